@@ -1,0 +1,1 @@
+"""Turn video of a talking face into text."""

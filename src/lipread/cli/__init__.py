@@ -1,0 +1,31 @@
+"""The `lipread` command."""
+
+import importlib
+import pkgutil
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from lipread.cli import commands
+from lipread.cli.console import report, show_log
+from lipread.errors import LipreadError
+
+
+def build_app(wanted: str | None = None) -> typer.Typer:
+    """The application. Naming the command that will run spares importing the others."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback(help="Turn video of a talking face into text, and train the models that do it.")(show_log)
+    modules = {module.name.rstrip("_"): module.name for module in pkgutil.iter_modules(commands.__path__)}
+    for name in [modules[wanted]] if wanted in modules else modules.values():
+        app.add_typer(importlib.import_module(f"{commands.__name__}.{name}").app)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    try:
+        build_app(arguments[0] if arguments else None)(arguments, prog_name="lipread")
+    except (LipreadError, OSError) as error:
+        report(error)
+        sys.exit(1)

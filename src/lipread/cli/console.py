@@ -1,0 +1,47 @@
+"""Standard error: warnings, errors and progress bars."""
+
+import logging
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+def say(message: str) -> None:
+    """Print one line. Control characters, which a file name may hold, never reach the terminal."""
+    line = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in message)
+    print(line, file=sys.stderr, flush=True)
+
+
+def report(error: Exception) -> None:
+    if isinstance(error, OSError) and error.strerror:
+        say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error.strerror}")
+    else:
+        say(f"error: {error}")
+
+
+class _LineHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        say(prefix + record.getMessage())
+
+
+def show_log() -> None:
+    logger = logging.getLogger("lipread")
+    logger.handlers = [_LineHandler()]
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Callable[[float, float | None], None]]:
+    """Yield `update(done, total)`, which draws a bar on a terminal and nothing elsewhere."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+        task = bar.add_task(escape(label), total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

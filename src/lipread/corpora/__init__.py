@@ -1,0 +1,1 @@
+"""Each corpus becomes one manifest and prepared crops."""

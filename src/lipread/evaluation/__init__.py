@@ -1,0 +1,1 @@
+"""A model and prepared data become scores and plots."""

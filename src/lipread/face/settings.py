@@ -1,0 +1,21 @@
+"""The geometry of a mouth crop. Recipes name it; prepared data and model folders record it."""
+
+from typing import Literal
+
+from pydantic import PositiveFloat, PositiveInt
+
+from lipread.settings import Settings
+
+
+class CropSettings(Settings):
+    width: PositiveInt = 96
+    height: PositiveInt = 96
+    # The scale: how far apart the eyes of an average face would be, in pixels of the crop.
+    eye_distance: PositiveFloat = 54.3
+    # Where the mouth lies, as fractions of the width and the height.
+    mouth: tuple[float, float] = (0.5, 0.5)
+    colour: Literal["grey", "rgb"] = "grey"
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.height, self.width) if self.colour == "grey" else (self.height, self.width, 3)

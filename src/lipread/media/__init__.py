@@ -1,0 +1,1 @@
+"""A file or a camera becomes frames and sound on one clock."""

@@ -1,0 +1,1 @@
+"""Log-probabilities become timed words."""

@@ -1,0 +1,1 @@
+"""Tokens, normalisation, scoring and subtitles."""

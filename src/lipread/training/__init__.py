@@ -1,0 +1,1 @@
+"""Batches, augmentation, recipes and the one training loop."""
