@@ -1,0 +1,60 @@
+"""The one network class. Every system is an `Architecture` built into it."""
+
+from torch import Tensor, nn
+
+from lipread.arrays import SAMPLE_RATE
+from lipread.errors import ModelError
+from lipread.models.architecture import Architecture
+from lipread.models.fusion import Sum
+
+
+class SpeechModel(nn.Module):
+    """Lengths are counted in video frames, for sound too. Without them, no clip is padded."""
+
+    def __init__(self, architecture: Architecture, outputs: int) -> None:
+        super().__init__()
+        self.architecture = architecture
+        self.samples_per_frame = SAMPLE_RATE // architecture.frame_rate
+        self.video = architecture.video.build() if architecture.video else None
+        self.audio = architecture.audio.build(self.samples_per_frame) if architecture.audio else None
+        widths = [front.width for front in (self.video, self.audio) if front is not None]
+        self.fusion = architecture.fusion.build(*widths) if len(widths) == 2 else Sum(*widths)
+        self.backend = architecture.backend.build(self.fusion.width)
+        self.head = architecture.head.build(self.backend.width, outputs)
+
+    def embed_video(self, view: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """[B, T, h, w] or [B, T, h, w, 3] of 0 to 255, at the size of the view, gives [B, T, width]."""
+        if self.video is None:
+            raise ModelError("this model does not read video")
+        features: Tensor = self.video(view, lengths)
+        return features
+
+    def embed_audio(self, samples: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """[B, T * samples_per_frame] gives [B, T, width]."""
+        if self.audio is None:
+            raise ModelError("this model does not read sound")
+        features: Tensor = self.audio(samples, lengths)
+        return features
+
+    def combine(
+        self,
+        video: Tensor | None,
+        audio: Tensor | None,
+        lengths: Tensor | None = None,
+        boundaries: Tensor | None = None,
+    ) -> Tensor:
+        """The embedded streams give what the head reads, [B, T, D]."""
+        features: Tensor = self.backend(self.fusion(video, audio, lengths), lengths)
+        return features
+
+    def forward(
+        self,
+        video: Tensor | None,
+        audio: Tensor | None = None,
+        lengths: Tensor | None = None,
+        boundaries: Tensor | None = None,
+    ) -> Tensor:
+        seen = None if video is None else self.embed_video(video, lengths)
+        heard = None if audio is None else self.embed_audio(audio, lengths)
+        logits: Tensor = self.head(self.combine(seen, heard, lengths, boundaries), lengths)
+        return logits
