@@ -1,0 +1,74 @@
+"""A small front end over log-mel energies, which does not depend on how loud the sound is."""
+
+from typing import Literal
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional
+
+from lipread.arrays import SAMPLE_RATE
+from lipread.models.backends.convolution import ConvolutionSettings
+from lipread.models.moving_mean import moving_mean
+from lipread.models.padding import zero_padding
+from lipread.settings import Settings
+
+_WINDOW = 400
+_SPECTRA_PER_FRAME = 4
+# Detail more than 40 dB below the surrounding sound is a codec's choice, not the speaker's.
+_RELATIVE_FLOOR = 1e-4
+_SILENCE = 1e-9
+
+
+class MelSettings(Settings):
+    kind: Literal["mel"] = "mel"
+    bands: PositiveInt = 64
+    reach: PositiveInt = 25
+    encoder: ConvolutionSettings = ConvolutionSettings(depth=2, reach=2)
+
+    def build(self, samples_per_frame: int) -> "Mel":
+        return Mel(self, samples_per_frame)
+
+
+def _fourier_kernels() -> Tensor:
+    """[2 * bins, 1, window]. A convolution exports to every runtime, and runs faster there than an FFT."""
+    waves = torch.fft.rfft(torch.eye(_WINDOW)).T * torch.hann_window(_WINDOW)
+    return torch.cat([waves.real, waves.imag])[:, None]
+
+
+def _mel_filters(bands: int) -> Tensor:
+    mels = torch.log1p(torch.linspace(0, SAMPLE_RATE / 2, _WINDOW // 2 + 1) / 700)
+    position = mels / mels[-1] * (bands + 1)
+    return (1 - (position[:, None] - torch.arange(1, bands + 1)).abs()).clamp(min=0)
+
+
+class Mel(nn.Module):
+    kernels: Tensor
+    filters: Tensor
+
+    def __init__(self, settings: MelSettings, samples_per_frame: int) -> None:
+        super().__init__()
+        self.reach, self.width = settings.reach, settings.encoder.width
+        self.samples_per_frame = samples_per_frame
+        self.register_buffer("kernels", _fourier_kernels(), persistent=False)
+        self.register_buffer("filters", _mel_filters(settings.bands), persistent=False)
+        self.project = nn.Linear(_SPECTRA_PER_FRAME * settings.bands, self.width)
+        self.encoder = settings.encoder.build(self.width)
+
+    def forward(self, samples: Tensor, lengths: Tensor | None = None) -> Tensor:
+        with torch.autocast(samples.device.type, enabled=False):
+            energies = self._energies(samples.float(), lengths)
+            level = moving_mean(energies.mean(-1, keepdim=True), lengths, self.reach) + _SILENCE
+            spectra = torch.log(energies / level + _RELATIVE_FLOOR) / 4 + 1
+        features: Tensor = self.encoder(self.project(spectra), lengths)
+        return features
+
+    def _energies(self, samples: Tensor, lengths: Tensor | None) -> Tensor:
+        """[B, T, spectra per frame * bands]."""
+        samples = zero_padding(samples, None if lengths is None else lengths * self.samples_per_frame)
+        hop = self.samples_per_frame // _SPECTRA_PER_FRAME
+        spectra = samples.shape[1] // self.samples_per_frame * _SPECTRA_PER_FRAME
+        padded = functional.pad(samples, ((_WINDOW - hop) // 2, _WINDOW))[:, None]
+        real, imaginary = functional.conv1d(padded, self.kernels, stride=hop)[..., :spectra].chunk(2, dim=1)
+        energies = (real.square() + imaginary.square()).transpose(1, 2) @ self.filters
+        return energies.reshape(samples.shape[0], -1, _SPECTRA_PER_FRAME * self.filters.shape[1])
