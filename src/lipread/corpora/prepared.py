@@ -79,7 +79,7 @@ class PreparedData:
         return self._opened[name]
 
     def video(self, clip: Clip, start: int = 0, stop: int | None = None) -> Pixels:
-        """The crops `[start:stop]`, as uint8 `[T, *crop.shape]`. They are black if the clip has no picture."""
+        """The crops `[start:stop]`, as uint8 `[T, *crop.shape]`; black if the clip has no picture."""
         start, stop, _ = slice(start, stop).indices(clip.frames)
         if stop <= start or not clip.has_video:
             return np.zeros((max(stop - start, 0), *self.info.crop.shape), np.uint8)

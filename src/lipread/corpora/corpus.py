@@ -1,0 +1,75 @@
+"""What every reader turns its corpus into: a list of entries, with nothing decoded yet."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from lipread.arrays import Floats, Pixels
+from lipread.corpora.manifest import Clip
+from lipread.errors import LipreadError
+from lipread.face.settings import CropSettings
+from lipread.text.transcript import Word
+
+Span = tuple[float, float]
+
+
+class Streams(NamedTuple):
+    video: Pixels
+    audio: Floats | None = None
+
+
+class Footage(Protocol):
+    """Where one clip's picture and sound are. It is pickled on its way to a worker."""
+
+    @property
+    def path(self) -> Path: ...
+
+    def read(self, crop: CropSettings, frame_rate: int) -> Streams: ...
+
+
+@dataclass(slots=True)
+class Entry:
+    """Times are seconds from the start of the footage."""
+
+    id: str
+    text: str
+    footage: Footage
+    split: str = ""  # empty unless the corpus is distributed in splits
+    speaker: str = ""
+    words: tuple[Word, ...] = ()
+    boundary: Span | None = None
+
+    def clip(self, frames: int, has_audio: bool, location: tuple[int, int]) -> Clip:
+        known = self.id, self.split, self.speaker, self.text
+        return Clip(*known, frames, True, has_audio, self.words, self.boundary, location)
+
+
+class Skip(NamedTuple):
+    id: str
+    reason: str
+
+
+@dataclass
+class Corpus:
+    name: str
+    entries: list[Entry] = field(default_factory=list)
+    skipped: list[Skip] = field(default_factory=list)
+    classes: tuple[str, ...] = ()
+    grammar: str | None = None
+    frame_rate: int = 25
+    # Chooses the split of each entry that has none, when the user gives no lists.
+    usual_split: Callable[[Entry], str] | None = None
+
+    @contextmanager
+    def skipping(self, clip_id: str) -> Iterator[None]:
+        """Record a fault in one clip's files, and go on with the others."""
+        try:
+            yield
+        except LipreadError as error:
+            self.skipped.append(Skip(clip_id, str(error)))
+
+
+def shift_words(words: Iterable[Word], origin: float) -> tuple[Word, ...]:
+    return tuple(Word(word.word, word.start - origin, word.end - origin) for word in words)

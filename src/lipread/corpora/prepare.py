@@ -1,0 +1,138 @@
+"""A corpus's entries to prepared data."""
+
+import csv
+import hashlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from lipread.corpora.corpus import Corpus, Entry, Footage, Skip
+from lipread.corpora.manifest import Clip
+from lipread.corpora.prepared import DataInfo
+from lipread.corpora.store import Record, StoreWriter, open_store
+from lipread.corpora.workers import Pool, cluster_pool, local_pool, usable_cores
+from lipread.errors import LipreadError
+from lipread.face.settings import CropSettings
+from lipread.files import whole_file
+
+SKIPPED_FILE = "skipped.tsv"
+MOST_CLIPS_A_JOB = 8
+
+Job = list[tuple[str, Footage]]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    clips: int
+    reused: int  # how many of them an earlier run had cropped
+    skipped: list[Skip]
+
+
+def describe(corpus: Corpus, crop: CropSettings, frame_rate: int | None) -> DataInfo:
+    return DataInfo(
+        corpus=corpus.name,
+        crop=crop,
+        frame_rate=frame_rate or corpus.frame_rate,
+        classes=corpus.classes,
+        grammar=corpus.grammar,
+    )
+
+
+def prepare(
+    corpus: Corpus,
+    folder: Path,
+    crop: CropSettings | None = None,
+    frame_rate: int | None = None,
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Callable[[float, float | None], None] = lambda done, total: None,
+) -> Outcome:
+    """Crop every clip that `folder` does not hold yet, then write its manifest and its list of skips."""
+    info = describe(corpus, crop or CropSettings(), frame_rate)
+    keys = [_fingerprint(entry) for entry in corpus.entries]
+    with open_store(folder, info) as store:
+        wanted = [
+            (key, entry.footage)
+            for key, entry in zip(keys, corpus.entries, strict=True)
+            if key not in store.stored
+        ]
+        failures = {}
+        if wanted:
+            size = min(workers or usable_cores(), len(wanted))
+            with cluster_pool(scheduler) if scheduler else local_pool(size) as pool:
+                failures = _fill(store, pool, wanted, progress)
+        skipped = corpus.skipped + [
+            Skip(entry.id, failures[key])
+            for key, entry in zip(keys, corpus.entries, strict=True)
+            if key in failures
+        ]
+        _write_skipped(folder / SKIPPED_FILE, skipped)
+        if len(failures) == len(keys):
+            raise LipreadError(f"no clip could be prepared; the first fault: {next(iter(failures.values()))}")
+        store.finish(_clips(corpus, keys, store))
+    return Outcome(len(keys) - len(failures), len(keys) - len(wanted), skipped)
+
+
+def _fingerprint(entry: Entry) -> str:
+    """Changes when a clip's file is replaced or is cut elsewhere, but not when the corpus is moved."""
+    footage = entry.footage
+    settings = [value for value in vars(footage).values() if not isinstance(value, Path)]
+    try:
+        status = footage.path.stat()
+        settings += [status.st_size, status.st_mtime_ns]
+    except OSError:
+        pass  # reading it will give the cause
+    return hashlib.sha256(ascii([entry.id, settings]).encode()).hexdigest()[:24]
+
+
+def _fill(
+    store: StoreWriter, pool: Pool, wanted: Job, progress: Callable[[float, float | None], None]
+) -> dict[str, str]:
+    failures, done = {}, 0
+    progress(done, len(wanted))
+    for results in pool.map(partial(_crop_job, store.info), _jobs(wanted, pool.size())):
+        for key, result in results:
+            if isinstance(result, Record):
+                store.add(key, result)
+            else:
+                failures[key] = result
+        done += len(results)
+        progress(done, len(wanted))
+    return failures
+
+
+def _jobs(wanted: Job, workers: int) -> Iterator[Job]:
+    """Jobs shrink towards the end, so that the workers finish together."""
+    start = 0
+    while start < len(wanted):
+        size = min(max((len(wanted) - start) // (8 * max(workers, 1)), 1), MOST_CLIPS_A_JOB)
+        yield wanted[start : start + size]
+        start += size
+
+
+def _crop_job(info: DataInfo, job: Job) -> list[tuple[str, Record | str]]:
+    """Runs on a worker. A clip that cannot be read gives the reason in place of its record."""
+    results: list[tuple[str, Record | str]] = []
+    for key, footage in job:
+        try:
+            video, audio = footage.read(info.crop, info.frame_rate)
+            results.append((key, Record.encode(video, audio, len(video))))
+        except (LipreadError, OSError) as error:
+            results.append((key, str(error)))
+    return results
+
+
+def _clips(corpus: Corpus, keys: list[str], store: StoreWriter) -> Iterator[Clip]:
+    for key, entry in zip(keys, corpus.entries, strict=True):
+        if place := store.stored.get(key):
+            yield entry.clip(place.frames, place.has_audio, (place.shard, place.offset))
+
+
+def _write_skipped(path: Path, skipped: list[Skip]) -> None:
+    with (
+        whole_file(path) as scratch,
+        scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        csv.writer(file, "excel-tab", lineterminator="\n").writerows([("clip", "reason"), *skipped])

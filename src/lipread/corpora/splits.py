@@ -1,0 +1,129 @@
+"""Which split each clip belongs to."""
+
+import hashlib
+import logging
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path, PurePosixPath
+
+from lipread.corpora.corpus import Corpus, Entry, Skip
+from lipread.corpora.tree import VIDEO_SUFFIXES, read_lines, relative_id
+from lipread.errors import LipreadError
+
+log = logging.getLogger(__name__)
+
+HELD_OUT_SHARE = 0.1
+MOST_HELD_OUT = 1200
+# One each to train, validate and test on.
+FEWEST_GROUPS = 3
+
+
+def assign_splits(corpus: Corpus, root: Path, lists: Path | None) -> None:
+    """Give every entry a split. Validation clips, where there are none, come out of the training set."""
+    if lists:
+        _apply_lists(corpus, root, lists)
+    for entry in corpus.entries:
+        entry.split = entry.split or (corpus.usual_split(entry) if corpus.usual_split and not lists else "")
+    undivided = not any(entry.split for entry in corpus.entries)
+    for entry in corpus.entries:
+        entry.split = entry.split or "train"
+    training = [entry for entry in corpus.entries if entry.split == "train"]
+    wanted = ["test"] if undivided else []
+    if not any(entry.split == "val" for entry in corpus.entries):
+        wanted.insert(0, "val")
+    if wanted and training:
+        _hold_out(training, wanted, by_class=bool(corpus.classes))
+
+
+def _apply_lists(corpus: Corpus, root: Path, folder: Path) -> None:
+    """A clip in no list keeps its own split, or else trains, unless a list defines that split."""
+    listed = _read_lists(folder)
+    defined, unused, kept = set(listed.values()), set(listed), []
+    for entry in corpus.entries:
+        matches = [name for name in _names(entry, root) if name in listed]
+        unused.difference_update(matches)
+        if matches:
+            entry.split = listed[matches[0]]
+        elif (entry.split or "train") in defined:
+            corpus.skipped.append(Skip(entry.id, "not in any split list"))
+            continue
+        kept.append(entry)
+    if unmatched := defined - {listed[name] for name in listed.keys() - unused}:
+        raise LipreadError(
+            f"{folder / min(unmatched)}.txt: no line names a usable clip or a speaker; "
+            f"a clip is named like {corpus.entries[0].id}"
+        )
+    if unused:
+        log.warning("%s: %d lines name no usable clip, such as %s", folder, len(unused), min(unused))
+    corpus.entries = kept
+
+
+def _read_lists(folder: Path) -> dict[str, str]:
+    paths = [
+        path for path in sorted(folder.iterdir()) if path.suffix.lower() == ".txt" and path.name[0] != "."
+    ]
+    listed: dict[str, str] = {}
+    for path in paths:
+        split = path.stem.lower()
+        for line in read_lines(path):
+            if not line.startswith("#") and listed.setdefault(_canonical(line), split) != split:
+                raise LipreadError(f"{path}: {line} is also in the list for {listed[_canonical(line)]}")
+    if not listed:
+        raise LipreadError(f"{folder}: no split lists; write train.txt, val.txt and so on, one clip a line")
+    return listed
+
+
+def _canonical(name: str) -> str:
+    path = PurePosixPath(" ".join(unicodedata.normalize("NFC", name).casefold().split()).replace("\\", "/"))
+    return str(path.with_suffix("") if path.suffix in VIDEO_SUFFIXES else path)
+
+
+def _names(entry: Entry, root: Path) -> Iterator[str]:
+    """Every way for a list to mean this clip, the most exact first."""
+    yield _canonical(entry.id)
+    if entry.footage.path.is_relative_to(root) and entry.footage.path != root:
+        yield _canonical(relative_id(entry.footage.path, root))
+    yield from map(str, PurePosixPath(_canonical(entry.id)).parents[:-1])
+    if entry.speaker:
+        yield _canonical(entry.speaker)
+
+
+def _hold_out(entries: list[Entry], splits: list[str], by_class: bool) -> None:
+    """Keep each speaker on one side if there are enough of them, or else each video."""
+    speakers = {entry.speaker for entry in entries} - {""}
+    if len(speakers) >= FEWEST_GROUPS:
+        _move_groups(entries, splits, lambda entry: entry.speaker or str(entry.footage.path))
+        return
+    if len(speakers) > 1:
+        log.warning("two speakers are too few to keep apart, so the splits share them")
+    strata = defaultdict(list)
+    for entry in entries:
+        strata[entry.text if by_class else ""].append(entry)
+    for stratum in strata.values():
+        if len({entry.footage.path for entry in stratum}) >= FEWEST_GROUPS:
+            _move_groups(stratum, splits, lambda entry: str(entry.footage.path))
+        else:
+            _move_groups(stratum, splits, lambda entry: entry.id)
+
+
+def _move_groups(entries: list[Entry], splits: list[str], group_of: Callable[[Entry], str]) -> None:
+    """Groups are taken in the order of a hash of their first clip, so every machine takes the same ones."""
+    groups = defaultdict(list)
+    for entry in entries:
+        groups[group_of(entry)].append(entry)
+    order = sorted(groups.values(), key=lambda group: hashlib.sha256(ascii(group[0].id).encode()).digest())
+    order.remove(max(order, key=len))  # the largest always trains
+    target = min(max(round(HELD_OUT_SHARE * len(entries)), 1), MOST_HELD_OUT)
+    order.sort(key=lambda group: len(group) > 2 * target)
+    sizes: Counter[str] = Counter()
+    for group in order:
+        short = [split for split in splits if sizes[split] < target]
+        if not short:
+            return
+        split = min(short, key=sizes.__getitem__)
+        if sizes[split] and len(group) > 2 * target:
+            return
+        sizes[split] += len(group)
+        for entry in group:
+            entry.split = split
