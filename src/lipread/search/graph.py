@@ -1,0 +1,109 @@
+"""A grammar, spelt in a model's tokens, as the states of a CTC search."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from lipread.errors import LipreadError
+from lipread.search.grammar import Grammar, Slot
+from lipread.text.tokens import BLANK, Tokenizer
+
+MAX_STATES = 200_000
+MAX_LINKS = 2_000_000
+START = 0
+PAUSE = -1  # the column of a frame between words, which may hold a blank or a space
+
+
+@dataclass(frozen=True)
+class State:
+    """A token on the way to `node`, or a blank while waiting there."""
+
+    column: int
+    node: int
+    sources: frozenset[int]  # the nodes that it can be entered from
+    word: str | None = None  # set on the first token of a word
+
+    @property
+    def waits(self) -> bool:
+        return self.column in (BLANK, PAUSE)
+
+
+class Graph:
+    """Each state is entered from itself or from its hub: a set of states that many others share.
+
+    Going through hubs makes two slots of n words cost 2n links a frame, not n squared.
+    """
+
+    def __init__(self, grammar: Grammar, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
+        self.states: list[State] = []
+        self._at: dict[int, list[int]] = defaultdict(list)
+        self._add_node(PAUSE)
+        self.final_nodes = frozenset[int]().union(*map(self._add_pattern, grammar.patterns)) - {START}
+        self.finals = np.array([state for node in sorted(self.final_nodes) for state in self._at[node]])
+        self.columns = np.array([state.column for state in self.states])
+        self._link()
+
+    def entries(self, state: int) -> np.typing.NDArray[np.intp]:
+        """The states in the hub of `state`."""
+        hub = self.hub_of[state]
+        return self.members[self.bounds[hub] : self.bounds[hub + 1]]
+
+    def _add_pattern(self, slots: tuple[Slot, ...]) -> frozenset[int]:
+        here = frozenset([START])
+        for slot in slots:
+            end = self._add_node(PAUSE)
+            shared: dict[tuple[frozenset[int], str], int] = {}
+            for phrase in slot.alternatives:
+                sources = here
+                for word in phrase[:-1]:
+                    if (sources, word) not in shared:
+                        shared[sources, word] = self._add_node(PAUSE)
+                        self._add_word(word, sources, shared[sources, word])
+                    sources = frozenset([shared[sources, word]])
+                self._add_word(phrase[-1], sources, end)
+            here = here | {end} if slot.optional else frozenset([end])
+        return here
+
+    def _add_word(self, word: str, sources: frozenset[int], end: int) -> None:
+        steps = self._tokenizer.lattice(word)
+        nodes = {start: self._add_node(BLANK) for start in sorted({step[0] for step in steps} - {0})}
+        for start, stop, token in steps:
+            origin = frozenset([nodes[start]]) if start else sources
+            self._add(State(token, nodes.get(stop, end), origin, None if start else word))
+
+    def _add_node(self, column: int) -> int:
+        node = len(self._at)
+        self._add(State(column, node, frozenset([node])))
+        return node
+
+    def _add(self, state: State) -> None:
+        if len(self.states) == MAX_STATES:
+            raise LipreadError(f"the grammar is too large: it takes more than {MAX_STATES:,} search states")
+        self._at[state.node].append(len(self.states))
+        self.states.append(state)
+
+    def _link(self) -> None:
+        arrivals: dict[frozenset[int], tuple[list[int], set[int]]] = {}
+        hubs: dict[tuple[frozenset[int], int | None], int] = {}
+        members: list[int] = []
+        bounds, hub_of = [0], []
+        for state in self.states:
+            # A sentence may begin wherever another has ended.
+            again = START in state.sources and not state.waits
+            nodes = state.sources | self.final_nodes if again else state.sources
+            if nodes not in arrivals:
+                found = [other for node in sorted(nodes) for other in self._at[node]]
+                arrivals[nodes] = found, {self.states[other].column for other in found}
+            found, columns = arrivals[nodes]
+            # CTC needs a blank between two of the same token.
+            barred = state.column if not state.waits and state.column in columns else None
+            if (nodes, barred) not in hubs:
+                hubs[nodes, barred] = len(hubs)
+                members += [other for other in found if self.states[other].column != barred]
+                bounds.append(len(members))
+                if len(members) > MAX_LINKS:
+                    raise LipreadError(f"the grammar is too large: it takes more than {MAX_LINKS:,} links")
+            hub_of.append(hubs[nodes, barred])
+        self.members, self.bounds, self.hub_of = (np.array(each) for each in (members, bounds, hub_of))
