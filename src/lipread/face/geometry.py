@@ -1,0 +1,61 @@
+"""Where faces are, and how a mouth is cut from one.
+
+A point is the complex number x + iy, so that turning and scaling is one multiplication.
+"""
+
+import cmath
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lipread.face.settings import CropSettings
+from lipread.media.picture import Affine
+
+Points = NDArray[np.complex128]
+
+# The Face Mesh landmarks that are averaged into each anchor: the two eyes, the nose and the mouth.
+_ANCHOR_LANDMARKS = ([33, 133], [362, 263], [98, 2, 327], [61, 291, 0, 17])
+# The same anchors on the mean face that published lip readers were trained with.
+_MEAN_FACE = np.array([102.07 + 94.27j, 156.36 + 93.58j, 129.00 + 135.90j, 129.31 + 157.82j])
+_MEAN_SHAPE = (_MEAN_FACE - _MEAN_FACE.mean()) / abs(_MEAN_FACE[1] - _MEAN_FACE[0])
+MOUTH = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Square:
+    """A part of a picture, turned clockwise by `angle` radians."""
+
+    centre: complex
+    side: float
+    angle: float = 0.0
+
+    def place(self, points: Points) -> Points:
+        """Points in the unit square become points in the picture."""
+        return (points - (0.5 + 0.5j)) * cmath.rect(self.side, self.angle) + self.centre
+
+    def region(self, size: int) -> Affine:
+        return _similarity(cmath.rect(self.side / size, self.angle), size * (0.5 + 0.5j), self.centre)
+
+    def same_place(self, other: "Square") -> bool:
+        return abs(self.centre - other.centre) < 0.3 * max(self.side, other.side)
+
+
+def anchors_of(landmarks: Points) -> Points:
+    return np.array([landmarks[group].sum() / len(group) for group in _ANCHOR_LANDMARKS])
+
+
+def eye_line(anchors: Points) -> complex:
+    """From one eye to the other, on the mean face when it is laid over these anchors by least squares."""
+    shape = anchors - anchors.sum() / len(anchors)
+    return complex(np.vdot(shape, shape) / np.vdot(shape, _MEAN_SHAPE))
+
+
+def crop_region(anchors: Points, crop: CropSettings) -> Affine:
+    mouth = complex(crop.mouth[0] * crop.width, crop.mouth[1] * crop.height)
+    return _similarity(eye_line(anchors) / crop.eye_distance, mouth, complex(anchors[MOUTH]))
+
+
+def _similarity(step: complex, source: complex, target: complex) -> Affine:
+    shift = target - step * source
+    return np.array([[step.real, -step.imag, shift.real], [step.imag, step.real, shift.imag], [0, 0, 1]])

@@ -1,0 +1,98 @@
+"""MediaPipe's face detectors and Face Mesh, run by LiteRT."""
+
+import math
+import threading
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+
+from lipread.arrays import Floats, Pixels
+from lipread.face.geometry import Points, Square
+from lipread.media.picture import Picture
+
+_WEIGHTS = Path(__file__).with_name("weights")
+_MESH_SIZE = 192
+# The mesh expects this much room round a face.
+_MARGIN = 1.5
+
+
+class _Network:
+    def __init__(self, name: str, low: float) -> None:
+        self._interpreter = Interpreter(str(_WEIGHTS / f"{name}.tflite"), num_threads=1)
+        self._interpreter.allocate_tensors()
+        self._input = self._interpreter.get_input_details()[0]["index"]
+        self._outputs = [output["index"] for output in self._interpreter.get_output_details()]
+        self._low = low
+        self._lock = threading.Lock()
+
+    def __call__(self, image: Pixels) -> list[Floats]:
+        values = image[None] * np.float32((1 - self._low) / 255) + np.float32(self._low)
+        with self._lock:
+            self._interpreter.set_tensor(self._input, values)
+            self._interpreter.invoke()
+            return [self._interpreter.get_tensor(index) for index in self._outputs]
+
+
+_network = cache(_Network)
+
+
+@dataclass(frozen=True)
+class Detector:
+    name: str
+    size: int
+    # Each grid of anchors: its cells along one side, and the anchors in a cell.
+    grids: tuple[tuple[int, int], ...]
+    threshold: float
+
+    def find(self, picture: Picture, view: Square) -> list[Square]:
+        """Where the mesh should look for each face in a part of the picture, the likeliest first."""
+        image = picture.sample(view.region(self.size), self.size, self.size, "rgb")
+        rows, logits = _network(self.name, -1.0)(image)
+        logits = logits.ravel()
+        likely = np.flatnonzero(logits > math.log(self.threshold / (1 - self.threshold)))
+        likely = likely[np.argsort(-logits[likely])]
+        # The box's centre, its size, then the two eyes.
+        rows = rows[0, likely, :8].astype(np.float64).view(np.complex128)
+        centres = view.place((rows[:, 0] + _anchors(self.grids)[likely] * self.size) / self.size)
+        sides = np.maximum(rows[:, 1].real, rows[:, 1].imag) * _MARGIN * view.side / self.size
+        angles = np.angle(rows[:, 3] - rows[:, 2]) + view.angle
+        faces: list[Square] = []
+        for square in map(Square, centres.tolist(), sides.tolist(), angles.tolist()):
+            if not any(square.same_place(face) for face in faces):
+                faces.append(square)
+        return faces
+
+
+NEAR = Detector("face_detection_short_range", 128, ((16, 2), (8, 6)), 0.5)
+FAR = Detector("face_detection_full_range_sparse", 192, ((48, 1),), 0.5)
+
+
+def find_landmarks(picture: Picture, square: Square) -> Points | None:
+    """The 468 landmarks of the face in a square, or None if it holds no face."""
+    image = picture.sample(square.region(_MESH_SIZE), _MESH_SIZE, _MESH_SIZE, "rgb")
+    points, presence = _network("face_landmark", 0.0)(image)
+    if presence.item() < 0:
+        return None
+    points = points.reshape(-1, 3).astype(np.float64) / _MESH_SIZE
+    return square.place(points[:, 0] + 1j * points[:, 1])
+
+
+def square_round(landmarks: Points) -> Square:
+    """Where the mesh should look next: round the face, turned so that the eyes are level."""
+    eyes = complex(landmarks[263] - landmarks[33])
+    turn = eyes / abs(eyes)
+    level = landmarks / turn
+    low, high = complex(level.real.min(), level.imag.min()), complex(level.real.max(), level.imag.max())
+    size = high - low
+    return Square(
+        (low + high) / 2 * turn, _MARGIN * max(size.real, size.imag), math.atan2(turn.imag, turn.real)
+    )
+
+
+@cache
+def _anchors(grids: tuple[tuple[int, int], ...]) -> Points:
+    centres = [((np.arange(cells) + 0.5) / cells, repeats) for cells, repeats in grids]
+    return np.concatenate([np.repeat(line + 1j * line[:, None], repeats) for line, repeats in centres])

@@ -1,0 +1,109 @@
+"""Pictures and sound that arrive at any times become frames at one steady rate."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from lipread.arrays import SAMPLE_RATE, Floats
+from lipread.media.picture import Blend, Picture
+
+# Pictures further apart than this, in seconds, show no one movement: the first is held, not blended.
+_LONGEST_BLEND = 0.25
+# Containers round their timestamps. Sound that lands this near the end of the last piece continues it.
+_SOUND_SLACK = SAMPLE_RATE // 50
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """One tick of the clock. It begins `index / frame_rate` seconds from the start."""
+
+    index: int
+    picture: Picture | None
+    # The samples up to the next tick, or None where there is no sound.
+    sound: Floats | None = None
+
+
+def sample_count(index: int, frame_rate: int, frames: int = 1) -> int:
+    """How many samples of sound lie beside `frames` frames, from the one at `index`."""
+    return round((index + frames) * SAMPLE_RATE / frame_rate) - round(index * SAMPLE_RATE / frame_rate)
+
+
+class PictureClock:
+    """Chooses a picture for each tick: the nearest, or a blend where pictures are scarcer than ticks."""
+
+    def __init__(self, frame_rate: int, first_index: int = 0) -> None:
+        self._rate = frame_rate
+        self._next = first_index
+        self._last: tuple[float, Picture] | None = None
+        self._interval = 1 / frame_rate
+
+    def push(self, time: float, picture: Picture) -> Iterator[Frame]:
+        """The frames that this picture settles. One that is no later than the last is dropped."""
+        if self._last is None:
+            # Ticks just before the first picture show it; earlier ones have none.
+            while self._next + 1 < time * self._rate:
+                yield self._tick(None)
+            before_time, before = time - 1 / self._rate, picture
+        elif time > self._last[0]:
+            before_time, before = self._last
+        else:
+            return
+        self._last, self._interval = (time, picture), time - before_time
+        blends = 1.2 / self._rate < self._interval < _LONGEST_BLEND and before.width == picture.width
+        while (early := time - self._next / self._rate) > -0.05 / self._rate:
+            progress = 1 - early / self._interval
+            if blends and 0.05 < progress < 0.95:
+                yield self._tick(Blend(before, picture, progress))
+            else:
+                yield self._tick(picture if early < min(self._interval, _LONGEST_BLEND) / 2 else before)
+
+    def finish(self) -> Iterator[Frame]:
+        """The last picture lasts as long as the one before it."""
+        if self._last is not None:
+            time, picture = self._last
+            while self._next < round((time + min(self._interval, _LONGEST_BLEND)) * self._rate):
+                yield self._tick(picture)
+
+    def _tick(self, picture: Picture | None) -> Frame:
+        self._next += 1
+        return Frame(self._next - 1, picture)
+
+
+class SoundClock:
+    """Lays pieces of 16 kHz sound where their timestamps say, and hands them out a frame at a time."""
+
+    def __init__(self, frame_rate: int) -> None:
+        self._rate = frame_rate
+        self._pieces: deque[tuple[int, Floats]] = deque()
+        self._end: int | None = None
+
+    def push(self, time: float, samples: Floats) -> None:
+        start = round(time * SAMPLE_RATE)
+        if self._end is not None and start < self._end + _SOUND_SLACK:
+            if start < self._end - _SOUND_SLACK:
+                samples = samples[self._end - start :]
+            start = self._end
+        if len(samples):
+            self._pieces.append((start, samples))
+            self._end = start + len(samples)
+
+    def reaches(self, frames: float) -> bool:
+        """Whether sound has arrived up to this many frames from the start."""
+        return self._end is not None and self._end >= round(frames * SAMPLE_RATE / self._rate)
+
+    def take(self, index: int) -> Floats | None:
+        """A frame's sound, or None if it has none. Earlier sound is forgotten."""
+        first, count = sample_count(0, self._rate, index), sample_count(index, self._rate)
+        while self._pieces and self._pieces[0][0] + len(self._pieces[0][1]) <= first:
+            self._pieces.popleft()
+        if not self._pieces or self._pieces[0][0] >= first + count:
+            return None
+        sound = np.zeros(count, np.float32)
+        for start, samples in self._pieces:
+            if start >= first + count:
+                break
+            part = samples[max(first - start, 0) : first + count - start]
+            sound[max(start - first, 0) :][: len(part)] = part
+        return sound
