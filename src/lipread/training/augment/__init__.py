@@ -1,0 +1,1 @@
+"""Random changes that make new training examples from old ones."""

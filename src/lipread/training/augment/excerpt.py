@@ -1,0 +1,40 @@
+"""A stretch of a clip, on its way to becoming a training example."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from lipread.arrays import Floats
+
+
+class Span(NamedTuple):
+    """A word and its times, in frames."""
+
+    word: str
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    frames: int
+    video: Floats | None  # [frames, H, W] or [frames, H, W, 3], 0 to 255
+    audio: Floats | None  # [frames, samples per frame]
+    text: str
+    spans: tuple[Span, ...] = ()
+
+    def cut(self, start: int, stop: int) -> "Excerpt":
+        """These frames, with the words whose middle lies in them."""
+        start, stop = max(start, 0), min(stop, self.frames)
+        spans = tuple(
+            Span(span.word, span.start - start, span.end - start)
+            for span in self.spans
+            if start <= (span.start + span.end) / 2 < stop
+        )
+        return replace(
+            self,
+            frames=stop - start,
+            video=None if self.video is None else self.video[start:stop],
+            audio=None if self.audio is None else self.audio[start:stop],
+            text=self.text if len(spans) == len(self.spans) else " ".join(span.word for span in spans),
+            spans=spans,
+        )

@@ -1,0 +1,99 @@
+"""Other faces, light and cameras, from the ones at hand."""
+
+import math
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch.nn import functional
+
+from lipread.arrays import Floats
+from lipread.models.view import View
+from lipread.training.augment.settings import AugmentSettings
+
+_DRIFT_FRAMES = 6
+
+
+def vary_picture(video: Floats, view: View, settings: AugmentSettings, rng: Generator) -> Floats:
+    """Shrunken crops, [T, H, W] or [T, H, W, 3], give a changed view of them."""
+    colour = video.ndim == 4
+    planes = video.transpose(0, 3, 1, 2) if colour else video[:, None]
+    if settings.zoom or settings.tilt or settings.warp or settings.drift:
+        planes = _warp(planes, view, settings, rng)
+    else:
+        planes = _cut(planes, view, round(settings.shift / view.shrink), rng)
+    if rng.random() < settings.flip:
+        planes = planes[..., ::-1]
+    planes = np.ascontiguousarray(planes)
+    if settings.vigour:
+        still = planes.mean(0)
+        gain = np.exp(rng.uniform(-1, 1) * settings.vigour + _smooth(view, 4, settings.vigour / 2, rng))
+        planes = (planes - still) * gain + still
+    if settings.light:
+        planes = _relight(planes, view, settings.light, rng)
+    return planes.transpose(0, 2, 3, 1) if colour else planes[:, 0]
+
+
+def hide_face(video: Floats, rng: Generator) -> Floats:
+    """Cover the mouth, or freeze it, for a stretch or for the whole clip."""
+    start, stop = (0, len(video)) if rng.random() < 0.5 else sorted(rng.integers(len(video) + 1, size=2))
+    covers = (0.0, rng.uniform(0, 255), video[min(start, len(video) - 1)])
+    hidden = video.copy()
+    hidden[start:stop] = covers[rng.integers(len(covers))]
+    return hidden
+
+
+def _cut(planes: Floats, view: View, shift: int, rng: Generator) -> Floats:
+    spare = np.array([planes.shape[2] - view.height, planes.shape[3] - view.width])
+    top, left = np.clip(spare // 2 + rng.integers(-shift, shift + 1, 2), 0, spare)
+    return planes[..., top : top + view.height, left : left + view.width]
+
+
+def _warp(planes: Floats, view: View, settings: AugmentSettings, rng: Generator) -> Floats:
+    frames, _, height, width = planes.shape
+    x = np.arange(view.width, dtype=np.float32)[None] - (view.width - 1) / 2
+    y = np.arange(view.height, dtype=np.float32)[:, None] - (view.height - 1) / 2
+    x_scale, y_scale = np.exp(rng.uniform(-1, 1, 2) * settings.zoom).tolist()
+    angle = math.radians(rng.uniform(-1, 1) * settings.tilt)
+    cos, sin = math.cos(angle), math.sin(angle)
+    grid = np.stack([(x * cos - y * sin) * x_scale, (x * sin + y * cos) * y_scale], -1)
+    grid += np.stack([_smooth(view, 5, settings.warp / view.shrink, rng) for _ in range(2)], -1)
+    grid += rng.uniform(-1, 1, 2) * settings.shift / view.shrink
+    to_unit = np.float32([2 / width, 2 / height])
+    source = torch.from_numpy(np.ascontiguousarray(planes))
+    if settings.drift:
+        knots = rng.normal(0, rng.random() * settings.drift / view.shrink, (frames // _DRIFT_FRAMES + 2, 2))
+        path = cv2.resize(knots.astype(np.float32), (2, frames)) * to_unit
+        grids = (grid * to_unit).reshape(1, -1) + np.tile(path, view.height * view.width)
+    else:
+        # With one grid for all frames they can be sampled as channels, which is several times faster.
+        source, grids = source.view(1, -1, height, width), grid * to_unit
+    places = torch.from_numpy(grids).view(-1, view.height, view.width, 2)
+    warped = functional.grid_sample(source, places, padding_mode="border", align_corners=False)
+    return warped.view(frames, -1, view.height, view.width).numpy()
+
+
+def _relight(planes: Floats, view: View, strength: float, rng: Generator) -> Floats:
+    # A random tone curve changes how lips, teeth and skin stand out from each other.
+    slopes = cv2.resize(np.exp(rng.normal(0, 0.8 * strength, (1, 10))), (256, 1))[0]
+    curve = (np.cumsum(slopes) * (255 / slopes.sum())).astype(np.float32)
+    sheet = planes.reshape(-1, view.width)
+    sheet = cv2.LUT(cv2.convertScaleAbs(np.maximum(sheet, 0)), curve)
+    # A random small filter stands for focus, sharpening and light from one side.
+    kernel = rng.normal(0, 0.25 * strength * rng.random(), (3, 3)).astype(np.float32)
+    softness = rng.uniform(-0.5, 1.2) * min(strength, 1)
+    kernel += softness / 16 * np.outer([1, 2, 1], [1, 2, 1]) - kernel.mean()
+    kernel[1, 1] += 1 - softness
+    planes = cv2.filter2D(sheet, -1, kernel).reshape(planes.shape).astype(np.float32, copy=False)
+    planes *= np.exp(_smooth(view, 4, 0.15 * strength, rng))
+    if rng.random() < 0.3:
+        planes += (rng.random(planes.shape, np.float32) - 0.5) * rng.uniform(0, 12 * strength)
+    return planes
+
+
+def _smooth(view: View, knots: int, deviation: float, rng: Generator) -> Floats:
+    coarse = rng.normal(0, deviation, (knots, knots)).astype(np.float32)
+    return np.asarray(
+        cv2.resize(coarse, (view.width, view.height), interpolation=cv2.INTER_CUBIC), np.float32
+    )

@@ -1,0 +1,55 @@
+"""What a recipe can ask of augmentation. Plain names are probabilities; ranges are drawn from evenly."""
+
+from typing import Annotated
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+
+from lipread.settings import Settings
+
+Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+class AugmentSettings(Settings):
+    # A clip is drawn in proportion to (its speaker's clip count) ** -speaker_balance.
+    speaker_balance: Probability = 0.0
+
+    # These need word times. `trim` cuts the silence round the speech down to at most `margin` frames.
+    trim: Probability = 0.0
+    margin: NonNegativeInt = 6
+    splice: Probability = 0.0
+    reorder: Probability = 0.0
+
+    speed: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.0)
+    # How much the speed wanders within a clip, as the deviation of its logarithm.
+    rubato: NonNegativeFloat = 0.0
+    # Each frame is replaced by a neighbour with this probability.
+    frame_jitter: Probability = 0.0
+    # Played as a slower camera would have recorded it.
+    slow_camera: Probability = 0.0
+    # The longest stretch, in frames, to be replaced by the mean image; one is drawn for each second or two.
+    time_mask: NonNegativeInt = 0
+
+    flip: Probability = 0.5
+    # The largest move of the view, in pixels of the crop.
+    shift: NonNegativeFloat = 4.0
+    # The largest change of each axis' scale, as a fraction, and the largest tilt, in degrees.
+    zoom: NonNegativeFloat = 0.0
+    tilt: NonNegativeFloat = 0.0
+    # The deviation of a smooth warp that changes the shape of the face, in pixels of the crop.
+    warp: NonNegativeFloat = 0.0
+    # The deviation of the head's drift during the clip, in pixels of the crop.
+    drift: NonNegativeFloat = 0.0
+    # The strength, about 0 to 1, of changes in skin tone, light and sharpness.
+    light: NonNegativeFloat = 0.0
+    # Motion is scaled by up to this fraction, smoothly over the picture.
+    vigour: NonNegativeFloat = 0.0
+    # The face is hidden for a stretch, or throughout. Only for examples that have sound to go on.
+    hide_face: Probability = 0.0
+
+    babble: Probability = 0.0
+    snr: tuple[float, float] = (0.0, 0.0)
+    talkers: tuple[int, int] = (20, 20)
+    # The strength, about 0 to 1, of changes in the microphone's response and hiss.
+    microphone: NonNegativeFloat = 0.0
+    # The sound is silent, drops out, or is someone else's. Only for examples that have lips to go on.
+    spoil_sound: Probability = 0.0

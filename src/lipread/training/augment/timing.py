@@ -1,0 +1,73 @@
+"""Changes of pace, and of the camera's rate."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from lipread.arrays import Floats
+from lipread.training.augment.excerpt import Excerpt, Span
+from lipread.training.augment.settings import AugmentSettings
+
+_RUBATO_FRAMES = 8
+_FRAMES_PER_MASK = 40
+_SLOW_CAMERA_STEPS = (1.0, 2.1)
+
+
+def retime(excerpt: Excerpt, settings: AugmentSettings, rng: Generator) -> Excerpt:
+    """Play picture and sound at another speed. The sound's pitch follows, as another voice's would."""
+    if settings.speed == (1.0, 1.0) and not settings.rubato:
+        return excerpt
+    speed = np.exp(rng.uniform(*np.log(settings.speed)))
+    frames = max(round(excerpt.frames / speed), 1)
+    knots = rng.normal(0, settings.rubato, frames // _RUBATO_FRAMES + 2)
+    steps = np.exp(np.interp(np.arange(frames) / _RUBATO_FRAMES, np.arange(len(knots)), knots))
+    # Where the edges of the new frames lie among the old ones.
+    edges = np.append(0, np.cumsum(steps)) * (excerpt.frames / steps.sum())
+    spans = tuple(
+        Span(word, *np.interp([start, end], edges, np.arange(frames + 1)))
+        for word, start, end in excerpt.spans
+    )
+    video = None if excerpt.video is None else _blend(excerpt.video, (edges[:-1] + edges[1:] - 1) / 2)
+    audio = None if excerpt.audio is None else _resample(excerpt.audio, edges)
+    return Excerpt(frames, video, audio, excerpt.text, spans)
+
+
+def disturb_frames(excerpt: Excerpt, settings: AugmentSettings, rng: Generator) -> Excerpt:
+    video, order = excerpt.video, np.arange(excerpt.frames)
+    if video is None:
+        return excerpt
+    if rng.random() < settings.slow_camera:
+        step = rng.uniform(*_SLOW_CAMERA_STEPS)
+        moments = np.arange(-rng.uniform(0, step), excerpt.frames + step, step)
+        places = (order - moments[0]) / step
+        video = _blend(_blend(video, moments), places.round() if rng.random() < 0.5 else places)
+    if settings.frame_jitter:
+        moves = rng.choice([-1, 1], len(order)) * (rng.random(len(order)) < settings.frame_jitter)
+        video = video[np.clip(order + moves, 0, order[-1])]
+    if settings.time_mask:
+        video, still = video.copy(), video.mean(0)
+        for _ in range(max(excerpt.frames // _FRAMES_PER_MASK, 1)):
+            length = rng.integers(min(settings.time_mask, excerpt.frames // 2) + 1)
+            start = rng.integers(excerpt.frames - length + 1)
+            video[start : start + length] = still
+    return replace(excerpt, video=video)
+
+
+def _blend(video: Floats, moments: NDArray[np.floating]) -> Floats:
+    moments = np.clip(moments, 0, len(video) - 1)
+    earlier = moments.astype(int)
+    share = torch.from_numpy((moments - earlier).astype(np.float32)).view(-1, *[1] * (video.ndim - 1))
+    later = np.minimum(earlier + 1, len(video) - 1)
+    return torch.from_numpy(video[earlier]).lerp_(torch.from_numpy(video[later]), share).numpy()
+
+
+def _resample(audio: Floats, edges: NDArray[np.floating]) -> Floats:
+    per_frame, samples = audio.shape[1], audio.reshape(-1)
+    places = edges[:-1, None] * per_frame + np.diff(edges)[:, None] * np.arange(per_frame)
+    earlier = np.minimum(places.astype(np.intp), len(samples) - 2)
+    before = samples[earlier]
+    result: Floats = before + (samples[1:][earlier] - before) * (places - earlier).astype(np.float32)
+    return result

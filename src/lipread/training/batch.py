@@ -1,0 +1,67 @@
+"""Examples, and the padded batches that they are gathered into."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+UNTIMED = -100
+# The CPU's convolutions are compiled for each shape, so batches keep to a few lengths.
+_FRAME_MULTIPLE = 8
+
+
+@dataclass(frozen=True)
+class Example:
+    frames: int
+    video: Tensor | None  # [T, h, w] or [T, h, w, 3], 0 to 255, at the size of the view
+    audio: Tensor | None  # [T * samples per frame]
+    text: str
+    tokens: Tensor  # one id for a class
+    frame_tokens: Tensor  # [T]: the token being said, or UNTIMED
+    boundary: Tensor  # [T]: 1 within the word of a word corpus
+    # Whether each stream, taken alone, really says the text.
+    sees: bool
+    hears: bool
+
+
+class Batch(NamedTuple):
+    video: Tensor | None
+    audio: Tensor | None
+    lengths: Tensor
+    texts: list[str]
+    tokens: Tensor
+    token_lengths: Tensor
+    frame_tokens: Tensor
+    boundaries: Tensor
+    sees: Tensor
+    hears: Tensor
+
+
+def collate(examples: Sequence[Example]) -> Batch:
+    longest = max(example.frames for example in examples)
+    frames = longest + -longest % _FRAME_MULTIPLE
+
+    def stack(tensors: list[Tensor], fill: int = 0) -> Tensor:
+        per_frame = len(tensors[0]) // examples[0].frames
+        result = tensors[0].new_full((len(tensors), frames * per_frame, *tensors[0].shape[1:]), fill)
+        for row, tensor in zip(result, tensors, strict=True):
+            row[: len(tensor)] = tensor
+        return result
+
+    videos = [example.video for example in examples if example.video is not None]
+    sounds = [example.audio for example in examples if example.audio is not None]
+    return Batch(
+        video=stack(videos) if videos else None,
+        audio=stack(sounds) if sounds else None,
+        lengths=torch.tensor([example.frames for example in examples]),
+        texts=[example.text for example in examples],
+        tokens=pad_sequence([example.tokens for example in examples], batch_first=True),
+        token_lengths=torch.tensor([len(example.tokens) for example in examples]),
+        frame_tokens=stack([example.frame_tokens for example in examples], UNTIMED),
+        boundaries=stack([example.boundary for example in examples]),
+        sees=torch.tensor([example.sees for example in examples]),
+        hears=torch.tensor([example.hears for example in examples]),
+    )

@@ -1,0 +1,140 @@
+"""A split of prepared data as a PyTorch dataset."""
+
+import math
+from functools import cached_property, partial
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from lipread.arrays import Integers
+from lipread.corpora.prepared import Clip, PreparedData
+from lipread.models.view import View
+from lipread.text.tokens import BLANK, Tokenizer
+from lipread.training.augment import picture, sentences, sound, timing
+from lipread.training.augment.excerpt import Excerpt
+from lipread.training.augment.settings import AugmentSettings
+from lipread.training.batch import UNTIMED, Example
+from lipread.training.excerpts import Excerpts
+
+_UNCHANGED = AugmentSettings(flip=0, shift=0)
+
+
+class ClipDataset(Dataset[Example]):
+    """Without a view there is no picture. `words` cuts each timed clip to a run of that many words."""
+
+    def __init__(
+        self,
+        data: PreparedData,
+        split: str,
+        tokenizer: Tokenizer,
+        view: View | None,
+        *,
+        audio: bool = False,
+        augment: AugmentSettings | None = None,
+        words: int | None = None,
+    ) -> None:
+        self.excerpts = Excerpts(data, split, view.shrink if view else None, audio=audio)
+        self.clips = self.excerpts.clips
+        self.tokenizer, self.view, self.words = tokenizer, view, words
+        self.augment = augment or _UNCHANGED
+        self.frame_rate = data.info.frame_rate
+
+    def __len__(self) -> int:
+        return len(self.clips)
+
+    def __getitem__(self, index: int) -> Example:
+        # Seeded from PyTorch, which gives each loader worker and each epoch a stream of its own.
+        return self.example(index, np.random.default_rng(int(torch.randint(1 << 62, ()))))
+
+    @cached_property
+    def weights(self) -> NDArray[np.float64]:
+        return self.excerpts.speaker_weights(self.augment.speaker_balance)
+
+    @cached_property
+    def frames(self) -> Integers:
+        """About how long each example will be."""
+        if not self.words and not self.augment.trim:
+            return self.clips.frames
+        return np.array([self._expected_frames(clip) for clip in self.clips])
+
+    def example(self, index: int, rng: Generator) -> Example:
+        settings, clip = self.augment, self.clips[index]
+        excerpt = timing.retime(self._sentence(index, rng), settings, rng)
+        excerpt = timing.disturb_frames(excerpt, settings, rng)
+        video, audio = excerpt.video, excerpt.audio
+        sees, hears = video is not None and clip.has_video, audio is not None and clip.has_audio
+        if video is not None and self.view:
+            video = picture.vary_picture(video, self.view, settings, rng)
+            if hears and rng.random() < settings.hide_face:
+                video, sees = picture.hide_face(video, rng), False
+        if audio is not None:
+            audio, voice = audio.reshape(-1), partial(self.excerpts.voice, rng)
+            if sees and hears and rng.random() < settings.spoil_sound:
+                audio, hears = sound.spoil_sound(audio, voice, rng), False
+            if clip.has_audio:
+                audio = sound.vary_sound(audio, voice, settings, rng)
+        return Example(
+            frames=excerpt.frames,
+            video=None if video is None else torch.from_numpy(video),
+            audio=None if audio is None else torch.from_numpy(audio),
+            text=excerpt.text,
+            tokens=torch.tensor(self.tokenizer.encode(excerpt.text), dtype=torch.int64),
+            frame_tokens=self._frame_tokens(excerpt),
+            boundary=self._boundary(clip, excerpt.frames),
+            sees=sees,
+            hears=hears,
+        )
+
+    def _sentence(self, index: int, rng: Generator) -> Excerpt:
+        settings, excerpt = self.augment, self.excerpts.load(index)
+        if not excerpt.spans or self.tokenizer.kind == "classes":
+            return excerpt
+        if self.words:
+            return self._run_of_words(excerpt, self.words, rng)
+        for _ in range(2):
+            if rng.random() < settings.splice and (other := self.excerpts.partner(index, rng)) is not None:
+                excerpt = sentences.splice(excerpt, self.excerpts.load(other), rng)
+        if rng.random() < settings.trim:
+            excerpt = sentences.trim(excerpt, settings.margin, rng)
+        return sentences.reorder(excerpt, rng) if rng.random() < settings.reorder else excerpt
+
+    @staticmethod
+    def _run_of_words(excerpt: Excerpt, count: int, rng: Generator) -> Excerpt:
+        first = rng.integers(max(len(excerpt.spans) - count, 0) + 1)
+        run = excerpt.spans[first : first + count]
+        return excerpt.cut(math.floor(run[0].start), math.ceil(run[-1].end))
+
+    def _expected_frames(self, clip: Clip) -> int:
+        if not clip.words:
+            return clip.frames
+        speech = (clip.words[-1].end - clip.words[0].start) * self.frame_rate
+        if self.words:
+            return math.ceil(speech * min(self.words / len(clip.words), 1)) + 1
+        trimmed = min(speech + self.augment.margin, clip.frames)
+        return math.ceil(clip.frames + self.augment.trim * (trimmed - clip.frames))
+
+    def _frame_tokens(self, excerpt: Excerpt) -> Tensor:
+        """Each word's time is shared evenly among its tokens, and silence is blank."""
+        if not excerpt.spans or self.tokenizer.kind == "classes":
+            return torch.full((excerpt.frames,), UNTIMED)
+        labels = np.full(excerpt.frames, BLANK)
+        middles = np.arange(excerpt.frames) + 0.5
+        for place, (word, start, end) in enumerate(excerpt.spans):
+            tokens = self.tokenizer.encode(word)
+            if place and self.tokenizer.space is not None:
+                tokens.insert(0, self.tokenizer.space)
+            inside = (start <= middles) & (middles < end)
+            if tokens and end > start:
+                labels[inside] = np.take(
+                    tokens, ((middles[inside] - start) / (end - start) * len(tokens)).astype(int)
+                )
+        return torch.from_numpy(labels)
+
+    def _boundary(self, clip: Clip, frames: int) -> Tensor:
+        start, end = clip.boundary or (0.0, 0.0)
+        middles = (torch.arange(frames) + 0.5) * (clip.frames / frames / self.frame_rate)
+        return ((start <= middles) & (middles < end)).float()

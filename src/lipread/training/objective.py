@@ -1,0 +1,102 @@
+"""What training minimises."""
+
+import torch
+from numpy.random import Generator
+from pydantic import NonNegativeFloat
+from torch import Tensor
+from torch.nn import functional
+
+from lipread.models.speech_model import SpeechModel
+from lipread.settings import Settings
+from lipread.training.augment.settings import Probability
+from lipread.training.batch import UNTIMED, Batch
+
+
+class ObjectiveSettings(Settings):
+    # The weight, beside CTC, of naming each frame's token from the word times.
+    frame_loss: NonNegativeFloat = 0.0
+    # For classes and for the frame loss.
+    label_smoothing: Probability = 0.0
+    # The alpha of the beta distribution that mixup draws from.
+    mixup: NonNegativeFloat = 0.0
+    # Modality dropout: how often a batch has just this stream.
+    only_video: Probability = 0.0
+    only_audio: Probability = 0.0
+    # Instead of dropping a stream, learn from each alone and from both in every step.
+    every_modality: bool = False
+
+
+def batch_loss(model: SpeechModel, batch: Batch, settings: ObjectiveSettings, rng: Generator) -> Tensor:
+    if not settings.mixup:
+        return _mixed_loss(model, batch, [(1.0, batch)], settings, rng)
+    share = float(rng.beta(settings.mixup, settings.mixup))
+    other = _take(batch, torch.from_numpy(rng.permutation(len(batch.lengths))))
+    mixed = batch._replace(
+        video=_blend(batch.video, other.video, share),
+        audio=_blend(batch.audio, other.audio, share),
+        lengths=torch.maximum(batch.lengths, other.lengths),
+        boundaries=other.boundaries.lerp(batch.boundaries, share),
+    )
+    return _mixed_loss(model, mixed, [(share, batch), (1 - share, other)], settings, rng)
+
+
+def _mixed_loss(
+    model: SpeechModel,
+    inputs: Batch,
+    labels: list[tuple[float, Batch]],
+    settings: ObjectiveSettings,
+    rng: Generator,
+) -> Tensor:
+    video, audio, lengths = inputs.video, inputs.audio, inputs.lengths
+    if video is not None and audio is not None:
+        draw = rng.random()
+        video = None if draw < settings.only_audio else video
+        audio = None if draw >= 1 - settings.only_video else audio
+    seen = None if video is None else model.embed_video(video, lengths)
+    heard = None if audio is None else model.embed_audio(audio, lengths)
+    combinations = [(seen, heard)]
+    if settings.every_modality and seen is not None and heard is not None:
+        combinations += [(seen, None), (None, heard)]
+    losses = []
+    for seen, heard in combinations:
+        logits = model.head(model.combine(seen, heard, lengths, inputs.boundaries), lengths).float()
+        for share, label in labels:
+            usable = (label.sees & (seen is not None)) | (label.hears & (heard is not None))
+            losses.append(share * (_clip_losses(logits, lengths, label, settings) * usable).mean())
+    return torch.stack(losses).sum() / len(combinations)
+
+
+def _clip_losses(logits: Tensor, lengths: Tensor, label: Batch, settings: ObjectiveSettings) -> Tensor:
+    smoothing = settings.label_smoothing
+    if logits.dim() == 2:
+        return functional.cross_entropy(
+            logits, label.tokens[:, 0], reduction="none", label_smoothing=smoothing
+        )
+    log_probs = logits.log_softmax(-1)
+    losses = functional.ctc_loss(
+        log_probs.transpose(0, 1),
+        label.tokens,
+        lengths,
+        label.token_lengths,
+        reduction="none",
+        zero_infinity=True,
+    ) / label.token_lengths.clamp(min=1)
+    if not settings.frame_loss:
+        return losses
+    by_frame = functional.cross_entropy(
+        logits.flatten(0, 1),
+        label.frame_tokens.flatten(),
+        ignore_index=UNTIMED,
+        reduction="none",
+        label_smoothing=smoothing,
+    )
+    return losses + settings.frame_loss * by_frame.view(len(lengths), -1).sum(1) / lengths
+
+
+def _take(batch: Batch, order: Tensor) -> Batch:
+    tensors = {name: value[order] for name, value in batch._asdict().items() if isinstance(value, Tensor)}
+    return Batch(**batch._asdict() | tensors)
+
+
+def _blend(ours: Tensor | None, theirs: Tensor | None, share: float) -> Tensor | None:
+    return None if ours is None or theirs is None else theirs.lerp(ours, share)
