@@ -1,0 +1,1 @@
+"""lipread beside fair baselines. Run `python -m benchmarks --help`."""
