@@ -1,32 +1,72 @@
 """A model as data: a front end for each stream, their fusion, a temporal back end and a head."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from lipread.models.audio.mel import MelSettings
-from lipread.models.backends.convolution import ConvolutionSettings
-from lipread.models.fusion import SumSettings
-from lipread.models.heads import CtcSettings
+from lipread.models.audio.spectrogram import SpectrogramSettings
+from lipread.models.audio.waveform import WaveformSettings
+from lipread.models.backends.dense import DenseSettings
+from lipread.models.backends.kinds import Backend
+from lipread.models.fusion import ConcatenateSettings, PerceptronSettings, SumSettings
+from lipread.models.heads import ClassesSettings, CtcSettings
+from lipread.models.video.image import PretrainedSettings, VggSettings
+from lipread.models.video.lipnet import LipNetSettings
 from lipread.models.video.motion import MotionSettings
+from lipread.models.video.resnet import ResNetSettings
+from lipread.models.video.swinlip import SwinLipSettings
 from lipread.settings import Settings
+
+_BY_KIND = Field(discriminator="kind")
+
+Video = Annotated[
+    LipNetSettings | MotionSettings | PretrainedSettings | ResNetSettings | SwinLipSettings | VggSettings,
+    _BY_KIND,
+]
+Audio = Annotated[MelSettings | SpectrogramSettings | WaveformSettings, _BY_KIND]
+Fusion = Annotated[ConcatenateSettings | PerceptronSettings | SumSettings, _BY_KIND]
+Head = Annotated[ClassesSettings | CtcSettings, _BY_KIND]
 
 
 class Architecture(Settings):
-    video: MotionSettings | None = None
-    audio: MelSettings | None = None
-    fusion: SumSettings = SumSettings()
-    backend: ConvolutionSettings
-    head: CtcSettings = CtcSettings()
+    video: Video | None = None
+    audio: Audio | None = None
+    fusion: Fusion = SumSettings()
+    backend: Backend = DenseSettings()
+    head: Head = CtcSettings()
+    # Give the back end one more channel: 1 on the frames of the word to be named, and 0 elsewhere.
+    word_boundaries: bool = False
     frame_rate: PositiveInt = 25
 
     @model_validator(mode="after")
-    def _has_a_stream(self) -> Self:
+    def _streams_agree(self) -> Self:
         if not self.streams:
             raise ValueError("a model needs a video front end, an audio front end or both")
+        if len(self._of_front_ends("min_frames", 0)) > 1:
+            raise ValueError("the two front ends must have the same min_frames")
+        if self.word_boundaries and self.min_frames:
+            raise ValueError("word_boundaries cannot go with min_frames")
         return self
 
     @property
     def streams(self) -> tuple[Literal["video", "audio"], ...]:
         names: tuple[Literal["video", "audio"], ...] = ("video", "audio")
         return tuple(name for name in names if getattr(self, name) is not None)
+
+    @property
+    def needs_both(self) -> bool:
+        return len(self.streams) == 2 and self.fusion.kind == "perceptron"
+
+    @property
+    def min_frames(self) -> int:
+        return max(self._of_front_ends("min_frames", 0))
+
+    @property
+    def causal(self) -> bool:
+        """Whether each frame's output is final as soon as that frame has been seen."""
+        looks_back = all(self._of_front_ends("causal", False)) and getattr(self.backend, "causal", False)
+        return looks_back and self.head.kind == "ctc" and not self.word_boundaries
+
+    def _of_front_ends(self, setting: str, default: int) -> set[int]:
+        return {getattr(getattr(self, stream), setting, default) for stream in self.streams}

@@ -2,9 +2,12 @@
 
 from typing import Literal
 
+import torch
+from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from lipread.errors import ModelError
+from lipread.models.padding import map_frames
 from lipread.settings import Settings
 
 
@@ -12,12 +15,23 @@ class SumSettings(Settings):
     kind: Literal["sum"] = "sum"
 
     def build(self, video_width: int, audio_width: int) -> "Sum":
-        if video_width != audio_width:
-            raise ModelError(
-                f"fusion: streams of widths {video_width} and {audio_width} cannot be added; "
-                'make them equal, or use kind "concatenate"'
-            )
-        return Sum(video_width)
+        return Sum(_common_width(video_width, audio_width))
+
+
+class ConcatenateSettings(Settings):
+    kind: Literal["concatenate"] = "concatenate"
+
+    def build(self, video_width: int, audio_width: int) -> "Concatenate":
+        return Concatenate(_common_width(video_width, audio_width))
+
+
+class PerceptronSettings(Settings):
+    kind: Literal["perceptron"] = "perceptron"
+    inner_width: PositiveInt = 8192
+    width: PositiveInt = 768
+
+    def build(self, video_width: int, audio_width: int) -> "Perceptron":
+        return Perceptron(self, video_width + audio_width)
 
 
 class Sum(nn.Module):
@@ -30,3 +44,42 @@ class Sum(nn.Module):
     def forward(self, video: Tensor | None, audio: Tensor | None, lengths: Tensor | None = None) -> Tensor:
         first, *others = (stream for stream in (video, audio) if stream is not None)
         return sum(others, first)
+
+
+class Concatenate(nn.Module):
+    """TM-CTC's: sound and then video, projected back to one width. A stream alone skips the projection."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.width = width
+        self.projection = nn.Linear(2 * width, width)
+
+    def forward(self, video: Tensor | None, audio: Tensor | None, lengths: Tensor | None = None) -> Tensor:
+        present = [stream for stream in (audio, video) if stream is not None]
+        fused: Tensor = self.projection(torch.cat(present, -1)) if len(present) == 2 else present[0]
+        return fused
+
+
+class Perceptron(nn.Module):
+    """Auto-AVSR's: video and then sound, through one hidden layer. It needs both streams."""
+
+    def __init__(self, settings: PerceptronSettings, input_width: int) -> None:
+        super().__init__()
+        self.width = settings.width
+        self.layers = nn.Sequential(
+            nn.Linear(input_width, settings.inner_width),
+            nn.BatchNorm1d(settings.inner_width),
+            nn.ReLU(),
+            nn.Linear(settings.inner_width, settings.width),
+        )
+
+    def forward(self, video: Tensor | None, audio: Tensor | None, lengths: Tensor | None = None) -> Tensor:
+        if video is None or audio is None:
+            raise ModelError("this model needs both the picture and the sound")
+        return map_frames(self.layers, torch.cat((video, audio), -1), lengths)
+
+
+def _common_width(video_width: int, audio_width: int) -> int:
+    if video_width != audio_width:
+        raise ModelError(f"fusion: the front ends' widths, {video_width} and {audio_width}, must be equal")
+    return video_width

@@ -1,11 +1,14 @@
 """The one network class. Every system is an `Architecture` built into it."""
 
+import torch
 from torch import Tensor, nn
 
 from lipread.arrays import SAMPLE_RATE
 from lipread.errors import ModelError
 from lipread.models.architecture import Architecture
 from lipread.models.fusion import Sum
+from lipread.models.padding import at_least
+from lipread.models.video.trunk import VideoFrontEnd
 
 
 class SpeechModel(nn.Module):
@@ -19,8 +22,21 @@ class SpeechModel(nn.Module):
         self.audio = architecture.audio.build(self.samples_per_frame) if architecture.audio else None
         widths = [front.width for front in (self.video, self.audio) if front is not None]
         self.fusion = architecture.fusion.build(*widths) if len(widths) == 2 else Sum(*widths)
-        self.backend = architecture.backend.build(self.fusion.width)
+        self.backend = architecture.backend.build(self.fusion.width + architecture.word_boundaries)
         self.head = architecture.head.build(self.backend.width, outputs)
+        if isinstance(self.video, VideoFrontEnd):
+            # A pretrained trunk rewrites its settings, so that they name nothing outside the model.
+            self.architecture = architecture.model_copy(update={"video": self.video.trunk.settings})
+
+    def output_lengths(self, lengths: Tensor) -> Tensor:
+        """The lengths of the features and logits. They differ from the clips' only under `min_frames`."""
+        return lengths.clamp(min=self.architecture.min_frames)
+
+    def cut(self, crops: Tensor) -> Tensor:
+        """Whole mouth crops give the view that `embed_video` and `forward` take."""
+        if self.architecture.video is None:
+            raise ModelError("this model does not read video")
+        return self.architecture.video.view.cut(crops)
 
     def embed_video(self, view: Tensor, lengths: Tensor | None = None) -> Tensor:
         """[B, T, h, w] or [B, T, h, w, 3] of 0 to 255, at the size of the view, gives [B, T, width]."""
@@ -44,7 +60,15 @@ class SpeechModel(nn.Module):
         boundaries: Tensor | None = None,
     ) -> Tensor:
         """The embedded streams give what the head reads, [B, T, D]."""
-        features: Tensor = self.backend(self.fusion(video, audio, lengths), lengths)
+        lengths = at_least(lengths, self.architecture.min_frames)
+        return self.run_backend(self.fusion(video, audio, lengths), lengths, boundaries)
+
+    def run_backend(self, fused: Tensor, lengths: Tensor | None, boundaries: Tensor | None) -> Tensor:
+        """`boundaries` is [B, T]. Without it, the word fills the clip."""
+        if self.architecture.word_boundaries:
+            marks = torch.ones_like(fused[..., 0]) if boundaries is None else boundaries.to(fused.dtype)
+            fused = torch.cat((fused, marks[..., None]), -1)
+        features: Tensor = self.backend(fused, lengths)
         return features
 
     def forward(
@@ -56,5 +80,6 @@ class SpeechModel(nn.Module):
     ) -> Tensor:
         seen = None if video is None else self.embed_video(video, lengths)
         heard = None if audio is None else self.embed_audio(audio, lengths)
-        logits: Tensor = self.head(self.combine(seen, heard, lengths, boundaries), lengths)
+        features = self.combine(seen, heard, lengths, boundaries)
+        logits: Tensor = self.head(features, at_least(lengths, self.architecture.min_frames))
         return logits

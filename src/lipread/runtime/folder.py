@@ -3,16 +3,29 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import PositiveInt, ValidationError
+from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
 
 from lipread.errors import ModelError, describe_invalid
 from lipread.face.settings import CropSettings
-from lipread.files import read_text
+from lipread.files import read_text, write_text
+from lipread.search.settings import SearchSettings
 from lipread.settings import Settings
 
 FORMAT_VERSION = 1
 INFO_FILE = "model.json"
 WEIGHTS_FILE = "model.safetensors"
+
+Part = Literal["video", "audio", "fusion", "backend"]
+
+
+class Graph(Settings):
+    """One ONNX file of a part. Each feeds the next."""
+
+    # Run on this many frames at a time, which keeps memory flat. 0 is the whole clip at once.
+    chunk: NonNegativeInt = 0
+    # How many more frames it takes than it gives.
+    context: NonNegativeInt = 0
+    int8: bool = False
 
 
 class ModelInfo(Settings):
@@ -23,22 +36,46 @@ class ModelInfo(Settings):
     streams: tuple[Literal["video", "audio"], ...]
     head: Literal["ctc", "classes", "attention"]
     causal: bool = False
+    # The model cannot run on one of its two streams alone.
+    needs_both: bool = False
+    word_boundaries: bool = False
+    graphs: dict[Part, tuple[Graph, ...]] = {}
     # For a classifier, the tokens are the class names. Otherwise token 0 is the CTC blank.
     token_kind: Literal["characters", "words", "pieces", "classes"]
     tokens: tuple[str, ...]
     crop: CropSettings = CropSettings()
     frame_rate: PositiveInt = 25
     grammar: str | None = None
+    search: SearchSettings = SearchSettings()
     domain: str = ""
     licence: str = ""
+    notes: str = ""
     scores: dict[str, float] = {}
+
+
+class _Versioned(BaseModel):
+    format_version: int = FORMAT_VERSION
+
+
+def graph_file(part: Part, index: int) -> str:
+    return f"{part}-{index}.onnx"
 
 
 def read_info(folder: Path) -> ModelInfo:
     path = folder / INFO_FILE
     if not path.is_file():
         raise ModelError(f"{folder}: not a model folder (it has no {INFO_FILE})")
+    text = read_text(path)
     try:
-        return ModelInfo.model_validate_json(read_text(path))
+        if (version := _Versioned.model_validate_json(text).format_version) > FORMAT_VERSION:
+            raise ModelError(
+                f"{folder}: a model of format {version}, and this lipread reads up to {FORMAT_VERSION}; "
+                "upgrade lipread"
+            )
+        return ModelInfo.model_validate_json(text)
     except ValidationError as error:
         raise ModelError(f"{path}: {describe_invalid(error)}") from error
+
+
+def write_info(folder: Path, info: ModelInfo) -> None:
+    write_text(folder / INFO_FILE, info.model_dump_json(indent=2) + "\n")

@@ -1,0 +1,74 @@
+"""GRU and LSTM back ends. The defaults are SwinLip's Bi-GRU."""
+
+from typing import Literal
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from lipread.models.layers import Dropout
+from lipread.models.padding import reverse_clips
+from lipread.models.streaming import recall, remember
+from lipread.settings import Settings
+
+
+class RecurrentSettings(Settings):
+    kind: Literal["recurrent"] = "recurrent"
+    cell: Literal["gru", "lstm"] = "gru"
+    # Of each direction.
+    width: PositiveInt = 512
+    layers: PositiveInt = 2
+    bidirectional: bool = True
+    # Between layers.
+    dropout: Dropout = 0.2
+
+    @property
+    def causal(self) -> bool:
+        return not self.bidirectional
+
+    def build(self, input_width: int) -> "Recurrent":
+        return Recurrent(self, input_width)
+
+
+class RecurrentLayer(nn.Module):
+    """The backward direction reads reversed clips, which is much quicker to train than packed ones."""
+
+    def __init__(self, settings: RecurrentSettings, input_width: int) -> None:
+        super().__init__()
+        cell = nn.GRU if settings.cell == "gru" else nn.LSTM
+        self.forwards = cell(input_width, settings.width, batch_first=True)
+        self.backwards = (
+            cell(input_width, settings.width, batch_first=True) if settings.bidirectional else None
+        )
+
+    def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
+        if self.backwards is None:
+            return self._continue(x)
+        backwards = reverse_clips(self.backwards(reverse_clips(x, lengths))[0], lengths)
+        return torch.cat((self.forwards(x)[0], backwards), -1)
+
+    def _continue(self, x: Tensor) -> Tensor:
+        zeros = x.new_zeros(1, x.shape[0], self.forwards.hidden_size)
+        y: Tensor
+        if isinstance(self.forwards, nn.GRU):
+            y, hidden = self.forwards(x, recall(self, zeros))
+        else:
+            y, (hidden, cell) = self.forwards(x, (recall(self, zeros), recall((self, "cell"), zeros)))
+            remember((self, "cell"), cell)
+        remember(self, hidden)
+        return y
+
+
+class Recurrent(nn.Module):
+    def __init__(self, settings: RecurrentSettings, input_width: int) -> None:
+        super().__init__()
+        self.width = settings.width * (2 if settings.bidirectional else 1)
+        self.layers = nn.ModuleList(
+            RecurrentLayer(settings, self.width if index else input_width) for index in range(settings.layers)
+        )
+        self.dropout = nn.Dropout(settings.dropout)
+
+    def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
+        for index, layer in enumerate(self.layers):
+            x = layer(self.dropout(x) if index else x, lengths)
+        return x

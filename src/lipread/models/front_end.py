@@ -1,0 +1,33 @@
+"""A front end in two halves: a trunk whose features can be frozen and cached, and a temporal encoder."""
+
+from pydantic import NonNegativeInt
+from torch import Tensor, nn
+
+from lipread.models.backends.dense import DenseSettings
+from lipread.models.backends.kinds import Backend
+from lipread.models.padding import at_least
+from lipread.settings import Settings
+
+
+class FrontEndSettings(Settings):
+    encoder: Backend = DenseSettings()
+    # Shorter clips are centred among this many frames of zero features, and the output has them all.
+    # deep_avsr's weights expect 145.
+    min_frames: NonNegativeInt = 0
+
+
+class FrontEnd(nn.Module):
+    def __init__(self, trunk: nn.Module, trunk_width: int, encoder: Backend, min_frames: int) -> None:
+        super().__init__()
+        self.trunk = trunk
+        self.encoder = encoder.build(trunk_width)
+        self.width: int = self.encoder.width
+        self.min_frames = min_frames
+
+    def encode(self, features: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """The trunk's features give the front end's, [B, T, width]."""
+        encoded: Tensor = self.encoder(features, at_least(lengths, self.min_frames))
+        return encoded
+
+    def forward(self, stream: Tensor, lengths: Tensor | None = None) -> Tensor:
+        return self.encode(self.trunk(stream, lengths), lengths)

@@ -1,0 +1,51 @@
+"""Small layers that several parts share."""
+
+from typing import Annotated, Literal
+
+import torch
+from pydantic import AfterValidator, Field
+from torch import Tensor, nn
+
+Activation = Literal["relu", "swish", "prelu", "gelu"]
+Dropout = Annotated[float, Field(ge=0, lt=1)]
+
+
+def _odd(size: int) -> int:
+    if size % 2 == 0:
+        raise ValueError("must be odd")
+    return size
+
+
+Kernel = Annotated[int, Field(gt=0), AfterValidator(_odd)]
+
+
+def make_activation(name: Activation, channels: int = 1) -> nn.Module:
+    """PReLU learns one slope for each of the channels, which lie on the second axis."""
+    if name == "prelu":
+        return nn.PReLU(channels)
+    return {"relu": nn.ReLU, "swish": nn.SiLU, "gelu": nn.GELU}[name]()
+
+
+def sinusoids(positions: Tensor, width: int) -> Tensor:
+    """[N] gives [N, width], with sines on the even channels and cosines on the odd ones."""
+    rates = 10_000 ** (-torch.arange(0, width, 2, device=positions.device) / width)
+    angles = positions.float()[:, None] * rates
+    return torch.stack((angles.sin(), angles.cos()), -1).flatten(1)
+
+
+class FeedForward(nn.Module):
+    def __init__(self, width: int, inner_width: int, activation: Activation, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.expand = nn.Linear(width, inner_width)
+        self.activation = make_activation(activation)
+        self.dropout = nn.Dropout(dropout)
+        self.contract = nn.Linear(inner_width, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        y: Tensor = self.contract(self.dropout(self.activation(self.expand(x))))
+        return y
+
+
+def projection(input_width: int, width: int) -> nn.Module:
+    """A linear layer, only where the widths differ."""
+    return nn.Identity() if input_width == width else nn.Linear(input_width, width)

@@ -1,0 +1,77 @@
+"""Tracing one function of a module into one small, clean ONNX file."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import onnx
+import onnxruntime
+import torch
+from torch import Tensor, nn
+
+OPSET = 20
+
+Function = Callable[..., Tensor | Sequence[Tensor]]
+
+
+class _Traced(nn.Module):
+    """The tracer finds weights only in the module that it is given."""
+
+    def __init__(self, module: nn.Module, function: Function) -> None:
+        super().__init__()
+        self.module, self.function = module, function
+
+    def forward(self, *inputs: Tensor) -> Tensor | Sequence[Tensor]:
+        return self.function(*inputs)
+
+
+def write_graph(
+    module: nn.Module,
+    function: Function,
+    inputs: Mapping[str, Tensor],
+    outputs: Sequence[str],
+    path: Path,
+    dynamic_axes: Mapping[str, Mapping[int, str]] | None = None,
+) -> None:
+    """The file holds only the weights that `function` uses. By default, every input's first axis is free."""
+    if dynamic_axes is None:
+        dynamic_axes = {name: {0: f"{name}_length"} for name in inputs}
+    # TorchScript's tracer takes a fraction of the time of torch.export, and leaves recurrent layers'
+    # lengths free. It cannot tell whether it has fixed a length by mistake, so callers check the file.
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        torch.onnx.export(
+            _Traced(module, function).eval(),
+            tuple(inputs.values()),
+            path,
+            input_names=list(inputs),
+            output_names=list(outputs),
+            dynamic_axes=dynamic_axes,
+            opset_version=OPSET,
+            dynamo=False,
+        )
+    _fold_constants(path)
+    onnx.save(_tidy(onnx.load(path)), path)
+
+
+def _fold_constants(path: Path) -> None:
+    """Done once here and not at every start. At this level the result is standard ONNX, for any machine."""
+    folded = path.with_suffix(".folded.onnx")
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(folded)
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    options.add_session_config_entry("session.disable_prepacking", "1")
+    onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    folded.replace(path)
+
+
+def _tidy(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Drop what only describes the trace: names of nodes, inferred shapes and unused operator sets."""
+    for node in model.graph.node:
+        node.ClearField("name")
+        node.ClearField("doc_string")
+    del model.graph.value_info[:]
+    del model.opset_import[:]
+    model.opset_import.add(version=OPSET)
+    return model

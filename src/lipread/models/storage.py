@@ -1,0 +1,39 @@
+"""A model folder's PyTorch weights."""
+
+from pathlib import Path
+
+from pydantic import ValidationError
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+
+from lipread.errors import ModelError, describe_invalid
+from lipread.models.architecture import Architecture
+from lipread.models.speech_model import SpeechModel
+from lipread.runtime.folder import INFO_FILE, WEIGHTS_FILE, ModelInfo, read_info
+
+
+def save_weights(model: SpeechModel, folder: Path) -> None:
+    path = folder / WEIGHTS_FILE
+    save_file({name: tensor.contiguous() for name, tensor in model.state_dict().items()}, path)
+    # The library makes the file private to its owner, unlike the rest of the folder.
+    path.chmod(folder.stat().st_mode & 0o666)
+
+
+def load_module(folder: Path) -> tuple[SpeechModel, ModelInfo]:
+    """The folder's network, on the CPU and in evaluation mode."""
+    info = read_info(folder)
+    try:
+        architecture = Architecture.model_validate(info.architecture)
+    except ValidationError as error:
+        raise ModelError(f"{folder / INFO_FILE}: architecture: {describe_invalid(error)}") from error
+    if getattr(architecture.video, "weights", None) or getattr(architecture.video, "config", True) is None:
+        raise ModelError(f"{folder / INFO_FILE}: names weights outside the folder; export the model again")
+    model = SpeechModel(architecture, len(info.tokens))
+    path = folder / WEIGHTS_FILE
+    try:
+        model.load_state_dict(load_file(path))
+    except (OSError, SafetensorError) as error:
+        raise ModelError(f"{path}: missing or damaged") from error
+    except RuntimeError as error:
+        raise ModelError(f"{path}: does not fit the architecture and tokens in {INFO_FILE}") from error
+    return model.eval(), info

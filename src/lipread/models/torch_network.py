@@ -1,0 +1,76 @@
+"""A model's own PyTorch module behind the runtime's protocol, which is how a GPU runs it."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from lipread.arrays import Floats, Pixels
+from lipread.errors import LipreadError
+from lipread.models.speech_model import SpeechModel
+from lipread.models.storage import load_module
+from lipread.models.streaming import carrying
+from lipread.runtime.folder import ModelInfo
+from lipread.runtime.network import Outputs, State, count_frames, new_state, whole_frames
+
+
+class ModuleNetwork:
+    """A module that is already in memory, and in evaluation mode."""
+
+    def __init__(self, model: SpeechModel, info: ModelInfo) -> None:
+        self.model, self.info = model, info
+        self.device = next(model.parameters()).device
+
+    @torch.inference_mode()
+    def run(self, video: Pixels | None, audio: Floats | None, boundaries: Floats | None = None) -> Outputs:
+        marks = None if boundaries is None else self._batch_of_one(boundaries)
+        features = self.model.run_backend(self._fuse(video, audio), None, marks)
+        log_probs = self.model.head(features, None).log_softmax(-1)
+        return Outputs(log_probs[0].cpu().numpy(), features[0].cpu().numpy())
+
+    @torch.inference_mode()
+    def embed(self, video: Pixels | None, audio: Floats | None) -> Floats:
+        return self._fuse(video, audio)[0].cpu().numpy()
+
+    def start(self) -> State:
+        return new_state(self.info)
+
+    def step(self, video: Pixels | None, audio: Floats | None, state: State) -> Outputs:
+        with carrying(state):
+            return self.run(video, audio)
+
+    def _fuse(self, video: Pixels | None, audio: Floats | None) -> Tensor:
+        frames = count_frames(self.info, video, audio)
+        seen = heard = None
+        if video is not None:
+            seen = self.model.embed_video(self.model.cut(self._batch_of_one(video)))
+        if audio is not None:
+            heard = self.model.embed_audio(self._batch_of_one(whole_frames(self.info, audio, frames)))
+        fused: Tensor = self.model.fusion(seen, heard)
+        return fused
+
+    def _batch_of_one(self, array: Pixels | Floats) -> Tensor:
+        return torch.from_numpy(array.copy())[None].to(self.device)
+
+
+class TorchNetwork(ModuleNetwork):
+    def __init__(self, folder: Path, device: str = "cpu") -> None:
+        place = find_device(device)
+        model, info = load_module(folder)
+        super().__init__(model.to(place), info)
+
+
+def find_device(name: str) -> torch.device:
+    try:
+        device = torch.device(name)
+    except RuntimeError as error:
+        raise LipreadError(f"{name}: not a device; try cpu, cuda, cuda:1 or mps") from error
+    if device.type != "cpu":
+        present = torch.accelerator.current_accelerator(check_available=True)
+        if (
+            present is None
+            or present.type != device.type
+            or (device.index or 0) >= torch.accelerator.device_count()
+        ):
+            raise LipreadError(f"{name}: PyTorch finds no such device on this machine")
+    return device
