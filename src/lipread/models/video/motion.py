@@ -5,10 +5,9 @@ from typing import Literal
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
-from torch.nn import functional
 
 from lipread.models.moving_mean import moving_mean
-from lipread.models.padding import frame_mask, zero_padding
+from lipread.models.padding import frame_mask
 from lipread.models.view import View
 from lipread.settings import Settings
 
@@ -56,27 +55,32 @@ class Motion(nn.Module):
 
     def forward(self, view: Tensor, lengths: Tensor | None = None) -> Tensor:
         batch, frames = view.shape[:2]
-        images = self._separate(view, lengths).flatten(0, 1)
+        pixels = view.flatten(2).float()
+        still = moving_mean(pixels, lengths, self.settings.reach).flatten(0, 1)
+        pixels = pixels.flatten(0, 1)
         if lengths is None:
-            return self._read(images).unflatten(0, (batch, frames))
+            steps = torch.arange(frames, device=view.device).repeat(batch)
+            return self._read(pixels, still, steps == 0, steps == frames - 1).unflatten(0, (batch, frames))
+        # Only real frames are read, which also keeps padding out of the batch statistics.
         real = frame_mask(lengths, frames).flatten().nonzero()[:, 0]
-        filled = torch.arange(len(real) + -len(real) % _FRAME_MULTIPLE, device=real.device) % len(real)
-        features = self._read(images.index_select(0, real[filled]))[: len(real)]
-        padded = features.new_zeros(batch * frames, self.width).index_copy(0, real, features)
+        filled = real[torch.arange(len(real) + -len(real) % _FRAME_MULTIPLE, device=real.device) % len(real)]
+        first, last = filled % frames == 0, filled % frames == lengths[filled // frames] - 1
+        features = self._read(pixels.index_select(0, filled), still.index_select(0, filled), first, last)
+        padded = features.new_zeros(batch * frames, self.width).index_copy(0, real, features[: len(real)])
         return padded.unflatten(0, (batch, frames))
 
-    def _separate(self, view: Tensor, lengths: Tensor | None) -> Tensor:
-        """[B, T, h, w, 4]: the motion in the last, this and the next frame, and the still appearance."""
-        pixels = view.flatten(2).float()
-        still = moving_mean(pixels, lengths, self.settings.reach)
-        motion = pixels - still
-        still = still - still.mean(-1, keepdim=True)
-        contrast = still.square().mean(-1, keepdim=True).sqrt() + _LEAST_CONTRAST
-        motion = functional.pad(zero_padding(motion / contrast, lengths), (0, 0, 1, 1))
-        still = still * (self.settings.appearance / contrast)
-        planes = torch.stack([motion[:, :-2], motion[:, 1:-1], motion[:, 2:], still], dim=-1)
-        return planes.reshape(*view.shape, 4)
+    def _read(self, pixels: Tensor, still: Tensor, first: Tensor, last: Tensor) -> Tensor:
+        """Clips laid end to end, [N, h * w], with their first and last frames marked, give [N, width].
 
-    def _read(self, images: Tensor) -> Tensor:
+        The network sees the motion in the last, this and the next frame, and the still appearance.
+        """
+        look = still - still.mean(-1, keepdim=True)
+        gain = 1 / (look.norm(dim=-1, keepdim=True) / look.shape[1] ** 0.5 + _LEAST_CONTRAST)
+        motion, look = (pixels - still) * gain, look * (gain * self.settings.appearance)
+        if torch.is_autocast_enabled(pixels.device.type):
+            motion, look = (x.to(torch.get_autocast_dtype(pixels.device.type)) for x in (motion, look))
+        planes = [motion.roll(1, 0) * ~first[:, None], motion, motion.roll(-1, 0) * ~last[:, None], look]
+        view = self.settings.view
+        images = torch.stack(planes, dim=-1).view(-1, view.height, view.width, len(planes))
         features: Tensor = self.project(self.convolutions(images.permute(0, 3, 1, 2)))
         return features
