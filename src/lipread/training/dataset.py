@@ -1,6 +1,7 @@
 """A split of prepared data as a PyTorch dataset."""
 
 import math
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -19,12 +20,16 @@ from lipread.training.augment.excerpt import Excerpt
 from lipread.training.augment.settings import AugmentSettings
 from lipread.training.batch import UNTIMED, Example
 from lipread.training.excerpts import Excerpts
+from lipread.training.features import FeatureCache
 
 _UNCHANGED = AugmentSettings(flip=0, shift=0)
 
 
 class ClipDataset(Dataset[Example]):
-    """Without a view there is no picture. `words` cuts each timed clip to a run of that many words."""
+    """Without a view there is no picture. `words` cuts each timed clip to a run of that many words.
+
+    With `features`, an example's video is a frozen trunk's features, [T, width], in place of pixels.
+    """
 
     def __init__(
         self,
@@ -36,12 +41,16 @@ class ClipDataset(Dataset[Example]):
         audio: bool = False,
         augment: AugmentSettings | None = None,
         words: int | None = None,
+        features: FeatureCache | None = None,
     ) -> None:
         self.excerpts = Excerpts(data, split, view.shrink if view else None, audio=audio)
+        self.features = features
+        self._pictureless = Excerpts(data, split, None, audio=audio) if features else self.excerpts
         self.clips = self.excerpts.clips
         self.tokenizer, self.view, self.words = tokenizer, view, words
         self.augment = augment or _UNCHANGED
         self.frame_rate = data.info.frame_rate
+        self.streams = ("video",) * (view is not None) + ("audio",) * audio
 
     def __len__(self) -> int:
         return len(self.clips)
@@ -68,7 +77,7 @@ class ClipDataset(Dataset[Example]):
         video, audio = excerpt.video, excerpt.audio
         sees, hears = video is not None and clip.has_video, audio is not None and clip.has_audio
         if video is not None and self.view:
-            video = picture.vary_picture(video, self.view, settings, rng)
+            video = video if self.features else picture.vary_picture(video, self.view, settings, rng)
             if hears and rng.random() < settings.hide_face:
                 video, sees = picture.hide_face(video, rng), False
         if audio is not None:
@@ -89,15 +98,28 @@ class ClipDataset(Dataset[Example]):
             hears=hears,
         )
 
+    def whole_view(self, index: int, rng: Generator, *, varied: bool) -> Tensor:
+        """Every frame of a clip at the size of the view, with only the picture's augmentation, if any."""
+        video = self.excerpts.load(index).video
+        if video is None or self.view is None:
+            raise ValueError("this dataset has no picture")
+        settings = self.augment if varied else _UNCHANGED
+        return torch.from_numpy(picture.vary_picture(video, self.view, settings, rng))
+
+    def _load(self, index: int, rng: Generator) -> Excerpt:
+        if self.features is None:
+            return self.excerpts.load(index)
+        return replace(self._pictureless.load(index), video=self.features.read(index, rng))
+
     def _sentence(self, index: int, rng: Generator) -> Excerpt:
-        settings, excerpt = self.augment, self.excerpts.load(index)
+        settings, excerpt = self.augment, self._load(index, rng)
         if not excerpt.spans or self.tokenizer.kind == "classes":
             return excerpt
         if self.words:
             return self._run_of_words(excerpt, self.words, rng)
         for _ in range(2):
             if rng.random() < settings.splice and (other := self.excerpts.partner(index, rng)) is not None:
-                excerpt = sentences.splice(excerpt, self.excerpts.load(other), rng)
+                excerpt = sentences.splice(excerpt, self._load(other, rng), rng)
         if rng.random() < settings.trim:
             excerpt = sentences.trim(excerpt, settings.margin, rng)
         return sentences.reorder(excerpt, rng) if rng.random() < settings.reorder else excerpt

@@ -6,8 +6,11 @@ from pydantic import NonNegativeFloat
 from torch import Tensor
 from torch.nn import functional
 
+from lipread.models.attention_head import AttentionHead
+from lipread.models.front_end import FrontEnd
 from lipread.models.speech_model import SpeechModel
 from lipread.settings import Settings
+from lipread.text.tokens import BLANK
 from lipread.training.augment.settings import Probability
 from lipread.training.batch import UNTIMED, Batch
 
@@ -40,6 +43,18 @@ def batch_loss(model: SpeechModel, batch: Batch, settings: ObjectiveSettings, rn
     return _mixed_loss(model, mixed, [(share, batch), (1 - share, other)], settings, rng)
 
 
+def embed(
+    model: SpeechModel, video: Tensor | None, audio: Tensor | None, lengths: Tensor
+) -> tuple[Tensor | None, Tensor | None]:
+    """Each stream through its front end. Cached features, [B, T, width], skip the video trunk."""
+    heard = None if audio is None else model.embed_audio(audio, lengths)
+    if video is None:
+        return None, heard
+    if video.dim() == 3 and isinstance(model.video, FrontEnd):
+        return model.video.encode(video, lengths), heard
+    return model.embed_video(video, lengths), heard
+
+
 def _mixed_loss(
     model: SpeechModel,
     inputs: Batch,
@@ -52,21 +67,25 @@ def _mixed_loss(
         draw = rng.random()
         video = None if draw < settings.only_audio else video
         audio = None if draw >= 1 - settings.only_video else audio
-    seen = None if video is None else model.embed_video(video, lengths)
-    heard = None if audio is None else model.embed_audio(audio, lengths)
+    seen, heard = embed(model, video, audio, lengths)
     combinations = [(seen, heard)]
     if settings.every_modality and seen is not None and heard is not None:
         combinations += [(seen, None), (None, heard)]
-    losses = []
+    losses, frames = [], model.output_lengths(lengths)
     for seen, heard in combinations:
-        logits = model.head(model.combine(seen, heard, lengths, inputs.boundaries), lengths).float()
+        features = model.combine(seen, heard, lengths, inputs.boundaries)
+        logits = model.head(features, frames).float()
         for share, label in labels:
             usable = (label.sees & (seen is not None)) | (label.hears & (heard is not None))
-            losses.append(share * (_clip_losses(logits, lengths, label, settings) * usable).mean())
+            loss = (clip_losses(logits, frames, label, settings) * usable).mean()
+            if isinstance(model.head, AttentionHead) and usable.any():
+                targets = [target for target, wanted in zip(label.targets, usable, strict=True) if wanted]
+                loss = model.head.joint_loss(loss, features[usable], frames[usable], targets, BLANK)
+            losses.append(share * loss)
     return torch.stack(losses).sum() / len(combinations)
 
 
-def _clip_losses(logits: Tensor, lengths: Tensor, label: Batch, settings: ObjectiveSettings) -> Tensor:
+def clip_losses(logits: Tensor, lengths: Tensor, label: Batch, settings: ObjectiveSettings) -> Tensor:
     smoothing = settings.label_smoothing
     if logits.dim() == 2:
         return functional.cross_entropy(

@@ -1,0 +1,32 @@
+"""`lipread export`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from lipread.cli.console import say
+from lipread.errors import needs_extra
+
+app = typer.Typer()
+
+
+@app.command()
+def export(
+    run: Annotated[Path, typer.Argument(help="The folder of a training run.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The model folder to write.")],
+    checkpoint: Annotated[Literal["best", "last"], typer.Option(help="Which weights to take.")] = "best",
+    data: Annotated[Path | None, typer.Option(help="The run's prepared data, if it has moved.")] = None,
+    domain: Annotated[
+        str | None, typer.Option(help="What the model can read. Default: the recipe's.")
+    ] = None,
+    licence: Annotated[str | None, typer.Option(help="The weights' licence. Default: the recipe's.")] = None,
+) -> None:
+    """Turn a training run into a model folder, which runs without PyTorch."""
+    with needs_extra("train", "lipread export"):
+        from lipread.corpora.prepared import PreparedData
+        from lipread.training.exporting import export_run
+
+    described = {name: text for name, text in (("domain", domain), ("licence", licence)) if text is not None}
+    export_run(run, output, checkpoint, PreparedData(data) if data else None, **described)
+    say(f"wrote {output}")

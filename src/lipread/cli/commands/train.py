@@ -1,0 +1,38 @@
+"""`lipread train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lipread.cli.console import progress, say
+from lipread.errors import needs_extra
+from lipread.training.recipe_files import check_recipe, read_recipe, recipe_names
+
+app = typer.Typer()
+
+
+@app.command()
+def train(
+    recipe: Annotated[str, typer.Argument(help=f"A TOML file, or one of: {', '.join(recipe_names())}.")],
+    data: Annotated[list[Path], typer.Option(help="Prepared data. Repeat it to mix in more.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder of the run.")],
+    overrides: Annotated[
+        list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the recipe.")
+    ] = None,
+    init: Annotated[
+        list[str] | None,
+        typer.Option(metavar="MODEL", help="A model or a run to start from. Repeat it to join two streams."),
+    ] = None,
+) -> None:
+    """Train a model from a recipe. The same command again resumes."""
+    table = read_recipe(recipe, overrides or ())
+    with needs_extra("train", "lipread train"):
+        from lipread.corpora.prepared import PreparedData
+        from lipread.training import train as training
+        from lipread.training.recipe import Recipe
+
+    prepared = [PreparedData(path) for path in data]
+    with progress("training") as update:
+        done = training.train(check_recipe(Recipe, table), prepared, output, init or (), update)
+    say(f"{done.steps} steps in {done.seconds / 60:.1f} minutes; next: lipread export {output} -o MODEL")

@@ -1,0 +1,196 @@
+"""The one training loop."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from lightning.fabric import Fabric
+
+from lipread.arrays import Integers
+from lipread.errors import LipreadError
+from lipread.models.speech_model import SpeechModel
+from lipread.training.batch import Batch
+from lipread.training.batches import Job, Mixture, load_batches
+from lipread.training.course import Course, Lesson
+from lipread.training.curves import draw_curves, write_history
+from lipread.training.machine import is_out_of_memory, loader_workers, working_precision
+from lipread.training.objective import batch_loss
+from lipread.training.recipe import Stage
+from lipread.training.run_folder import Progress, RunFolder
+from lipread.training.sampling import draw, plan_batches, share_out
+from lipread.training.starting import find_part, set_learning
+from lipread.training.stepping import Stepper
+
+log = logging.getLogger(__name__)
+
+# More than float16's loss scale can need, to fall from its start to 1.
+MAX_SKIPS_IN_A_ROW = 20
+SECONDS_BETWEEN_DRAWINGS = 60
+
+OnStep = Callable[[float, float | None], None]
+
+
+class Loop:
+    """All that it knows is in the checkpoint, or follows from the seed, so it may be killed at any moment."""
+
+    def __init__(
+        self, model: SpeechModel, course: Course, fabric: Fabric, folder: RunFolder, on_step: OnStep
+    ) -> None:
+        self.model, self.course, self.fabric, self.folder = model.to(fabric.device), course, fabric, folder
+        self.recipe, self.on_step = course.recipe, on_step
+        self.workers = loader_workers(self.recipe.machine, fabric.device)
+        self.learnable = [weight for weight in model.parameters() if weight.requires_grad]
+        self.progress, self.resumed = Progress(), None
+        if folder.checkpoint("last").exists():
+            self.progress, states = folder.load("last")
+            model.load_state_dict(states["model"])
+            self.resumed = states["stepper"]
+        self.saved_at = self.drawn_at = self.clock = time.monotonic()
+        self.cpu_clock = time.process_time()
+
+    def run(self) -> Progress:
+        stages, progress = self.recipe.stages, self.progress
+        if progress.stage == len(stages):
+            log.info("%s has already finished", self.folder.path)
+        elif progress.steps:
+            log.info("resuming at step %d, in the %s stage", progress.steps, stages[progress.stage].name)
+        for stage in stages[progress.stage :]:
+            self._run_stage(stage)
+        self._draw()
+        return progress
+
+    def _run_stage(self, stage: Stage) -> None:
+        progress, lesson = self.progress, self.course.lesson(stage)
+        precision = working_precision(self.recipe.machine, self.fabric.device)
+        for dataset in (*lesson.training.parts, *(each.dataset for each in lesson.validations)):
+            if dataset.features:
+                dataset.features.fill(dataset, find_part(self.model, "video.trunk"), self.fabric, precision)
+        for weight in self.learnable:
+            weight.requires_grad_()
+        set_learning(self.model, stage.frozen)
+        stepper = Stepper(self.fabric, self.model, self.recipe.optimiser, precision)
+        if self.resumed:
+            stepper.load_state_dict(self.resumed)
+            self.resumed = None
+        while not stage.schedule.finished(progress.epoch, self._errors(stage, lesson)):
+            self._run_epoch(stage, lesson, stepper)
+            progress.epoch, progress.batch = progress.epoch + 1, 0
+            if stage.schedule.validates(progress.epoch):
+                self._validate(stage, lesson, stepper)
+                self._save(stepper)
+        progress.stage, progress.epoch, progress.stage_steps = progress.stage + 1, 0, 0
+        # Each stage starts with a new optimiser.
+        self._save(None)
+
+    def _run_epoch(self, stage: Stage, lesson: Lesson, stepper: Stepper) -> None:
+        progress, batches = self.progress, self._plan(lesson.training)
+        errors = self._errors(stage, lesson)
+        set_learning(self.model, stage.frozen)
+        while progress.batch < len(batches):
+            jobs = [Job(batch, self._seed(n), progress.pass_frames) for n, batch in enumerate(batches)]
+            for pieces in load_batches(
+                lesson.training, jobs[progress.batch :], self.workers, self.fabric.device
+            ):
+                done = progress.epoch + progress.batch / len(batches)
+                if not self._step(stepper, pieces, stage.schedule.scale(progress.stage_steps, done, errors)):
+                    break
+                self.on_step(done, stage.schedule.epochs)
+                if time.monotonic() - self.saved_at >= self.recipe.machine.checkpoint_seconds:
+                    self._save(stepper)
+
+    def _plan(self, mixture: Mixture) -> list[Integers]:
+        settings = self.recipe.data
+        rng = np.random.default_rng((self.recipe.seed, self.progress.stage, self.progress.epoch))
+        drawn = draw(mixture.weights, settings.epoch_clips or int(np.count_nonzero(mixture.weights)), rng)
+        batches = plan_batches(drawn, mixture.frames, settings.batch_frames, rng)
+        return share_out(batches, self.fabric.global_rank, self.fabric.world_size)[: settings.epoch_steps]
+
+    def _seed(self, batch: int) -> tuple[int, ...]:
+        return self.recipe.seed, self.progress.stage, self.progress.epoch, batch + 1, self.fabric.global_rank
+
+    def _step(self, stepper: Stepper, pieces: Sequence[Batch], rate_scale: float) -> bool:
+        """False if the batch must be loaded again, in smaller pieces."""
+        progress, clips = self.progress, sum(len(piece.lengths) for piece in pieces)
+        rng = np.random.default_rng((*self._seed(progress.batch), 1))
+        torch.manual_seed(rng.integers(1 << 62))
+        loss_of = partial(batch_loss, self.model, settings=self.recipe.objective, rng=rng)
+        passes = ((len(p.lengths) / clips, partial(loss_of, self.fabric.to_device(p))) for p in pieces)
+        try:
+            loss = stepper.step(passes, rate_scale)
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+            self._lower_budget(pieces)
+            return False
+        progress.count_step(loss)
+        if progress.skips_in_a_row >= MAX_SKIPS_IN_A_ROW:
+            raise LipreadError(
+                f"stopped at step {progress.steps}: the loss or its gradient was not finite for "
+                f"{MAX_SKIPS_IN_A_ROW} steps in a row; try a lower optimiser.rate, or machine.precision=float32"
+            )
+        return True
+
+    def _lower_budget(self, pieces: Sequence[Batch]) -> None:
+        sizes = [len(piece.lengths) * int(piece.lengths.max()) for piece in pieces if len(piece.lengths) > 1]
+        if not sizes:
+            longest = max(int(piece.lengths.max()) for piece in pieces)
+            raise LipreadError(
+                f"out of memory on one clip of {longest} frames; use shorter clips or a smaller model"
+            )
+        self.progress.pass_frames = max(sizes) // 2
+        log.warning("out of memory: each batch now goes in pieces of %d frames", self.progress.pass_frames)
+
+    def _errors(self, stage: Stage, lesson: Lesson) -> list[float]:
+        return [
+            row[lesson.validations[0].error_name]
+            for row in self.progress.history
+            if row["stage"] == stage.name
+        ]
+
+    def _validate(self, stage: Stage, lesson: Lesson, stepper: Stepper) -> None:
+        progress, chooser = self.progress, lesson.validations[0]
+        scores = {"train loss": progress.loss_sum / max(progress.loss_count, 1)}
+        progress.loss_sum, progress.loss_count = 0.0, 0
+        budget = progress.pass_frames or self.recipe.data.batch_frames
+        for validation in lesson.validations:
+            scores |= validation.run(self.model, self.fabric, budget, self.workers)
+        self._read_clocks()
+        row = progress.record(stage.name, stepper.optimiser.param_groups[0]["lr"], scores)
+        if not self.fabric.is_global_zero:
+            return
+        figures = [f"{k} {v:.3f}" if k.endswith("loss") else f"{k} {v:.1%}" for k, v in scores.items()]
+        skipped = [f"{progress.skipped_steps} steps skipped as not finite"] * bool(progress.skipped_steps)
+        log.info(
+            "%s, epoch %d, step %d: %s",
+            stage.name,
+            progress.epoch,
+            progress.steps,
+            ", ".join(figures + skipped),
+        )
+        rivals = (each for each in progress.history if each["stage"] == stage.name)
+        if row is min(rivals, key=lambda each: (each[chooser.error_name], each[f"{chooser.name} loss"])):
+            self.folder.save("best", progress, model=self.model.state_dict())
+        write_history(progress.history, self.folder.path)
+        if time.monotonic() - self.drawn_at >= SECONDS_BETWEEN_DRAWINGS:
+            self._draw()
+
+    def _save(self, stepper: Stepper | None) -> None:
+        self._read_clocks()
+        if self.fabric.is_global_zero:
+            state = stepper and stepper.state_dict()
+            self.folder.save("last", self.progress, model=self.model.state_dict(), stepper=state)
+        self.saved_at = time.monotonic()
+
+    def _draw(self) -> None:
+        if self.fabric.is_global_zero:
+            draw_curves(self.progress.history, self.folder.path)
+        self.drawn_at = time.monotonic()
+
+    def _read_clocks(self) -> None:
+        now, cpu = time.monotonic(), time.process_time()
+        self.progress.seconds += now - self.clock
+        self.progress.cpu_seconds += cpu - self.cpu_clock
+        self.clock, self.cpu_clock = now, cpu

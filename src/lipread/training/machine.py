@@ -1,0 +1,84 @@
+"""Devices, processes and precision, through Lightning Fabric."""
+
+import ctypes
+import logging
+import os
+import platform
+
+import torch
+from lightning.fabric import Fabric
+from lightning.fabric.plugins.environments import LightningEnvironment
+
+from lipread.errors import LipreadError
+from lipread.training.recipe import Machine
+
+MAX_DEFAULT_WORKERS = 8
+# From glibc's malloc.h.
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+
+
+def launch(machine: Machine) -> Fabric:
+    """Join the processes that `torchrun` or Slurm started, or start one for each device."""
+    if machine.device == "cuda" and not torch.cuda.is_available():
+        raise LipreadError("machine.device is cuda, but PyTorch finds no CUDA device")
+    if machine.threads:
+        torch.set_num_threads(machine.threads)
+    cuda = machine.device != "cpu" and torch.cuda.is_available()
+    nodes, devices = _started_for_us() or (1, machine.devices or (torch.cuda.device_count() if cuda else 1))
+    if cuda and devices > torch.cuda.device_count():
+        raise LipreadError(f"{devices} devices were asked for, and there are {torch.cuda.device_count()}")
+    for chatty in ("lightning.fabric", "lightning.pytorch"):
+        logging.getLogger(chatty).setLevel(logging.WARNING)
+    if not cuda:
+        keep_freed_memory()
+    fabric = Fabric(
+        accelerator="cuda" if cuda else "cpu",
+        strategy="ddp" if nodes * devices > 1 else "auto",
+        devices=devices,
+        num_nodes=nodes,
+        plugins=None if _started_for_us() else LightningEnvironment(),
+    )
+    fabric.launch()
+    return fabric
+
+
+def keep_freed_memory() -> None:
+    """glibc hands each large tensor back to the system, and faulting it in again can double a CPU's step."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_TRIM_THRESHOLD, -1)
+        libc.mallopt(M_MMAP_MAX, 0)
+
+
+def working_precision(machine: Machine, device: torch.device) -> torch.dtype:
+    if machine.precision != "auto":
+        precision: torch.dtype = getattr(torch, machine.precision)
+        return precision
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+def loader_workers(machine: Machine, device: torch.device) -> int:
+    if machine.workers is not None:
+        return machine.workers
+    if device.type == "cpu":
+        return 0
+    return min(MAX_DEFAULT_WORKERS, (os.cpu_count() or 1) // torch.cuda.device_count())
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    # The CPU allocator raises a plain RuntimeError.
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error)
+
+
+def _started_for_us() -> tuple[int, int] | None:
+    """The number of machines, and of processes on each, if a launcher has started several."""
+    if "TORCHELASTIC_RUN_ID" in os.environ:
+        local = int(os.environ["LOCAL_WORLD_SIZE"])
+        return int(os.environ["WORLD_SIZE"]) // local, local
+    # Only srun sets the step's variables: a batch script's own shell is one process.
+    if (tasks := int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))) > 1:
+        nodes = int(os.environ["SLURM_STEP_NUM_NODES"])
+        return nodes, tasks // nodes
+    return None

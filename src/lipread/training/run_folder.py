@@ -1,0 +1,148 @@
+"""The folder of a training run: what it is, how far it has got, and its checkpoints."""
+
+import json
+import os
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+from filelock import FileLock, Timeout
+
+from lipread.errors import LipreadError
+from lipread.files import read_text, whole_file, write_text
+from lipread.models.architecture import Architecture
+from lipread.models.speech_model import SpeechModel
+from lipread.runtime.folder import ModelInfo
+from lipread.settings import Settings
+
+FORMAT_VERSION = 1
+RUN_FILE = "run.json"
+LOCK_FILE = ".lock"
+
+Which = Literal["best", "last"]
+
+
+class RunInfo(Settings):
+    format_version: int = FORMAT_VERSION
+    recipe: dict[str, Any]
+    # What an export will say about itself.
+    model: dict[str, Any]
+    data: tuple[str, ...]
+    # Identifies the training clips, wherever they have been moved.
+    data_digest: str
+    init: tuple[str, ...] = ()
+
+
+@dataclass
+class Progress:
+    """`epoch` and `stage_steps` count within the stage, and `batch` within the epoch."""
+
+    stage: int = 0
+    epoch: int = 0
+    batch: int = 0
+    stage_steps: int = 0
+    steps: int = 0
+    skipped_steps: int = 0
+    skips_in_a_row: int = 0
+    loss_sum: float = 0.0
+    loss_count: int = 0
+    # The frames that fit in memory at once, if that is less than a batch.
+    pass_frames: int | None = None
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    # One row for each validation.
+    history: list[dict[str, Any]] = field(default_factory=list)
+
+    def count_step(self, loss: float | None) -> None:
+        """A step that was skipped has no loss."""
+        self.batch += 1
+        self.stage_steps += 1
+        self.steps += 1
+        if loss is None:
+            self.skipped_steps += 1
+            self.skips_in_a_row += 1
+        else:
+            self.loss_sum += loss
+            self.loss_count += 1
+            self.skips_in_a_row = 0
+
+    def record(self, stage: str, rate: float, scores: dict[str, float]) -> dict[str, Any]:
+        place = {"stage": stage, "epoch": self.epoch, "step": self.steps, "skipped steps": self.skipped_steps}
+        times = {"seconds": round(self.seconds, 1), "CPU seconds": round(self.cpu_seconds, 1)}
+        self.history.append({**place, **times, "rate": rate, **scores})
+        return self.history[-1]
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @property
+    def started(self) -> bool:
+        return (self.path / RUN_FILE).is_file()
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep other runs out, and sweep up after one that was killed."""
+        if not self.started and self.path.exists() and any(self.path.glob("[!.]*")):
+            raise LipreadError(f"{self.path}: already exists and is not a training run; choose another name")
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / LOCK_FILE)
+        try:
+            lock.acquire(timeout=0)
+        except Timeout as error:
+            raise LipreadError(f"{self.path}: another process is training in this folder") from error
+        try:
+            for scrap in self.path.rglob(".partial-*"):
+                scrap.unlink()
+            yield
+        finally:
+            lock.release()
+
+    def write_info(self, info: RunInfo) -> None:
+        write_text(self.path / RUN_FILE, info.model_dump_json(indent=2) + "\n")
+
+    def read_info(self) -> RunInfo:
+        path = self.path / RUN_FILE
+        if not self.started:
+            raise LipreadError(f"{self.path}: not a training run (it has no {RUN_FILE})")
+        try:
+            return RunInfo.model_validate(_known_version(json.loads(read_text(path)), path))
+        except (ValueError, KeyError, TypeError) as error:
+            raise LipreadError(f"{path}: damaged") from error
+
+    def checkpoint(self, which: Which) -> Path:
+        return self.path / f"{which}.pt"
+
+    def save(self, which: Which, progress: Progress, **states: Any) -> None:
+        with whole_file(self.checkpoint(which)) as scratch, scratch.open("wb") as file:
+            torch.save({"format_version": FORMAT_VERSION, "progress": asdict(progress), **states}, file)
+            file.flush()
+            os.fsync(file.fileno())
+
+    def load(self, which: Which) -> tuple[Progress, dict[str, Any]]:
+        """Only tensors and plain values are read, so a checkpoint can run no code."""
+        path = self.checkpoint(which)
+        if not path.is_file():
+            raise LipreadError(f"{self.path}: this run has no {which} checkpoint yet")
+        try:
+            states = _known_version(torch.load(path, map_location="cpu", weights_only=True), path)
+            return Progress(**states["progress"]), states
+        except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, TypeError) as error:
+            raise LipreadError(f"{path}: damaged, or not a lipread checkpoint") from error
+
+    def load_model(self, which: Which) -> tuple[SpeechModel, ModelInfo]:
+        info = ModelInfo.model_validate(self.read_info().model)
+        model = SpeechModel(Architecture.model_validate(info.architecture), len(info.tokens))
+        model.load_state_dict(self.load(which)[1]["model"])
+        return model.eval(), info
+
+
+def _known_version(stored: dict[str, Any], path: Path) -> dict[str, Any]:
+    if stored["format_version"] > FORMAT_VERSION:
+        raise LipreadError(f"{path}: written by a newer lipread; upgrade to read it")
+    return stored

@@ -1,0 +1,82 @@
+"""One optimiser step, which survives a batch whose loss is not finite."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+from lightning.fabric import Fabric
+from torch import Tensor, nn
+
+from lipread.training.optimiser import OptimiserSettings
+
+# A part of a batch: the share of its clips, and what computes their mean loss.
+Pass = tuple[float, Callable[[], Tensor]]
+
+
+class _Rendezvous(nn.Module):
+    """A zero that depends on every weight. Its backward pass makes DDP average the gradients so far.
+
+    The real passes stay outside DDP, so one process can run out of memory and try again, or leave a
+    stream unused, without stranding the others in a collective.
+    """
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self) -> Tensor:
+        return 0 * torch.stack([p.sum() for p in self.model.parameters() if p.requires_grad]).sum()
+
+
+class Stepper:
+    def __init__(
+        self, fabric: Fabric, model: nn.Module, settings: OptimiserSettings, precision: torch.dtype
+    ) -> None:
+        self.fabric, self.model, self.precision = fabric, model, precision
+        self.clip = settings.clip or math.inf
+        self.optimiser = settings.build(model)
+        self.scaler = torch.amp.GradScaler(fabric.device.type, enabled=precision == torch.float16)
+        self.weights = [weight for weight in model.parameters() if weight.requires_grad]
+        self.rendezvous = fabric.setup_module(_Rendezvous(model)) if fabric.world_size > 1 else None
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"optimiser": self.optimiser.state_dict(), "scaler": self.scaler.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.optimiser.load_state_dict(state["optimiser"])
+        if state["scaler"]:
+            self.scaler.load_state_dict(state["scaler"])
+
+    def step(self, passes: Iterable[Pass], rate_scale: float) -> float | None:
+        """The loss. If it or a gradient is not finite, None. Then, as on an error, the model is as it was."""
+        statistics = [buffer.clone() for buffer in self.model.buffers()]
+        stepped = False
+        try:
+            loss = self._gradients(passes)
+            self.scaler.unscale_(self.optimiser)
+            if nn.utils.clip_grad_norm_(self.weights, self.clip).isfinite():
+                for group in self.optimiser.param_groups:
+                    group["lr"] = group["initial_lr"] * rate_scale
+                self.scaler.step(self.optimiser)
+                stepped = True
+            self.scaler.update()
+        finally:
+            self.model.zero_grad()
+            if not stepped:
+                for buffer, before in zip(self.model.buffers(), statistics, strict=True):
+                    buffer.copy_(before)
+        return float(loss) if stepped else None
+
+    def _gradients(self, passes: Iterable[Pass]) -> Tensor:
+        device = self.fabric.device
+        total = torch.zeros((), device=device)
+        for share, compute in passes:
+            with torch.autocast(device.type, self.precision, enabled=self.precision != torch.float32):
+                loss = compute() * share
+            # The product turns an infinite loss into gradients that every process sees as not finite.
+            self.fabric.backward(self.scaler.scale(loss * (1 + 0 * loss.detach())))
+            total += loss.detach()
+        if self.rendezvous:
+            self.fabric.backward(self.rendezvous())
+        return total
