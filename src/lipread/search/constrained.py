@@ -1,77 +1,85 @@
 """The likeliest reading that a grammar allows: an exact Viterbi search."""
 
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
 import numpy as np
 
-from lipread.arrays import Floats
+from lipread.arrays import Floats, Integers
 from lipread.search.grammar import Grammar
-from lipread.search.graph import START, Graph
-from lipread.search.greedy import greedy_search
-from lipread.search.reading import Reading, Sighting
+from lipread.search.graph import PAUSE, Graph
+from lipread.search.reading import FLOOR, Reading, Sighting
+from lipread.search.trellis import START, Trellis
 from lipread.text.tokens import BLANK, Tokenizer
 
-# No one frame may veto a reading, and an impossible token must not poison the sums.
-FLOOR = -100.0
+
+@dataclass
+class _Found:
+    word: str
+    opens_sentence: bool
+    frames: list[int]
 
 
 class GrammarSearch:
     """Reads any number of the grammar's sentences in a row."""
 
     def __init__(self, grammar: Grammar, tokenizer: Tokenizer) -> None:
-        self.graph = Graph(grammar, tokenizer)
-        self._tokenizer = tokenizer
+        graph = Graph(grammar, tokenizer)
+        self._states, self._space = graph.states, tokenizer.space
+        self._whole = graph.trellis
+        # An unfinished sentence may stop after any word, or inside one.
+        self._unfinished = replace(graph.trellis, finals=np.arange(len(graph.states)))
+        self._openers: dict[str, list[int]] = defaultdict(list)
+        for index, state in enumerate(graph.states):
+            if state.word is not None:
+                self._openers[state.word].append(index)
 
-    def search(self, log_probs: Floats) -> Reading:
-        """There is no sentence if the model sees no word at all, or if none fits in so few frames."""
+    def search(self, log_probs: Floats, *, partial: bool = False) -> Reading:
+        """There is no sentence if the model sees no speech at all, or if none fits in so few frames."""
         emissions = self._emissions(log_probs)
-        silence = Reading([], emissions[:, -1])
-        if not self._tokenizer.decode(greedy_search(log_probs)):
-            return silence
-        path = self._best_path(emissions)
-        if not path:
-            return silence
-        return Reading(self._sentences(path), emissions[np.arange(len(path)), self.graph.columns[path]])
+        trellis = self._unfinished if partial else self._whole
+        silent = (emissions[:, PAUSE] == emissions.max(axis=1)).all()
+        path = None if silent else trellis.best_path(emissions)
+        if path is None:
+            return Reading([], emissions[:, PAUSE])
+        chosen = emissions[np.arange(len(path)), trellis.columns[path]]
+        found = self._words(path)
+        sentences: list[list[Sighting]] = []
+        for each, posterior in zip(found, self._posteriors(trellis, emissions, found), strict=True):
+            if each.opens_sentence:
+                sentences.append([])
+            clarity = float(np.exp(chosen[each.frames]).mean())
+            sentences[-1].append(Sighting(each.word, each.frames[0], each.frames[-1] + 1, clarity, posterior))
+        return Reading(sentences, chosen)
 
     def _emissions(self, log_probs: Floats) -> Floats:
         """The log-probabilities, with a last column for a pause between words."""
         floored = np.maximum(log_probs, FLOOR, dtype=np.float32)
-        space = self._tokenizer.space
-        pause = floored[:, BLANK] if space is None else np.logaddexp(floored[:, BLANK], floored[:, space])
+        pause = floored[:, BLANK]
+        if self._space is not None:
+            pause = np.logaddexp(pause, floored[:, self._space])
         return np.column_stack([floored, pause])
 
-    def _best_path(self, emissions: Floats) -> list[int]:
-        graph = self.graph
-        members, starts, hub_of = graph.members, graph.bounds[:-1], graph.hub_of
-        # Measuring each frame from its best token keeps the sums small enough for float32.
-        scores = (emissions - emissions.max(axis=1, keepdims=True)).take(graph.columns, axis=1)
-        last = np.full(len(graph.states), -np.inf, np.float32)
-        last[START] = 0
-        for row in scores:
-            row += np.maximum(np.maximum.reduceat(last.take(members), starts).take(hub_of), last)
-            last = row
-        state = int(graph.finals[last[graph.finals].argmax()])
-        if last[state] == -np.inf:
-            return []
-        # Finding each step again along the one best path is cheaper than recording them all.
-        path = [state]
-        for row in scores[-2::-1] if len(scores) > 1 else ():
-            entries = graph.entries(state)
-            best = int(entries[row.take(entries).argmax()])
-            if row[best] > row[state]:
-                state = best
-            path.append(state)
-        return path[::-1]
-
-    def _sentences(self, path: list[int]) -> list[list[Sighting]]:
-        sentences: list[list[Sighting]] = []
+    def _words(self, path: Integers) -> list[_Found]:
+        found: list[_Found] = []
         previous = START
-        for frame, index in enumerate(path):
-            state, node = self.graph.states[index], self.graph.states[previous].node
+        for frame, index in enumerate(path.tolist()):
+            state, node = self._states[index], self._states[previous].node
             if state.word is not None and index != previous:
-                if node == START or node not in state.sources:
-                    sentences.append([])
-                sentences[-1].append(Sighting(state.word, frame, frame + 1))
-            elif not state.waits:
-                seen = sentences[-1][-1]
-                sentences[-1][-1] = Sighting(seen.word, seen.start, frame + 1)
+                found.append(_Found(state.word, node == START or node not in state.sources, []))
+            if not state.waits:
+                found[-1].frames.append(frame)
             previous = index
-        return sentences
+        return found
+
+    def _posteriors(self, trellis: Trellis, emissions: Floats, found: list[_Found]) -> list[float]:
+        """For each word, the share of all readings that begin it between the starts of its neighbours."""
+        if not found:
+            return []
+        wanted = np.unique([state for each in found for state in self._openers[each.word]])
+        shares = trellis.entry_shares(emissions, wanted)
+        starts = [-1, *(each.frames[0] for each in found), len(emissions)]
+        return [
+            min(1.0, float(shares[before + 1 : after, wanted.searchsorted(self._openers[each.word])].sum()))
+            for each, before, after in zip(found, starts, starts[2:], strict=False)
+        ]

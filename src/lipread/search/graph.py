@@ -7,11 +7,11 @@ import numpy as np
 
 from lipread.errors import LipreadError
 from lipread.search.grammar import Grammar, Slot
+from lipread.search.trellis import START, Trellis
 from lipread.text.tokens import BLANK, Tokenizer
 
-MAX_STATES = 200_000
+MAX_STATES = 100_000
 MAX_LINKS = 2_000_000
-START = 0
 PAUSE = -1  # the column of a frame between words, which may hold a blank or a space
 
 
@@ -30,25 +30,17 @@ class State:
 
 
 class Graph:
-    """Each state is entered from itself or from its hub: a set of states that many others share.
-
-    Going through hubs makes two slots of n words cost 2n links a frame, not n squared.
-    """
+    """Words run between nodes. Node `START` holds only the state `START`: silence before any speech."""
 
     def __init__(self, grammar: Grammar, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
         self.states: list[State] = []
         self._at: dict[int, list[int]] = defaultdict(list)
         self._add_node(PAUSE)
-        self.final_nodes = frozenset[int]().union(*map(self._add_pattern, grammar.patterns)) - {START}
-        self.finals = np.array([state for node in sorted(self.final_nodes) for state in self._at[node]])
-        self.columns = np.array([state.column for state in self.states])
-        self._link()
-
-    def entries(self, state: int) -> np.typing.NDArray[np.intp]:
-        """The states in the hub of `state`."""
-        hub = self.hub_of[state]
-        return self.members[self.bounds[hub] : self.bounds[hub + 1]]
+        # A state that is never reached stands in a hub that would be empty.
+        self._void = self._add_node(PAUSE)
+        self._final_nodes = frozenset[int]().union(*map(self._add_pattern, grammar.patterns)) - {START}
+        self.trellis = self._link()
 
     def _add_pattern(self, slots: tuple[Slot, ...]) -> frozenset[int]:
         here = frozenset([START])
@@ -84,26 +76,30 @@ class Graph:
         self._at[state.node].append(len(self.states))
         self.states.append(state)
 
-    def _link(self) -> None:
+    def _link(self) -> Trellis:
         arrivals: dict[frozenset[int], tuple[list[int], set[int]]] = {}
         hubs: dict[tuple[frozenset[int], int | None], int] = {}
         members: list[int] = []
         bounds, hub_of = [0], []
         for state in self.states:
             # A sentence may begin wherever another has ended.
-            again = START in state.sources and not state.waits
-            nodes = state.sources | self.final_nodes if again else state.sources
+            nodes = state.sources
+            if START in nodes and not state.waits:
+                nodes |= self._final_nodes
             if nodes not in arrivals:
                 found = [other for node in sorted(nodes) for other in self._at[node]]
                 arrivals[nodes] = found, {self.states[other].column for other in found}
             found, columns = arrivals[nodes]
-            # CTC needs a blank between two of the same token.
-            barred = state.column if not state.waits and state.column in columns else None
+            # No state follows one of its own token: CTC needs a blank between them.
+            barred = state.column if state.column in columns else None
             if (nodes, barred) not in hubs:
                 hubs[nodes, barred] = len(hubs)
-                members += [other for other in found if self.states[other].column != barred]
+                members += [other for other in found if self.states[other].column != barred] or [self._void]
                 bounds.append(len(members))
                 if len(members) > MAX_LINKS:
                     raise LipreadError(f"the grammar is too large: it takes more than {MAX_LINKS:,} links")
             hub_of.append(hubs[nodes, barred])
-        self.members, self.bounds, self.hub_of = (np.array(each) for each in (members, bounds, hub_of))
+        finals = [state for node in sorted(self._final_nodes) for state in self._at[node]]
+        return Trellis(
+            *map(np.array, ([state.column for state in self.states], hub_of, members, bounds, finals))
+        )

@@ -1,13 +1,16 @@
 """What the beam search asks of a language model: many prefixes in one call."""
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
+
+from numpy.typing import NDArray
 
 from lipread.arrays import Floats, Integers
 
 
 class Prediction(NamedTuple):
-    states: Floats  # [prefixes, any width]: all that the model needs to go on from each
+    states: NDArray[Any]  # [prefixes, ...]: all that the model needs to go on from each
     log_probs: Floats  # [prefixes, tokens]: of the next token. The blank's column is ignored
+    endings: Floats | None = None  # [prefixes]: of the sentence ending here, if the model knows
 
 
 class LanguageModel(Protocol):
@@ -17,6 +20,6 @@ class LanguageModel(Protocol):
         """For the empty prefix, as a batch of one."""
         ...
 
-    def advance(self, states: Floats, tokens: Integers) -> Prediction:
+    def advance(self, states: NDArray[Any], tokens: Integers) -> Prediction:
         """Extend each prefix by one token."""
         ...

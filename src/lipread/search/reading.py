@@ -1,8 +1,12 @@
 """What every search finds: words, and the frames that they were seen in."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 from lipread.arrays import Floats
+
+# No one frame may veto a reading, and an impossible token must not poison the sums.
+FLOOR = -50.0
 
 
 @dataclass(frozen=True)
@@ -12,6 +16,10 @@ class Sighting:
     word: str
     start: int
     stop: int
+    # The model's own, uncalibrated: the mean probability of the word's tokens in their frames.
+    clarity: float
+    # Its share among the readings that a grammar allows. Without one, that of its weakest token.
+    posterior: float
 
 
 @dataclass(frozen=True)
@@ -22,3 +30,9 @@ class Reading:
     @property
     def text(self) -> str:
         return " ".join(sighting.word for sentence in self.sentences for sighting in sentence)
+
+
+class Search(Protocol):
+    def search(self, log_probs: Floats, *, partial: bool = False) -> Reading:
+        """Read [frames, tokens]. With `partial`, the last sentence may be unfinished."""
+        ...

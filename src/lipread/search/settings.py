@@ -1,6 +1,6 @@
 """How a model is best searched. Model folders record it."""
 
-from pydantic import Field, NonNegativeFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from lipread.settings import Settings
 
@@ -16,3 +16,7 @@ class SearchSettings(Settings):
     token_bonus: float = 0.0
     # A token must be likelier than this in a frame to extend a prefix there.
     token_threshold: float = Field(default=1e-4, ge=0, lt=1)
+    # A prefix that ranks this far below the best is dropped, even if the beam has room.
+    margin: PositiveFloat = 20.0
+    # For models with an attention decoder: CTC's share of the joint score.
+    ctc_weight: float = Field(default=0.1, ge=0, le=1)

@@ -1,0 +1,196 @@
+"""One short clip, or a network's outputs for it, becomes timed sentences with their confidence."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from lipread.arrays import SAMPLE_RATE, Floats, Pixels
+from lipread.errors import LipreadError
+from lipread.runtime.confidence import UNCALIBRATED, Calibration, Scale, SearchKind, Streams, read_calibration
+from lipread.runtime.evidence import Evidence, weigh_reading, weigh_sentence
+from lipread.runtime.folder import ModelInfo
+from lipread.runtime.network import Network, Outputs
+from lipread.runtime.options import ReadOptions
+from lipread.search.beam import beam_search
+from lipread.search.constrained import GrammarSearch
+from lipread.search.free import FreeSearch
+from lipread.search.grammar import Grammar
+from lipread.search.greedy import greedy_search
+from lipread.search.language_model import LanguageModel
+from lipread.search.reading import Reading, Sighting
+from lipread.search.timing import timed_words
+from lipread.text.tokens import BLANK, Tokenizer
+from lipread.text.transcript import Candidate, Segment
+
+__all__ = ["ClipReader", "Guess", "ReadOptions", "streams_of"]
+
+logger = logging.getLogger(__name__)
+
+CANDIDATES = 5
+BLIP = 0.3  # seconds
+
+Guess = tuple[list[Sighting], Evidence]
+
+
+def streams_of(video: Pixels | None, audio: Floats | None) -> Streams:
+    return "audio" if video is None else "video" if audio is None else "both"
+
+
+class ClipReader:
+    """Safe to share between threads.
+
+    `folder` is where the calibration is kept. `language_model` is `options.lm` already loaded, and
+    is needed unless that is an ARPA file. `token_search` reads an attention model's outputs.
+    """
+
+    def __init__(
+        self,
+        info: ModelInfo,
+        network: Network,
+        options: ReadOptions | None = None,
+        *,
+        folder: Path | None = None,
+        language_model: LanguageModel | None = None,
+        token_search: Callable[[Outputs], Sequence[int]] | None = None,
+    ) -> None:
+        self.info, self.network, self.options = info, network, options or ReadOptions()
+        self.tokenizer = Tokenizer(info.token_kind, info.tokens)
+        self.calibration = Calibration() if folder is None else read_calibration(folder)
+        if info.head == "classes" and (self.options.grammar or self.options.lm):
+            raise LipreadError(f"{info.name} is a classifier, so it takes no grammar or language model")
+        self._constrained = self._grammar_search()
+        self._free = self._free_search(language_model, greedy=token_search is not None)
+        self._token_search = token_search
+        self._told_uncalibrated = False
+
+    @property
+    def search_kind(self) -> SearchKind:
+        return "free" if self._constrained is None else "grammar"
+
+    def is_calibrated(self, modality: Streams) -> bool:
+        return self.search_kind in self.calibration.scales.get(modality, {})
+
+    def threshold(self, modality: Streams) -> float:
+        """The confidence that a segment needs to be `sure`."""
+        chosen = self.options.min_confidence
+        return self._scale(modality).threshold if chosen is None else chosen
+
+    def read(
+        self, video: Pixels | None, audio: Floats | None, boundaries: Floats | None = None
+    ) -> list[Segment]:
+        """One segment a sentence, timed from the clip's start. A classifier gives one, with candidates."""
+        outputs = (
+            self.network.run(video, audio)
+            if boundaries is None
+            else self.network.run(video, audio, boundaries)
+        )
+        if video is not None:
+            frames = len(video)
+        else:
+            frames = 0 if audio is None else round(len(audio) * self.info.frame_rate / SAMPLE_RATE)
+        segments = self._segments(self.guess(outputs, frames), streams_of(video, audio), frames)
+        if self.info.head != "classes":
+            return segments
+        scores = np.exp(outputs.log_probs)
+        ranked = tuple(
+            Candidate(self.info.tokens[i], float(scores[i])) for i in np.argsort(-scores)[:CANDIDATES]
+        )
+        return [replace(segments[0], candidates=ranked)]
+
+    def decode(
+        self, log_probs: Floats, modality: Streams = "video", *, partial: bool = False
+    ) -> list[Segment]:
+        """Read CTC outputs, [frames, tokens]. With `partial`, the last sentence may be unfinished."""
+        guesses = self._weigh(self._search(log_probs, partial), log_probs)
+        return self._segments(guesses, modality, len(log_probs))
+
+    def guess(self, outputs: Outputs, frames: int) -> list[Guess]:
+        """The sentences in the outputs for a clip of this many frames, before any calibration."""
+        log_probs = outputs.log_probs
+        if self.info.head == "classes":
+            best = int(log_probs.argmax())
+            probability = min(1.0, float(np.exp(log_probs[best])))
+            sentence = [Sighting(self.info.tokens[best], 0, frames, probability, probability)]
+            return [(sentence, weigh_sentence(sentence, 0.0))]
+        if self._token_search is not None and self._constrained is None:
+            reading = self._free.place(log_probs, self._token_search(outputs))
+        else:
+            reading = self._search(log_probs, partial=False)
+        # Some models pad a short clip on both sides, and may put words in the padding.
+        padding = max(0, len(log_probs) - frames) // 2
+        return [
+            (
+                [replace(each, start=each.start - padding, stop=each.stop - padding) for each in sentence],
+                evidence,
+            )
+            for sentence, evidence in self._weigh(reading, log_probs)
+        ]
+
+    def _search(self, log_probs: Floats, partial: bool) -> Reading:
+        if self._constrained is None:
+            return self._free.search(log_probs)
+        reading = self._constrained.search(log_probs, partial=partial)
+        # A flicker of a word or so is not a sentence, although the grammar can make one of it.
+        brief = np.count_nonzero(log_probs.argmax(axis=1) != BLANK) < BLIP * self.info.frame_rate
+        if brief and 3 * len(greedy_search(log_probs)) < len(self.tokenizer.encode(reading.text)):
+            return replace(reading, sentences=[])
+        return reading
+
+    def _weigh(self, reading: Reading, log_probs: Floats) -> list[Guess]:
+        if not reading.sentences:
+            return []
+        return list(
+            zip(reading.sentences, weigh_reading(reading, log_probs, self.info.frame_rate), strict=True)
+        )
+
+    def _segments(self, guesses: list[Guess], modality: Streams, frames: int) -> list[Segment]:
+        if guesses and not self.is_calibrated(modality):
+            self._tell_uncalibrated()
+        scale, segments = self._scale(modality), []
+        for sentence, evidence in guesses:
+            confidence, probabilities = scale.judge(evidence)
+            timed = timed_words(sentence, self.info.frame_rate, frames, scale.delay)
+            words = tuple(replace(word, probability=p) for word, p in zip(timed, probabilities, strict=True))
+            text = " ".join(word.word for word in words)
+            sure = confidence >= self.threshold(modality)
+            segments.append(Segment(words[0].start, words[-1].end, text, None, confidence, sure, words))
+        return segments
+
+    def _scale(self, modality: Streams) -> Scale:
+        return self.calibration.scales.get(modality, {}).get(self.search_kind, UNCALIBRATED)
+
+    def _tell_uncalibrated(self) -> None:
+        if not self._told_uncalibrated and self.options.min_confidence != 0:
+            self._told_uncalibrated = True
+            logger.info(
+                "%s is not calibrated, so its confidence is only a guide (see lipread calibrate)",
+                self.info.name,
+            )
+
+    def _grammar_search(self) -> GrammarSearch | None:
+        options = self.options
+        if options.grammar is not None:
+            grammar, source = Grammar.read(Path(options.grammar)), options.grammar
+        elif self.info.grammar and options.use_grammar and options.lm is None and self.info.head != "classes":
+            grammar, source = Grammar.parse(self.info.grammar), f"the grammar of {self.info.name}"
+        else:
+            return None
+        try:
+            return GrammarSearch(grammar, self.tokenizer)
+        except LipreadError as error:
+            raise LipreadError(f"{source}: {error}") from error
+
+    def _free_search(self, lm: LanguageModel | None, greedy: bool) -> FreeSearch:
+        settings = self.options.over(self.info.search)
+        if greedy or (lm is None and self.options.lm is None and settings.beam_size == 1):
+            return FreeSearch(self.tokenizer, self.info.frame_rate)
+        if lm is None and self.options.lm is not None:
+            from lipread.search.ngram import NgramModel
+
+            lm = NgramModel.read(Path(self.options.lm), self.tokenizer)
+        return FreeSearch(
+            self.tokenizer, self.info.frame_rate, lambda part: beam_search(part, settings, lm)[0].tokens
+        )

@@ -1,0 +1,82 @@
+"""The calibration in a model folder: how evidence becomes confidence, and how much of it is enough."""
+
+import json
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, FiniteFloat, ValidationError
+
+from lipread.errors import ModelError, describe_invalid
+from lipread.files import read_text, write_text
+from lipread.runtime.evidence import Evidence
+from lipread.settings import Settings
+
+FORMAT_VERSION = 1
+CALIBRATION_FILE = "calibration.json"
+
+Streams = Literal["video", "audio", "both"]
+SearchKind = Literal["grammar", "free"]
+
+
+class Logistic(Settings):
+    bias: FiniteFloat = 0.0
+    weights: dict[str, FiniteFloat]
+
+    def log_odds(self, features: Mapping[str, float]) -> float:
+        return self.bias + sum(self.weights.get(name, 0.0) * value for name, value in features.items())
+
+
+class Scale(Settings):
+    """The calibration of one kind of search on one modality."""
+
+    sentence: Logistic
+    # Besides its own evidence, a word is given its sentence's log-odds, as `sentence`.
+    word: Logistic
+    threshold: float = Field(ge=0, le=1)
+    delay: FiniteFloat = 0.0  # seconds by which the model sees words late
+
+    def judge(self, evidence: Evidence) -> tuple[float, list[float]]:
+        """The confidence of a sentence, and of each of its words."""
+        odds = self.sentence.log_odds(evidence.sentence)
+        words = [self.word.log_odds({**word, "sentence": odds}) for word in evidence.words]
+        return sigmoid(odds), [sigmoid(word) for word in words]
+
+
+# The model's own probabilities, marked down where a grammar overrules it. Only the hopeless is unsure.
+UNCALIBRATED = Scale(
+    sentence=Logistic(weights={"clarity": 1.0, "gap": -1.0}),
+    word=Logistic(weights={"posterior": 1.0}),
+    threshold=0.05,
+)
+
+
+class Calibration(Settings):
+    format_version: int = FORMAT_VERSION
+    source: str = ""  # what it was fitted on
+    scales: dict[Streams, dict[SearchKind, Scale]] = {}
+
+
+def read_calibration(folder: Path) -> Calibration:
+    """It has no scales if the model has not been calibrated."""
+    path = folder / CALIBRATION_FILE
+    if not path.is_file():
+        return Calibration()
+    try:
+        fields = json.loads(read_text(path))
+        if fields["format_version"] > FORMAT_VERSION:
+            raise ModelError(f"{path}: written by a newer lipread; upgrade, or run lipread calibrate again")
+        return Calibration.model_validate(fields)
+    except ValidationError as error:
+        raise ModelError(f"{path}: {describe_invalid(error)}") from error
+    except (ValueError, KeyError, TypeError) as error:
+        raise ModelError(f"{path}: damaged; run lipread calibrate again") from error
+
+
+def write_calibration(folder: Path, calibration: Calibration) -> None:
+    write_text(folder / CALIBRATION_FILE, calibration.model_dump_json(indent=2) + "\n")
+
+
+def sigmoid(log_odds: float) -> float:
+    return 0.5 + 0.5 * math.tanh(log_odds / 2)

@@ -1,0 +1,90 @@
+"""Reading with no grammar: the likeliest token of each frame, or the tokens that another search chose."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from lipread.arrays import Floats, Integers
+from lipread.search.reading import FLOOR, Reading, Sighting
+from lipread.search.trellis import Trellis
+from lipread.text.tokens import BLANK, Tokenizer
+
+SENTENCE_PAUSE = 1.0  # seconds
+
+_Run = tuple[int, int, int]  # a token, its first frame, and the frame after its last
+
+
+class FreeSearch:
+    """A long pause ends a sentence. `choose` picks each sentence's tokens; without it the search is greedy."""
+
+    def __init__(
+        self,
+        tokenizer: Tokenizer,
+        frame_rate: float = 25,
+        choose: Callable[[Floats], Sequence[int]] | None = None,
+    ) -> None:
+        self._tokenizer, self._choose = tokenizer, choose
+        self._pause = SENTENCE_PAUSE * frame_rate
+
+    def search(self, log_probs: Floats, *, partial: bool = False) -> Reading:
+        path = log_probs.argmax(axis=1)
+        if self._choose is not None:
+            for start, stop in pairwise(self._cuts(path)):
+                part = log_probs[start:stop]
+                path[start:stop] = _aligned(part, self._choose(part))
+        return self._reading(log_probs, path, _runs(path))
+
+    def place(self, log_probs: Floats, tokens: Sequence[int]) -> Reading:
+        """Find the frames of tokens that were chosen elsewhere, such as by an attention decoder."""
+        path = _aligned(log_probs, tokens)
+        runs = _runs(path)
+        if len(runs) < len(tokens):  # more tokens than CTC can fit in these frames
+            starts = np.arange(len(tokens)) * len(path) // len(tokens)
+            path[starts] = tokens
+            runs = [(token, start, start + 1) for token, start in zip(tokens, starts.tolist(), strict=True)]
+        return self._reading(log_probs, path, runs)
+
+    def _cuts(self, path: Integers) -> list[int]:
+        """The ends of the clip, and the middle of each long pause."""
+        spoken = np.flatnonzero(path != BLANK)
+        middles = ((spoken[:-1] + spoken[1:]) // 2)[np.diff(spoken) > self._pause]
+        return [0, *middles.tolist(), len(path)] if len(path) else []
+
+    def _reading(self, log_probs: Floats, path: Integers, runs: list[_Run]) -> Reading:
+        chosen = np.maximum(log_probs[np.arange(len(path)), path], FLOOR, dtype=np.float32)
+        probabilities = np.exp(chosen)
+        sentences: list[list[Sighting]] = []
+        for word in self._words(runs):
+            held = [probabilities[start:stop] for _, start, stop in word]
+            text = self._tokenizer.decode(token for token, _, _ in word)
+            clarity, weakest = np.concatenate(held).mean(), min(each.max() for each in held)
+            sighting = Sighting(text, word[0][1], word[-1][2], float(clarity), float(weakest))
+            if not sentences or sighting.start - sentences[-1][-1].stop >= self._pause:
+                sentences.append([])
+            sentences[-1].append(sighting)
+        return Reading(sentences, chosen)
+
+    def _words(self, runs: list[_Run]) -> Iterator[list[_Run]]:
+        word: list[_Run] = []
+        for run in runs:
+            spelling = self._tokenizer.spellings[run[0]]
+            if word and (spelling.startswith(" ") or run[1] - word[-1][2] >= self._pause):
+                yield word
+                word = []
+            if spelling.strip():
+                word.append(run)
+        if word:
+            yield word
+
+
+def _aligned(log_probs: Floats, tokens: Sequence[int]) -> Integers:
+    """The token of each frame on the best path that spells `tokens`; all blank if there is none."""
+    trellis = Trellis.chain(tokens)
+    path = trellis.best_path(np.maximum(log_probs, FLOOR, dtype=np.float32))
+    return np.full(len(log_probs), BLANK) if path is None else trellis.columns[path]
+
+
+def _runs(path: Integers) -> list[_Run]:
+    edges = np.flatnonzero(np.diff(path, prepend=-1, append=-1)).tolist()
+    return [(int(path[start]), start, stop) for start, stop in pairwise(edges) if path[start] != BLANK]
