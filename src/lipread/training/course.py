@@ -10,6 +10,7 @@ from lipread.errors import LipreadError
 from lipread.models.architecture import Architecture
 from lipread.text.normalise import normalise
 from lipread.text.tokens import Tokenizer
+from lipread.training.augment.excerpt import UNKNOWN
 from lipread.training.augment.settings import AugmentSettings
 from lipread.training.batches import Mixture
 from lipread.training.dataset import ClipDataset
@@ -50,7 +51,8 @@ def choose_tokens(recipe: Recipe, data: Sequence[PreparedData], known: Tokenizer
         words = {word for text in training_texts(recipe, data) for word in normalise(text).split()}
         if all(known_word(known, word) for word in words):
             return known
-    return Tokenizer.from_texts(wanted.kind or "characters", training_texts(recipe, data), wanted.size)
+    found = Tokenizer.from_texts(wanted.kind or "characters", training_texts(recipe, data), wanted.size)
+    return Tokenizer(found.kind, [*found.tokens, UNKNOWN]) if recipe.augment.reverse else found
 
 
 def known_word(tokenizer: Tokenizer, word: str) -> bool:

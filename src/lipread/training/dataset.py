@@ -16,7 +16,7 @@ from lipread.corpora.prepared import Clip, PreparedData
 from lipread.models.view import View
 from lipread.text.tokens import BLANK, Tokenizer
 from lipread.training.augment import picture, sentences, sound, timing
-from lipread.training.augment.excerpt import Excerpt
+from lipread.training.augment.excerpt import UNKNOWN, Excerpt
 from lipread.training.augment.settings import AugmentSettings
 from lipread.training.batch import UNTIMED, Example
 from lipread.training.excerpts import Excerpts
@@ -91,7 +91,7 @@ class ClipDataset(Dataset[Example]):
             video=None if video is None else torch.from_numpy(video),
             audio=None if audio is None else torch.from_numpy(audio),
             text=excerpt.text,
-            tokens=torch.tensor(self.tokenizer.encode(excerpt.text), dtype=torch.int64),
+            tokens=torch.tensor(self._encode(excerpt.text), dtype=torch.int64),
             frame_tokens=self._frame_tokens(excerpt),
             boundary=self._boundary(clip, excerpt.frames),
             sees=sees,
@@ -122,6 +122,8 @@ class ClipDataset(Dataset[Example]):
                 excerpt = sentences.splice(excerpt, self._load(other, rng), rng)
         if rng.random() < settings.trim:
             excerpt = sentences.trim(excerpt, settings.margin, rng)
+        if rng.random() < settings.reverse and UNKNOWN in self.tokenizer.tokens:
+            return sentences.backwards(excerpt)
         return sentences.reorder(excerpt, rng) if rng.random() < settings.reorder else excerpt
 
     @staticmethod
@@ -139,6 +141,11 @@ class ClipDataset(Dataset[Example]):
         trimmed = min(speech + self.augment.margin, clip.frames)
         return math.ceil(clip.frames + self.augment.trim * (trimmed - clip.frames))
 
+    def _encode(self, text: str) -> list[int]:
+        if text == UNKNOWN and UNKNOWN in self.tokenizer.tokens:
+            return [self.tokenizer.tokens.index(UNKNOWN)]
+        return self.tokenizer.encode(text)
+
     def _frame_tokens(self, excerpt: Excerpt) -> Tensor:
         """Each word's time is shared evenly among its tokens, and silence is blank."""
         if not excerpt.spans or self.tokenizer.kind == "classes":
@@ -146,7 +153,7 @@ class ClipDataset(Dataset[Example]):
         labels = np.full(excerpt.frames, BLANK)
         middles = np.arange(excerpt.frames) + 0.5
         for place, (word, start, end) in enumerate(excerpt.spans):
-            tokens = self.tokenizer.encode(word)
+            tokens = self._encode(word)
             if place and self.tokenizer.space is not None:
                 tokens.insert(0, self.tokenizer.space)
             inside = (start <= middles) & (middles < end)

@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from lipread.arrays import Floats
 
+# The token, and the text, of speech that is outside the vocabulary.
+UNKNOWN = "<unk>"
+
 
 class Span(NamedTuple):
     """A word and its times, in frames."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from lipread.training.augment.excerpt import Excerpt, Span
+from lipread.training.augment.excerpt import UNKNOWN, Excerpt, Span
 
 
 def trim(excerpt: Excerpt, margin: int, rng: Generator) -> Excerpt:
@@ -41,13 +41,23 @@ def splice(first: Excerpt, second: Excerpt, rng: Generator) -> Excerpt:
 
 
 def reorder(excerpt: Excerpt, rng: Generator) -> Excerpt:
-    """The same words in another order, so that the model reads a word and does not guess it from its place."""
+    """The same words in another order, so that the model reads each word instead of guessing it."""
     spans = excerpt.spans
     edges = [round(span.start) for span in spans] + [round(spans[-1].end)]
     if min(np.diff(edges)) < 1 or edges[0] < 0 or edges[-1] > excerpt.frames:
         return excerpt
     words = [excerpt.cut(edges[place], edges[place + 1]) for place in rng.permutation(len(spans))]
     return _join([excerpt.cut(0, edges[0]), *words, excerpt.cut(edges[-1], excerpt.frames)])
+
+
+def backwards(excerpt: Excerpt) -> Excerpt:
+    """Speech that is none of the words: the same face and voice, played in reverse."""
+    frames, spans = excerpt.frames, excerpt.spans
+    video = None if excerpt.video is None else excerpt.video[::-1].copy()
+    audio = None if excerpt.audio is None else excerpt.audio[::-1, ::-1].copy()
+    return Excerpt(
+        frames, video, audio, UNKNOWN, (Span(UNKNOWN, frames - spans[-1].end, frames - spans[0].start),)
+    )
 
 
 def _with_look_of(model: Excerpt, excerpt: Excerpt) -> Excerpt:

@@ -18,6 +18,8 @@ class AugmentSettings(Settings):
     margin: NonNegativeInt = 6
     splice: Probability = 0.0
     reorder: Probability = 0.0
+    # Played backwards and labelled <unk>, which teaches the model to say that speech is not its own.
+    reverse: Probability = 0.0
 
     speed: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.0)
     # How much the speed wanders within a clip, as the deviation of its logarithm.
