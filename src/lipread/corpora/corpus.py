@@ -8,11 +8,21 @@ from typing import NamedTuple, Protocol
 
 from lipread.arrays import Floats, Pixels
 from lipread.corpora.manifest import Clip
+from lipread.corpora.prepared import DataInfo
 from lipread.errors import LipreadError
 from lipread.face.settings import CropSettings
 from lipread.text.transcript import Word
 
 Span = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Source:
+    """What the user said about a corpus."""
+
+    root: Path
+    cropped: bool = False  # the pictures show only the mouth
+    lists: Path | None = None  # a folder of split lists
 
 
 class Streams(NamedTuple):
@@ -61,6 +71,18 @@ class Corpus:
     frame_rate: int = 25
     # Chooses the split of each entry that has none, when the user gives no lists.
     usual_split: Callable[[Entry], str] | None = None
+    # The lists that it comes with, and the clip that a line means, given the name of its split.
+    lists: tuple[Path, ...] = ()
+    listed_clip: Callable[[str, str], str] = lambda split, line: line
+
+    def describe(self, crop: CropSettings | None, frame_rate: int | None) -> DataInfo:
+        return DataInfo(
+            corpus=self.name,
+            crop=crop or CropSettings(),
+            frame_rate=frame_rate or self.frame_rate,
+            classes=self.classes,
+            grammar=self.grammar,
+        )
 
     @contextmanager
     def skipping(self, clip_id: str) -> Iterator[None]:

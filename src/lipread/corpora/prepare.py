@@ -29,16 +29,6 @@ class Outcome:
     skipped: list[Skip]
 
 
-def describe(corpus: Corpus, crop: CropSettings, frame_rate: int | None) -> DataInfo:
-    return DataInfo(
-        corpus=corpus.name,
-        crop=crop,
-        frame_rate=frame_rate or corpus.frame_rate,
-        classes=corpus.classes,
-        grammar=corpus.grammar,
-    )
-
-
 def prepare(
     corpus: Corpus,
     folder: Path,
@@ -50,7 +40,7 @@ def prepare(
     progress: Callable[[float, float | None], None] = lambda done, total: None,
 ) -> Outcome:
     """Crop every clip that `folder` does not hold yet, then write its manifest and its list of skips."""
-    info = describe(corpus, crop or CropSettings(), frame_rate)
+    info = corpus.describe(crop, frame_rate)
     keys = [_fingerprint(entry) for entry in corpus.entries]
     with open_store(folder, info) as store:
         wanted = [

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 
-from lipread.corpora.corpus import Corpus, Entry, Skip
+from lipread.corpora.corpus import Corpus, Entry, Skip, Source
 from lipread.corpora.tree import VIDEO_SUFFIXES, read_lines, relative_id
 from lipread.errors import LipreadError
 
@@ -18,11 +18,23 @@ MOST_HELD_OUT = 1200
 # One each to train, validate and test on.
 FEWEST_GROUPS = 3
 
+_USUAL_NAMES = {name: name for name in ("pretrain", "train", "val", "test")} | {
+    "trainval": "train",
+    "valid": "val",
+    "validation": "val",
+}
 
-def assign_splits(corpus: Corpus, root: Path, lists: Path | None) -> None:
+
+def split_named(name: str) -> str:
+    """The split that a file or folder of this name stands for, or an empty string."""
+    return _USUAL_NAMES.get(name.lower(), "")
+
+
+def assign_splits(corpus: Corpus, source: Source) -> None:
     """Give every entry a split. Validation clips, where there are none, come out of the training set."""
+    lists = _lists_in(source.lists) if source.lists else corpus.lists
     if lists:
-        _apply_lists(corpus, root, lists)
+        _apply_lists(corpus, source.root, lists)
     for entry in corpus.entries:
         entry.split = entry.split or (corpus.usual_split(entry) if corpus.usual_split and not lists else "")
     undivided = not any(entry.split for entry in corpus.entries)
@@ -36,9 +48,9 @@ def assign_splits(corpus: Corpus, root: Path, lists: Path | None) -> None:
         _hold_out(training, wanted, by_class=bool(corpus.classes))
 
 
-def _apply_lists(corpus: Corpus, root: Path, folder: Path) -> None:
+def _apply_lists(corpus: Corpus, root: Path, lists: tuple[Path, ...]) -> None:
     """A clip in no list keeps its own split, or else trains, unless a list defines that split."""
-    listed = _read_lists(folder)
+    listed, folder = _read_lists(lists, corpus.listed_clip), lists[0].parent
     defined, unused, kept = set(listed.values()), set(listed), []
     for entry in corpus.entries:
         matches = [name for name in _names(entry, root) if name in listed]
@@ -59,18 +71,23 @@ def _apply_lists(corpus: Corpus, root: Path, folder: Path) -> None:
     corpus.entries = kept
 
 
-def _read_lists(folder: Path) -> dict[str, str]:
-    paths = [
-        path for path in sorted(folder.iterdir()) if path.suffix.lower() == ".txt" and path.name[0] != "."
-    ]
+def _lists_in(folder: Path) -> tuple[Path, ...]:
+    lists = tuple(sorted(folder.glob("[!.]*.[tT][xX][tT]")))
+    if not lists:
+        raise LipreadError(f"{folder}: not a folder of split lists, such as train.txt and val.txt")
+    return lists
+
+
+def _read_lists(lists: tuple[Path, ...], listed_clip: Callable[[str, str], str]) -> dict[str, str]:
     listed: dict[str, str] = {}
-    for path in paths:
-        split = path.stem.lower()
-        for line in read_lines(path):
-            if not line.startswith("#") and listed.setdefault(_canonical(line), split) != split:
-                raise LipreadError(f"{path}: {line} is also in the list for {listed[_canonical(line)]}")
-    if not listed:
-        raise LipreadError(f"{folder}: no split lists; write train.txt, val.txt and so on, one clip a line")
+    for path in lists:
+        split = split_named(path.stem) or path.stem.lower()
+        lines = [line for line in read_lines(path) if not line.startswith("#")]
+        if not lines:
+            raise LipreadError(f"{path}: empty; list one clip or speaker a line, or remove the file")
+        for line in lines:
+            if (other := listed.setdefault(_canonical(listed_clip(split, line)), split)) != split:
+                raise LipreadError(f"{path}: {line} is also in the list for {other}")
     return listed
 
 

@@ -76,7 +76,7 @@ class StoreWriter:
         for name, lines in by_split.items():
             with (
                 whole_file(split_path(self.folder, name)) as scratch,
-                scratch.open("w", encoding="utf-8", newline="\n") as file,
+                scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file,
             ):
                 file.writelines(lines)
         _write_info(self.folder, self.info.model_copy(update={"splits": tuple(sorted(by_split))}))

@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from lipread.corpora.corpus import Corpus, Entry
+from lipread.corpora.corpus import Corpus, Entry, Source
 from lipread.corpora.footage import VideoFile
 from lipread.corpora.tree import VIDEO_SUFFIXES, find_files, read_lines
 from lipread.errors import LipreadError
@@ -31,7 +31,8 @@ _NAME = re.compile("".join(f"[{''.join(slot)}]" for slot in SLOTS), re.IGNORECAS
 _SPEAKER = re.compile(r"s0?(\d\d?)(?!\d).*", re.IGNORECASE)
 
 
-def read(root: Path, cropped: bool) -> Corpus:
+def read(source: Source) -> Corpus:
+    root = source.root
     corpus = Corpus("grid", grammar=GRAMMAR, usual_split=_unseen_split)
     videos: dict[str, dict[str, Path]] = defaultdict(dict)
     alignments: dict[Path, dict[str, Path]] = defaultdict(dict)
@@ -50,7 +51,7 @@ def read(root: Path, cropped: bool) -> Corpus:
             sentence = [slot[code] for slot, code in zip(SLOTS, name, strict=True)]
             words = _word_times(timed[name], sentence) if name in timed else ()
             entry = Entry(
-                f"{speaker}/{name}", " ".join(sentence), VideoFile(path, cropped), "", speaker, words
+                f"{speaker}/{name}", " ".join(sentence), VideoFile(path, source.cropped), "", speaker, words
             )
             corpus.entries.append(entry)
     return corpus

@@ -1,0 +1,64 @@
+"""The crops that AV-HuBERT's scripts write, listed in `<split>.tsv` with the text in `<split>.wrd`."""
+
+import logging
+from pathlib import Path, PurePosixPath
+
+from lipread.corpora.corpus import Corpus, Entry, Source
+from lipread.corpora.footage import VideoFile
+from lipread.corpora.speech import spoken_text
+from lipread.corpora.splits import split_named
+from lipread.corpora.tree import MAX_LIST_BYTES, read_lines
+from lipread.errors import LipreadError
+from lipread.files import read_text
+
+log = logging.getLogger(__name__)
+
+LIST_FOLDERS = (".", "433h_data", "30h_data")
+
+
+def read(source: Source) -> Corpus:
+    corpus = Corpus("av-hubert")
+    homes = [source.root / name for name in LIST_FOLDERS if any((source.root / name).glob("*.tsv"))]
+    if len(homes) > 1:
+        log.info("reading the lists in %s; name another folder of lists to read those", homes[0])
+    for path in sorted(homes[0].glob("[!.]*.tsv")) if homes else ():
+        base, *rows = read_lines(path) or [""]
+        texts = _read_texts(path.with_suffix(".wrd"), len(rows))
+        for number, (row, text) in enumerate(zip(rows, texts, strict=True), 1):
+            with corpus.skipping(f"{path.name}:{number}"):
+                corpus.entries.append(_entry(path, base, row, spoken_text(text)))
+    return corpus
+
+
+def _read_texts(path: Path, count: int) -> list[str]:
+    """A blank line may be a clip with no words, so blanks are dropped only if the count demands it."""
+    lines = read_text(path, MAX_LIST_BYTES).removesuffix("\n").split("\n")
+    if len(lines) != count:
+        lines = [line for line in lines if line.strip()]
+    if len(lines) != count:
+        raise LipreadError(f"{path}: {len(lines)} transcripts for {count} clips")
+    return lines
+
+
+def _entry(path: Path, base: str, row: str, text: str) -> Entry:
+    fields = row.split("\t")
+    if len(fields) != 5:
+        raise LipreadError(f"{path}: expected five fields separated by tabs: {row[:100]}")
+    clip_id = fields[0]
+    video, sound = (_locate(PurePosixPath(base, name), path.parent) for name in fields[1:3])
+    if not video:
+        raise LipreadError(f"{fields[1]}: not there, nor in {path.parent.parent}")
+    if not text:
+        raise LipreadError(f"{path.with_suffix('.wrd')}: no words for {clip_id}")
+    split = split_named(path.stem) or path.stem.lower()
+    return Entry(clip_id, text, VideoFile(video, cropped=True, sound=sound), split, video.parent.name)
+
+
+def _locate(listed: PurePosixPath, home: Path) -> Path | None:
+    """Listed paths are absolute, and go stale when the data moves: look for their tails near the list."""
+    if Path(listed).is_file():
+        return Path(listed)
+    # A bare file name would match another talk's clip, so a tail keeps at least its folder.
+    tails = (listed.parts[at:] for at in range(listed.is_absolute(), len(listed.parts) - 1))
+    places = (folder.joinpath(*tail) for tail in tails for folder in (home.parent, home))
+    return next((place for place in places if place.is_file()), None)

@@ -1,0 +1,28 @@
+"""The words that were spoken, out of a transcript that also describes."""
+
+import re
+from collections.abc import Iterable
+
+from lipread.text.normalise import normalise
+from lipread.text.transcript import Word
+
+# {LG}, [applause] and (laughs), in Western or full-width brackets.
+_DESCRIPTION = re.compile(
+    r"\{[^{}]*\}|\[[^\[\]]*\]|\([^()]*\)|\uff08[^\uff08\uff09]*\uff09|\u3010[^\u3010\u3011]*\u3011"
+)
+
+
+def spoken_text(text: str) -> str:
+    return normalise(_DESCRIPTION.sub(" ", text))
+
+
+def spoken_words(words: Iterable[Word], text: str) -> tuple[Word, ...]:
+    """The times of the words of `text`, or none unless they are all there. Parts of a word share its time."""
+    parts = []
+    for word in words:
+        names = spoken_text(word.word).split()
+        step = (word.end - word.start) / max(len(names), 1)
+        parts += [
+            Word(name, word.start + at * step, word.start + (at + 1) * step) for at, name in enumerate(names)
+        ]
+    return tuple(parts) if [part.word for part in parts] == text.split() else ()
