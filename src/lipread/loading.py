@@ -3,16 +3,33 @@
 import difflib
 import os
 import re
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from lipread.downloads import fetch_repository
 from lipread.errors import LipreadError, ModelError, needs_extra
+from lipread.releases import install, releases_of
 
 if TYPE_CHECKING:
+    from typing import TypedDict, Unpack
+
     from lipread.runtime.clip import ClipReader
     from lipread.runtime.folder import ModelInfo
     from lipread.runtime.network import Network
     from lipread.runtime.reader import Reader
+    from lipread.search.language_model import LanguageModel
+
+    class Options(TypedDict, total=False):
+        """The fields of `ReadOptions`."""
+
+        beam_size: int | None
+        lm: "Source | None"
+        lm_weight: float | None
+        grammar: "Source | None"
+        use_grammar: bool
+        min_confidence: float | None
+
 
 Source = str | os.PathLike[str]
 
@@ -23,7 +40,11 @@ HUB_PREFIX = "hf:"
 
 
 def load(
-    name: Source = DEFAULT_MODEL, *, device: str = "cpu", threads: int | None = None, **options: Any
+    name: Source = DEFAULT_MODEL,
+    *,
+    device: str = "cpu",
+    threads: int | None = None,
+    **options: "Unpack[Options]",
 ) -> "Reader":
     """Load a model by name, from a folder, or from the Hugging Face Hub as `hf:owner/repository`."""
     from lipread.runtime.reader import Reader
@@ -32,12 +53,30 @@ def load(
 
 
 def load_clip_reader(
-    name: Source = DEFAULT_MODEL, *, device: str = "cpu", threads: int | None = None, **options: Any
+    name: Source = DEFAULT_MODEL,
+    *,
+    device: str = "cpu",
+    threads: int | None = None,
+    **options: "Unpack[Options]",
 ) -> "ClipReader":
     from lipread.runtime.clip import ClipReader, ReadOptions
 
-    _, info, network = load_network(name, device, threads)
-    return ClipReader(info, network, ReadOptions(**options))
+    chosen = ReadOptions(**options)
+    if chosen.lm is not None:
+        _check_language_model(chosen.lm)
+    folder, info, network = load_network(name, device, threads)
+    lm = (
+        None
+        if chosen.lm is None or info.head == "classes"
+        else _load_language_model(chosen.lm, info, threads)
+    )
+    search = None
+    if info.head == "attention":
+        from lipread.runtime.decoder import OnnxDecoder
+
+        decoder = OnnxDecoder(folder, info.end_token, threads)
+        search = partial(decoder.search, settings=chosen.over(info.search), lm=lm)
+    return ClipReader(info, network, chosen, folder=folder, language_model=lm, token_search=search)
 
 
 def load_network(
@@ -50,8 +89,10 @@ def load_network(
         raise LipreadError(f"unknown device {device!r}: use cpu, cuda, cuda:N or mps")
     if threads is not None and threads < 1:
         raise LipreadError("the number of threads must be at least 1")
-    folder = find_model(name)
+    folder = find_model(name, weights=device != "cpu")
     info = read_info(folder)
+    if info.front_end_only:
+        raise ModelError(f"{name}: only a front end, which reads nothing; train from it with --init")
     if device == "cpu":
         from lipread.runtime.onnx_network import OnnxNetwork
 
@@ -61,26 +102,63 @@ def load_network(
     return folder, info, TorchNetwork(folder, device)
 
 
-def find_model(name: Source) -> Path:
-    """The folder of a model. A known name wins over a folder of that name, which `./name` reaches."""
-    if isinstance(name, str) and name in bundled_models():
-        return BUNDLED / name
-    path = Path(name).expanduser()
-    if os.fspath(name) and path.is_dir():
-        return path
-    raise ModelError(_describe_miss(os.fspath(name), bundled_models()))
+def find_model(name: Source, *, weights: bool = True) -> Path:
+    """The folder of a model. A known name wins over a folder of that name, which `./name` reaches.
+
+    Without `weights`, a download from the Hub leaves out those that only PyTorch reads.
+    """
+    releases, path = releases_of("model"), Path(os.path.expanduser(name))  # noqa: PTH111
+    if isinstance(name, str):
+        if name in bundled_models():
+            return BUNDLED / name
+        if name in releases:
+            return install(releases[name])
+        if name.startswith(HUB_PREFIX):
+            return fetch_repository(name.removeprefix(HUB_PREFIX), "model.json", weights)
+    if (path / "lm.json").is_file() and not (path / "model.json").is_file():
+        raise ModelError(f"{name}: a language model, which goes with --lm")
+    if path.is_file():
+        raise ModelError(f"{name}: a model is a folder, not a file; `lipread import` converts checkpoints")
+    if not os.fspath(name) or not path.is_dir():
+        raise _miss(name, "model or folder", [*bundled_models(), *releases])
+    return path
 
 
 def bundled_models() -> list[str]:
     return sorted(path.parent.name for path in BUNDLED.glob("*/model.json"))
 
 
-def _describe_miss(name: str, names: list[str]) -> str:
-    if Path(name).is_file():
-        return f"{name}: a model is a folder, not a file; `lipread import` makes one from a checkpoint"
-    message = f"{name}: no such model or folder; the names are {', '.join(names)}"
-    if close := difflib.get_close_matches(name.lower(), names, n=1):
-        return f"{message} (did you mean {close[0]}?)"
-    if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
-        return f"{message}, and a Hugging Face repository is written {HUB_PREFIX}{name}"
-    return message
+def _check_language_model(name: Source) -> None:
+    """Done first, so that a mistake does not wait for the model, which may be a long download."""
+    releases = releases_of("lm")
+    named = isinstance(name, str) and (name in releases or name.startswith(HUB_PREFIX))
+    if not named and not Path(name).exists():
+        raise _miss(name, "language model, file or folder", list(releases))
+
+
+def _load_language_model(name: Source, info: "ModelInfo", threads: int | None) -> "LanguageModel":
+    from lipread.runtime.neural_lm import INFO_FILE, load_language_model
+
+    releases, path = releases_of("lm"), Path(name)
+    if isinstance(name, str) and name in releases:
+        if info.token_kind != "pieces":
+            raise ModelError(f"{name}: a language model of pieces, but {info.name} reads {info.token_kind}")
+        path = install(releases[name])
+    elif isinstance(name, str) and name.startswith(HUB_PREFIX):
+        path = fetch_repository(name.removeprefix(HUB_PREFIX), INFO_FILE, weights=False)
+    if path.is_dir():
+        return load_language_model(path, info, threads)
+    from lipread.search.ngram import NgramModel
+    from lipread.text.tokens import Tokenizer
+
+    return NgramModel.read(path, Tokenizer(info.token_kind, info.tokens))
+
+
+def _miss(source: Source, what: str, names: list[str]) -> ModelError:
+    name = os.fspath(source)
+    message = f"{name}: no such {what}; the names are {', '.join(names)}"
+    if close := difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.7):
+        message += f" (did you mean {close[0]}?)"
+    elif re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
+        message += f", and a Hugging Face repository is written {HUB_PREFIX}{name}"
+    return ModelError(message)

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
+from lipread.models.attention_head import AttentionSettings
 from lipread.models.audio.mel import MelSettings
 from lipread.models.audio.spectrogram import SpectrogramSettings
 from lipread.models.audio.waveform import WaveformSettings
@@ -26,7 +27,7 @@ Video = Annotated[
 ]
 Audio = Annotated[MelSettings | SpectrogramSettings | WaveformSettings, _BY_KIND]
 Fusion = Annotated[ConcatenateSettings | PerceptronSettings | SumSettings, _BY_KIND]
-Head = Annotated[ClassesSettings | CtcSettings, _BY_KIND]
+Head = Annotated[AttentionSettings | ClassesSettings | CtcSettings, _BY_KIND]
 
 
 class Architecture(Settings):

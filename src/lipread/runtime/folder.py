@@ -43,6 +43,10 @@ class ModelInfo(Settings):
     # For a classifier, the tokens are the class names. Otherwise token 0 is the CTC blank.
     token_kind: Literal["characters", "words", "pieces", "classes"]
     tokens: tuple[str, ...]
+    # What starts and ends a sentence for an attention decoder.
+    end_token: NonNegativeInt = 0
+    # A pretrained video trunk with nothing after it: something to train from, not to read with.
+    front_end_only: bool = False
     crop: CropSettings = CropSettings()
     frame_rate: PositiveInt = 25
     grammar: str | None = None

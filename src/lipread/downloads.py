@@ -1,0 +1,101 @@
+"""The cache, and downloads into it that are checked against a pinned size and SHA-256."""
+
+import hashlib
+import logging
+import os
+from dataclasses import dataclass
+from http import HTTPStatus
+from pathlib import Path
+
+from lipread.errors import ModelError
+from lipread.files import read_text
+
+logger = logging.getLogger(__name__)
+
+TIMEOUT_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Download:
+    name: str
+    # A path that starts with a slash is on the Hugging Face Hub, or on the mirror that HF_ENDPOINT names.
+    url: str
+    size: int
+    sha256: str
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("LIPREAD_CACHE"):
+        return Path(chosen).expanduser()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lipread"
+
+
+def fetch(download: Download, folder: Path) -> Path:
+    """Download a file into `folder`, or finish doing so. The caller keeps other processes out."""
+    from huggingface_hub import constants
+
+    path = folder / download.name
+    folder.mkdir(parents=True, exist_ok=True)
+    path.touch()
+    url = constants.ENDPOINT + download.url if download.url.startswith("/") else download.url
+    if path.stat().st_size < download.size:
+        _append_rest(url, path, download.size)
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    if digest != download.sha256:
+        path.unlink()
+        raise ModelError(f"{url}: the download does not have the pinned SHA-256, so it was discarded")
+    return path
+
+
+def _append_rest(url: str, path: Path, size: int) -> None:
+    from huggingface_hub import get_session
+    from huggingface_hub.errors import HTTPError  # type: ignore[attr-defined]
+    from huggingface_hub.utils import tqdm
+
+    done = path.stat().st_size
+    headers = {"Range": f"bytes={done}-", "Accept-Encoding": "identity"}
+    try:
+        with get_session().stream("GET", url, headers=headers, timeout=TIMEOUT_SECONDS) as response:
+            if not response.is_success:
+                raise ModelError(
+                    f"{url}: the server answered {response.status_code} {response.reason_phrase}"
+                )
+            if response.status_code != HTTPStatus.PARTIAL_CONTENT:
+                done = 0
+            bar = tqdm(desc=path.name, total=size, initial=done, unit="B", unit_scale=True, disable=None)
+            with bar, path.open("ab" if done else "wb") as file:
+                for chunk in response.iter_bytes():
+                    bar.update(file.write(chunk))
+                    if file.tell() > size:
+                        break
+    except (HTTPError, ConnectionError) as error:
+        raise ModelError(f"{url}: the download failed ({error}); run the command again to resume") from error
+
+
+def fetch_repository(repository: str, description: str, weights: bool) -> Path:
+    """A folder of ours on the Hugging Face Hub, as `owner/name` or `owner/name@revision`.
+
+    Its `description` file comes first, so that someone else's kind of model is refused before it is
+    downloaded. `weights` asks for PyTorch's weights too.
+    """
+    from huggingface_hub import errors, hf_hub_download, snapshot_download
+
+    repo_id, _, revision = repository.partition("@")
+    patterns = ["*.json", "*.onnx", *(["*.safetensors"] if weights else [])]
+    try:
+        # The snapshot is named after its commit, which keeps the two requests to one version.
+        commit = Path(hf_hub_download(repo_id, description, revision=revision or None)).parent
+        if "format_version" not in read_text(commit / description):
+            raise ModelError(f"{repository}: not a lipread folder; `lipread import` converts checkpoints")
+        return Path(snapshot_download(repo_id, revision=commit.name, allow_patterns=patterns))
+    except errors.HFValidationError as error:
+        raise ModelError(f"{repository}: a Hugging Face repository id is owner/name") from error
+    except (errors.RepositoryNotFoundError, errors.RevisionNotFoundError) as error:
+        raise ModelError(f"{repository}: not on Hugging Face, or private (set HF_TOKEN)") from error
+    except errors.LocalEntryNotFoundError as error:
+        raise ModelError(f"{repository}: not cached, and Hugging Face cannot be reached") from error
+    except errors.EntryNotFoundError as error:
+        raise ModelError(f"{repository}: not a lipread folder (it has no {description})") from error
+    except errors.HTTPError as error:  # type: ignore[attr-defined]
+        raise ModelError(f"{repository}: the download failed ({str(error).splitlines()[0]})") from error

@@ -1,0 +1,120 @@
+"""What an importer is given, and what it gives."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from torch.overrides import TorchFunctionMode
+
+from lipread.errors import ModelError
+from lipread.files import read_text
+from lipread.models.architecture import Architecture
+from lipread.models.attention_decoder import Decoder
+from lipread.models.importers.checkpoint import Checkpoint
+from lipread.models.importers.keys import KeyMap, load_weights
+from lipread.models.language import LanguageSettings, Lstm
+from lipread.models.speech_model import SpeechModel
+from lipread.runtime.folder import ModelInfo
+from lipread.runtime.neural_lm import LanguageInfo
+from lipread.text.tokens import BLANK_TOKEN
+
+END_TOKEN = "<eos>"
+
+
+class Recogniser(NamedTuple):
+    model: SpeechModel
+    info: ModelInfo
+
+
+class Language(NamedTuple):
+    model: Lstm | Decoder
+    info: LanguageInfo
+
+
+@dataclass(frozen=True)
+class Source:
+    checkpoint: Checkpoint
+    tokens: Path | None = None
+    front_end: Path | None = None
+
+    def settings(self) -> dict[str, Any] | None:
+        """ESPnet's `model.json` beside the checkpoint: an object, or a list whose third item is one."""
+        path = self.checkpoint.path.with_name("model.json")
+        if not path.is_file():
+            return None
+        try:
+            content = json.loads(read_text(path))
+        except (ValueError, RecursionError) as error:
+            raise ModelError(f"{path}: not valid JSON ({error})") from error
+        content = content[2] if isinstance(content, list) and len(content) == 3 else content
+        if not isinstance(content, dict):
+            raise ModelError(f"{path}: holds no settings")
+        return content
+
+    def read_tokens(
+        self, count: int, default: Sequence[str] = (), *, hint: str = "", classes: bool = False
+    ) -> tuple[str, ...]:
+        """`count` tokens, from `--tokens` or else `default`. A list may leave out the blank and the end."""
+        if self.tokens is None and not default:
+            raise self.checkpoint.error(f"it does not name its {count} outputs: give --tokens {hint}")
+        tokens = list(default) if self.tokens is None else _read_lines(self.tokens, classes)
+        listed = len(tokens)
+        if not classes and listed < count and BLANK_TOKEN not in tokens:
+            tokens.insert(0, BLANK_TOKEN)
+            tokens += [END_TOKEN] if len(tokens) < count and END_TOKEN not in tokens else []
+        if len(tokens) != count:
+            advice = (
+                f"{self.tokens} lists {listed} tokens" if self.tokens else "that is unusual: give --tokens"
+            )
+            raise self.checkpoint.error(f"it has {count} outputs, but {advice}")
+        return tuple(tokens)
+
+
+def _read_lines(path: Path, classes: bool) -> list[str]:
+    lines = [line.strip() for line in read_text(path).split("\n") if line.strip()]
+    # A class may be several words, so there a second column follows a tab, or is a number on every line.
+    numbered = all(re.search(r"\s\d+$", line) for line in lines)
+    if not classes:
+        tokens = [line.split()[0] for line in lines]
+    else:
+        tokens = [(line.rsplit(None, 1)[0] if numbered else line).split("\t")[0].strip() for line in lines]
+    if repeated := [token for token, count in Counter(tokens).items() if count > 1]:
+        raise ModelError(f"{path}: {repeated[0]!r} is listed twice")
+    return tokens
+
+
+class _Unfilled(TorchFunctionMode):
+    """Leaves new weights undrawn. They take no time or memory until they are replaced."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if getattr(func, "__name__", "") in ("uniform_", "kaiming_uniform_", "normal_"):
+            return args[0] if args else kwargs["tensor"]
+        return func(*args, **kwargs or {})
+
+
+def make_recogniser(
+    checkpoint: Checkpoint, key_map: KeyMap, architecture: Architecture, **facts: Any
+) -> Recogniser:
+    """`facts` are fields of `ModelInfo`."""
+    info = ModelInfo(
+        name="", architecture={}, streams=architecture.streams, head=architecture.head.kind, **facts
+    )
+    with _Unfilled():
+        model = SpeechModel(architecture, len(info.tokens))
+    load_weights(model, checkpoint, key_map)
+    return Recogniser(model.eval(), info)
+
+
+def make_language(
+    checkpoint: Checkpoint, key_map: KeyMap, settings: LanguageSettings, **facts: Any
+) -> Language:
+    """`facts` are fields of `LanguageInfo`."""
+    info = LanguageInfo(name="", **facts)
+    with _Unfilled():
+        model = settings.build(len(info.tokens))
+    load_weights(model, checkpoint, key_map)
+    return Language(model.eval(), info)

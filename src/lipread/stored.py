@@ -1,0 +1,28 @@
+"""Reading the JSON that describes a stored thing, whose format has a version."""
+
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from lipread.errors import LipreadError, describe_invalid
+from lipread.files import read_text
+
+Record = TypeVar("Record", bound=BaseModel)
+
+
+class _Versioned(BaseModel):
+    format_version: int = 0
+
+
+def read_versioned(
+    path: Path, kind: type[Record], newest: int, error_type: type[LipreadError] = LipreadError
+) -> Record:
+    """The version is looked at first, because a newer format may have keys that this one would refuse."""
+    text = read_text(path)
+    try:
+        if (version := _Versioned.model_validate_json(text).format_version) > newest:
+            raise error_type(f"{path}: format {version} is newer than this lipread reads; upgrade lipread")
+        return kind.model_validate_json(text)
+    except ValidationError as error:
+        raise error_type(f"{path}: {describe_invalid(error)}") from error
