@@ -1,0 +1,115 @@
+"""Fine-tuning a model on one person, and keeping the result only if it reads them better."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from lipread.corpora.prepared import PreparedData
+from lipread.errors import LipreadError
+from lipread.files import require_vacant
+from lipread.loading import find_model
+from lipread.models.export import write_model_folder
+from lipread.models.speech_model import SpeechModel
+from lipread.models.storage import load_module
+from lipread.models.torch_network import ModuleNetwork
+from lipread.runtime.clip import ClipReader, ReadOptions
+from lipread.runtime.confidence import read_calibration, write_calibration
+from lipread.runtime.folder import ModelInfo
+from lipread.text.scoring import score
+from lipread.training.adaptation_data import prepare_takes
+from lipread.training.loop import OnStep
+from lipread.training.recipe import Recipe
+from lipread.training.recipe_files import check_recipe, read_recipe
+from lipread.training.run_folder import RunFolder
+from lipread.training.train import train
+
+# A smaller gain, on so few sentences, is likely to be luck.
+LEAST_GAIN = 0.1
+# Above this many parameters, only the top of the model learns, so that it fits a laptop's memory.
+LARGE_MODEL = 30_000_000
+LEARNING_LAYERS = 2
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    """Word error rates are from the lips alone, on the sentences that were held out."""
+
+    learnt_from: int
+    held_out: int
+    wer_before: float
+    wer_after: float
+
+    @property
+    def kept(self) -> bool:
+        return self.wer_after < self.wer_before * (1 - LEAST_GAIN)
+
+
+def adapt(
+    videos: Path,
+    name: str,
+    output: Path,
+    overrides: Sequence[str] = (),
+    *,
+    cropped: bool = False,
+    on_step: OnStep = lambda done, total: None,
+) -> Adaptation:
+    """`output` is written only if the result is `kept`."""
+    require_vacant(output)
+    source = find_model(name)
+    model, info = load_module(source)
+    if "video" not in info.streams or info.head == "classes":
+        raise LipreadError(f"{name}: only a model that reads sentences from the lips can be adapted")
+    recipe = _recipe_for(model, overrides)
+    with tempfile.TemporaryDirectory(prefix="lipread-") as scratch:
+        run = RunFolder(Path(scratch, "run"))
+        data = prepare_takes(
+            videos, _reader(model, info), Path(scratch, "data"), cropped=cropped, on_step=on_step
+        )
+        before = _held_out_wer(model, info, data)
+        del model
+        train(recipe, [data], run.path, [str(source)], on_step)
+        # The last checkpoint, since choosing among them by the held-out sentences would flatter it.
+        model, _ = run.load_model("last")
+        result = Adaptation(
+            len(data.split("train")), len(data.split("val")), before, _held_out_wer(model, info, data)
+        )
+    if result.kept:
+        changes: dict[str, Any] = {
+            "name": output.resolve().name,
+            "scores": {"held-out WER": result.wer_after},
+        }
+        # So few sentences cannot fit a calibration, so the model keeps the one that it had.
+        keep_calibration = partial(write_calibration, calibration=read_calibration(source))
+        write_model_folder(model, info.model_copy(update=changes), output, extras=keep_calibration)
+    return result
+
+
+def _recipe_for(model: SpeechModel, overrides: Sequence[str]) -> Recipe:
+    if sum(weight.numel() for weight in model.parameters()) <= LARGE_MODEL:
+        fitted = ["objective.frame_loss=0"] if model.architecture.min_frames else []
+        return check_recipe(Recipe, read_recipe("adapt", [*fitted, *overrides]))
+    lower_layers = [
+        f"backend.{name}.{index}"
+        for name, part in model.backend.named_children()
+        if isinstance(part, nn.ModuleList)
+        for index in range(len(part) - LEARNING_LAYERS)
+    ]
+    # A back end's entry is frozen with the layers above it, or gradients would have to pass through them.
+    entries = [f"backend.{name}" for name, _ in model.backend.named_children() if name == "projection"]
+    frozen = [*model.architecture.streams, "fusion", *entries, *lower_layers]
+    return check_recipe(Recipe, read_recipe("adapt-large", [f"frozen={frozen}", *overrides]))
+
+
+def _reader(model: SpeechModel, info: ModelInfo) -> ClipReader:
+    return ClipReader(info, ModuleNetwork(model.eval(), info), ReadOptions(min_confidence=0))
+
+
+def _held_out_wer(model: SpeechModel, info: ModelInfo, data: PreparedData) -> float:
+    reader, clips = _reader(model, info), data.split("val")
+    readings = [" ".join(segment.text for segment in reader.read(data.video(clip), None)) for clip in clips]
+    return score([clip.text for clip in clips], readings).wer
