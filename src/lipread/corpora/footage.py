@@ -23,7 +23,7 @@ class VideoFile:
     cropped: bool = False
     span: Span | None = None
     sound: Path | None = None  # a file that replaces the video's own sound
-    # The share of frames that must show the face. A published corpus keeps every clip, so that scores compare.
+    # The share of frames that must show the face. Published corpora keep every clip, so scores compare.
     least_seen: float = 0.0
 
     def read(self, crop: CropSettings, frame_rate: int) -> Streams:

@@ -39,8 +39,11 @@ class FrameFolder:
             raise LipreadError(f"{self.path}: no colour frames")
         if not self.cropped and min(read_image(paths[0]).shape[:2]) >= SMALLEST_SCENE:
             return Streams(clip.read_images(paths, self.rate, crop, frame_rate).video)
-        # The lips are about as wide as the eyes are apart.
-        crops = [_place(image, crop, image.shape[1]) for image in map(read_image, paths)]
+        images = [read_image(path) for path in paths]
+        # Repeating the edges of so tight a box would draw streaks that flicker.
+        skin = np.mean([image.mean(axis=(0, 1)) for image in images], axis=0).tolist()
+        # The box is about as wide as the eyes are apart.
+        crops = [_place(image, crop, image.shape[1], skin) for image in images]
         return Streams(_retime(crops, self.rate, crop, frame_rate))
 
 
@@ -82,15 +85,18 @@ def fit_crops(images: Sequence[Pixels], rate: int, crop: CropSettings, frame_rat
     return _retime(crops, rate, crop, frame_rate)
 
 
-def _place(image: Pixels, crop: CropSettings, eye_distance: float) -> Pixels:
-    """Scale a mouth without stretching it, centre it, and repeat its edges over the rest of the crop."""
+def _place(image: Pixels, crop: CropSettings, eye_distance: float, fill: Sequence[float] = ()) -> Pixels:
+    """Scale a mouth without stretching it. The rest of the crop is `fill`, or repeats the edges."""
     height, width = image.shape[:2]
     scale = crop.eye_distance / eye_distance
     size = max(round(width * scale), 1), max(round(height * scale), 1)
     scaled = cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
     left, top = crop.mouth[0] * crop.width - size[0] / 2, crop.mouth[1] * crop.height - size[1] / 2
     shift = np.array([[1, 0, left], [0, 1, top]], np.float64)
-    placed = cv2.warpAffine(scaled, shift, (crop.width, crop.height), borderMode=cv2.BORDER_REPLICATE)
+    border = cv2.BORDER_CONSTANT if fill else cv2.BORDER_REPLICATE
+    placed = cv2.warpAffine(
+        scaled, shift, (crop.width, crop.height), borderMode=border, borderValue=fill or (0,)
+    )
     return np.asarray(placed, np.uint8)
 
 

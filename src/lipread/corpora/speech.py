@@ -7,9 +7,8 @@ from lipread.text.normalise import normalise
 from lipread.text.transcript import Word
 
 # {LG}, [applause] and (laughs), in Western or full-width brackets.
-_DESCRIPTION = re.compile(
-    r"\{[^{}]*\}|\[[^\[\]]*\]|\([^()]*\)|\uff08[^\uff08\uff09]*\uff09|\u3010[^\u3010\u3011]*\u3011"
-)
+_BRACKETS = ("{}", "[]", "()", "\uff08\uff09", "\u3010\u3011")
+_DESCRIPTION = re.compile("|".join(rf"\{left}[^\{left}\{right}]*\{right}" for left, right in _BRACKETS))
 
 
 def spoken_text(text: str) -> str:

@@ -35,7 +35,7 @@ def prepare(
     crop_size: Annotated[str, typer.Option(metavar="WxH", help="The crop's size in pixels.")] = "96x96",
     eye_distance: Annotated[
         float | None,
-        typer.Option(help="The crop's scale: pixels between the eyes. Default: 54.3 in 96 of width."),
+        typer.Option(help="The crop's scale, in pixels. Default: 54.3 for a width of 96."),
     ] = None,
     mouth: Annotated[
         tuple[float, float],

@@ -1,11 +1,11 @@
 """One's own videos: each with a transcript or subtitles beside it, or in one sub-folder for each class."""
 
 import logging
-import os
 import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 from lipread.corpora.corpus import Corpus, Entry, Source, shift_words
@@ -59,7 +59,7 @@ def _places(videos: list[Video], root: Path) -> list[tuple[str, list[str]]]:
     # A lone folder called "test" or "train" is more likely a class than a split.
     divided = all(splits)
     chains = [[name for name in chain if not (divided and split_named(name))] for chain in chains]
-    shared = len(os.path.commonprefix(chains))
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*chains, strict=False))))
     return [(split if divided else "", chain[shared:]) for split, chain in zip(splits, chains, strict=True)]
 
 
@@ -68,12 +68,11 @@ def _choose_sidecar(video: Video) -> Path:
     paths = list(video.sidecars)
     if not paths:
         raise LipreadError(f"{video.path}: no .txt, .srt or .vtt beside it; lipread label can write one")
+    own_name = video.name + paths[0].suffix
     if video.has_namesake and video.path.suffix.lower() not in paths[0].stem.lower():
-        raise LipreadError(f"{paths[0]}: fits several videos; name it {video.name}{paths[0].suffix}")
+        raise LipreadError(f"{paths[0]}: fits several videos; name it {own_name}")
     if len({path.stem.casefold() for path in paths}) > 1:
-        raise LipreadError(
-            f"{video.path}: has subtitles in several languages; name the spoken one {video.name}{paths[0].suffix}"
-        )
+        raise LipreadError(f"{video.path}: subtitles in several languages; name the spoken one {own_name}")
     if len(paths) > 1:
         paths.sort(key=lambda path: (LABEL_NOTE in read_text(path), TEXT_SUFFIXES.index(path.suffix.lower())))
     return paths[0]
