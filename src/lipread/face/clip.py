@@ -1,7 +1,8 @@
 """The main face of a short file, or of parts of a long one, as arrays."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,8 +12,14 @@ from lipread.arrays import Floats, Pixels
 from lipread.errors import MediaError, NoFaceError
 from lipread.face.mouths import MouthFrame, MouthTracker
 from lipread.face.settings import CropSettings
-from lipread.media.clock import sample_count
+from lipread.media.clock import Frame, sample_count
+from lipread.media.container import naming
 from lipread.media.decode import Media
+from lipread.media.images import image_frames
+
+NO_FACE = "no face was found; if it shows only a mouth, use --cropped"
+# Seconds between ranges beyond which seeking is quicker than reading on.
+_LONGEST_SKIP = 3.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,27 +40,96 @@ def read_clip(
     start: float = 0.0,
     stop: float | None = None,
 ) -> MouthClip:
+    """The face whose lips move most, from `start` to `stop` in seconds. It uses one thread."""
+    frames = _video(path).frames(frame_rate, sound=sound, start=start, stop=stop, threads=1)
+    return _clip_of(frames, path, crop, frame_rate, cropped)
+
+
+def read_images(
+    paths: Sequence[Path], image_rate: float, crop: CropSettings, frame_rate: int, *, cropped: bool = False
+) -> MouthClip:
+    """A clip from still images that were taken `image_rate` times a second."""
+    if not paths:
+        raise MediaError("a clip needs at least one image")
+    return _clip_of(image_frames(paths, image_rate, frame_rate), paths[0].parent, crop, frame_rate, cropped)
+
+
+def read_ranges(
+    path: Path,
+    ranges: Sequence[tuple[float, float]],
+    crop: CropSettings,
+    frame_rate: int,
+    *,
+    cropped: bool = False,
+    sound: bool = True,
+) -> Iterator[MouthClip | None]:
+    """A clip for each (start, stop), or None where it shows no face. Sorted ranges take one pass."""
+    media = _video(path)
+    for run in _runs(ranges, _LONGEST_SKIP if media.seeks else math.inf):
+        frames = media.frames(
+            frame_rate, sound=sound, start=run[0][0], stop=max(stop for _, stop in run), threads=1
+        )
+        tracked = MouthTracker(crop, frame_rate, cropped=cropped).track(frames)
+        held: list[MouthFrame] = []
+        for start, stop in run:
+            first, last = round(start * frame_rate), round(stop * frame_rate) - 1
+            held = [frame for frame in held if frame.index >= first]
+            with naming(path):
+                while (not held or held[-1].index < last) and (frame := next(tracked, None)):
+                    if frame.index >= first:
+                        held.append(frame)
+            yield _gather([frame for frame in held if frame.index <= last], frame_rate)
+
+
+def _video(path: Path) -> Media:
     media = Media(path)
     if not media.has_video:
         raise MediaError(f"{path}: there is no picture in this file")
-    frames = media.frames(frame_rate, sound=sound, start=start, stop=stop, threads=1)
-    return gather(MouthTracker(crop, frame_rate, cropped=cropped).track(frames), frame_rate, path)
+    return media
 
 
-def gather(tracked: Iterable[MouthFrame], frame_rate: int, name: Path) -> MouthClip:
-    frames = list(tracked)
+def _runs(ranges: Sequence[tuple[float, float]], longest_skip: float) -> list[list[tuple[float, float]]]:
+    runs: list[list[tuple[float, float]]] = []
+    for start, stop in ranges:
+        if not runs or not runs[-1][-1][0] <= start <= runs[-1][-1][1] + longest_skip:
+            runs.append([])
+        runs[-1].append((start, stop))
+    return runs
+
+
+def _clip_of(
+    frames: Iterable[Frame], name: Path, crop: CropSettings, frame_rate: int, cropped: bool
+) -> MouthClip:
+    with naming(name):
+        clip = _gather(list(MouthTracker(crop, frame_rate, cropped=cropped).track(frames)), frame_rate)
+        if clip is None:
+            raise NoFaceError(NO_FACE)
+    return clip
+
+
+def _gather(frames: list[MouthFrame], frame_rate: int) -> MouthClip | None:
     while frames and frames[-1].size is None:
         frames.pop()
-    prominence: Counter[int] = Counter()
-    for frame in frames:
-        prominence.update({face: round(mouth.eye_distance) for face, mouth in frame.mouths.items()})
-    if not prominence:
-        raise NoFaceError(f"{name}: no face was found; if it shows only a mouth, use --cropped")
-    face = prominence.most_common(1)[0][0]
-    seen = np.flatnonzero([face in frame.mouths for frame in frames])
+    crops: defaultdict[int, dict[int, Pixels]] = defaultdict(dict)
+    for position, frame in enumerate(frames):
+        for face, mouth in frame.mouths.items():
+            crops[face][position] = mouth.crop
+    if not crops:
+        return None
+    main = max(crops.values(), key=lambda face: _movement(face.values()) if len(crops) > 1 else 0)
+    # A face's frames are consecutive, unless a cropped video has a hole in it.
+    seen = np.array(list(main))
     nearest = seen[np.searchsorted((seen[1:] + seen[:-1]) / 2, np.arange(len(frames)))]
-    video = np.stack([frames[index].mouths[face].crop for index in nearest])
+    video = np.stack([main[position] for position in nearest.tolist()])
     return MouthClip(video, _join_sound(frames, frame_rate), len(seen) / len(frames))
+
+
+def _movement(crops: Iterable[Pixels]) -> float:
+    """How much the middle of a crop changes in all. Squares favour speech over the noise of a still face."""
+    middles = [
+        crop[len(crop) // 3 : -len(crop) // 3, crop.shape[1] // 4 : -crop.shape[1] // 4] for crop in crops
+    ]
+    return len(middles) + float(np.square(np.diff(np.array(middles, np.float32), axis=0)).sum())
 
 
 def _join_sound(frames: Sequence[MouthFrame], frame_rate: int) -> Floats | None:

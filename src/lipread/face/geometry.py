@@ -4,7 +4,9 @@ A point is the complex number x + iy, so that turning and scaling is one multipl
 """
 
 import cmath
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +22,8 @@ _ANCHOR_LANDMARKS = ([33, 133], [362, 263], [98, 2, 327], [61, 291, 0, 17])
 _MEAN_FACE = np.array([102.07 + 94.27j, 156.36 + 93.58j, 129.00 + 135.90j, 129.31 + 157.82j])
 _MEAN_SHAPE = (_MEAN_FACE - _MEAN_FACE.mean()) / abs(_MEAN_FACE[1] - _MEAN_FACE[0])
 MOUTH = 3
+# How much the landmarks of a still head wander, in eye distances.
+_JITTER = 0.02
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +39,7 @@ class Square:
         return (points - (0.5 + 0.5j)) * cmath.rect(self.side, self.angle) + self.centre
 
     def region(self, size: int) -> Affine:
-        return _similarity(cmath.rect(self.side / size, self.angle), size * (0.5 + 0.5j), self.centre)
+        return similarity(cmath.rect(self.side / size, self.angle), size * (0.5 + 0.5j), self.centre)
 
     def same_place(self, other: "Square") -> bool:
         return abs(self.centre - other.centre) < 0.3 * max(self.side, other.side)
@@ -51,11 +55,23 @@ def eye_line(anchors: Points) -> complex:
     return complex(np.vdot(shape, shape) / np.vdot(shape, _MEAN_SHAPE))
 
 
+def steady(anchors: Points, neighbours: Sequence[Points]) -> Points:
+    """Anchors averaged over time, so that the crop neither jitters nor follows the jaw.
+
+    An average lags behind a quick move of the head or the camera, so such a move is put back.
+    """
+    mean = np.add.reduce(neighbours) / len(neighbours)
+    lag = complex((anchors - mean)[:MOUTH].sum()) / MOUTH
+    slack = _JITTER * abs(mean[1] - mean[0])
+    return cast(Points, mean + lag * (1 - slack / abs(lag)) if abs(lag) > slack else mean)
+
+
 def crop_region(anchors: Points, crop: CropSettings) -> Affine:
     mouth = complex(crop.mouth[0] * crop.width, crop.mouth[1] * crop.height)
-    return _similarity(eye_line(anchors) / crop.eye_distance, mouth, complex(anchors[MOUTH]))
+    return similarity(eye_line(anchors) / crop.eye_distance, mouth, complex(anchors[MOUTH]))
 
 
-def _similarity(step: complex, source: complex, target: complex) -> Affine:
+def similarity(step: complex, source: complex, target: complex) -> Affine:
+    """Takes `source` to `target`, and one pixel to the right to `step`."""
     shift = target - step * source
     return np.array([[step.real, -step.imag, shift.real], [step.imag, step.real, shift.imag], [0, 0, 1]])

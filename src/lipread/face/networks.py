@@ -1,7 +1,10 @@
 """MediaPipe's face detectors and Face Mesh, run by LiteRT."""
 
 import math
+import os
 import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -17,19 +20,36 @@ _WEIGHTS = Path(__file__).with_name("weights")
 _MESH_SIZE = 192
 # The mesh expects this much room round a face.
 _MARGIN = 1.5
+_HUSH_LOCK = threading.Lock()
+
+
+@contextmanager
+def _hushed() -> Iterator[None]:
+    """LiteRT announces its delegate on standard error, and has no setting to stop that."""
+    with _HUSH_LOCK, ExitStack() as stack:
+        # A windowed program may have no standard error.
+        with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
+            original = os.dup(2)
+            stack.callback(os.close, original)
+            stack.callback(os.dup2, original, 2)
+            os.dup2(nowhere.fileno(), 2)
+        yield
 
 
 class _Network:
     def __init__(self, name: str, low: float) -> None:
         self._interpreter = Interpreter(str(_WEIGHTS / f"{name}.tflite"), num_threads=1)
-        self._interpreter.allocate_tensors()
+        with _hushed():
+            self._interpreter.allocate_tensors()
         self._input = self._interpreter.get_input_details()[0]["index"]
         self._outputs = [output["index"] for output in self._interpreter.get_output_details()]
         self._low = low
         self._lock = threading.Lock()
 
     def __call__(self, image: Pixels) -> list[Floats]:
-        values = image[None] * np.float32((1 - self._low) / 255) + np.float32(self._low)
+        # A dim picture is brightened, or the networks would miss its faces.
+        white = min(max(2 * int(image.max()), 32), 255)
+        values = image[None] * np.float32((1 - self._low) / white) + np.float32(self._low)
         with self._lock:
             self._interpreter.set_tensor(self._input, values)
             self._interpreter.invoke()
@@ -70,11 +90,11 @@ NEAR = Detector("face_detection_short_range", 128, ((16, 2), (8, 6)), 0.5)
 FAR = Detector("face_detection_full_range_sparse", 192, ((48, 1),), 0.5)
 
 
-def find_landmarks(picture: Picture, square: Square) -> Points | None:
-    """The 468 landmarks of the face in a square, or None if it holds no face."""
+def find_landmarks(picture: Picture, square: Square, sureness: float = 0.0) -> Points | None:
+    """The 468 landmarks of the face in a square, or None if its logit for a face is below `sureness`."""
     image = picture.sample(square.region(_MESH_SIZE), _MESH_SIZE, _MESH_SIZE, "rgb")
     points, presence = _network("face_landmark", 0.0)(image)
-    if presence.item() < 0:
+    if presence.item() < sureness:
         return None
     points = points.reshape(-1, 3).astype(np.float64) / _MESH_SIZE
     return square.place(points[:, 0] + 1j * points[:, 1])

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from lipread.settings import Settings
 
@@ -15,6 +15,8 @@ class CropSettings(Settings):
     # Where the mouth lies, as fractions of the width and the height.
     mouth: tuple[float, float] = (0.5, 0.5)
     colour: Literal["grey", "rgb"] = "grey"
+    # Seconds over which landmarks are averaged. At 0 they are found in every frame, and used as they are.
+    smoothing: float = Field(default=0.5, ge=0, le=2)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -11,6 +11,8 @@ from lipread.media.picture import Blend, Picture
 
 # Pictures further apart than this, in seconds, show no one movement: the first is held, not blended.
 _LONGEST_BLEND = 0.25
+# Nor is a picture held for longer than this. After it there is none.
+_LONGEST_HOLD = 2.0
 # Containers round their timestamps. Sound that lands this near the end of the last piece continues it.
 _SOUND_SLACK = SAMPLE_RATE // 50
 
@@ -56,8 +58,10 @@ class PictureClock:
             progress = 1 - early / self._interval
             if blends and 0.05 < progress < 0.95:
                 yield self._tick(Blend(before, picture, progress))
+            elif early < min(self._interval, _LONGEST_BLEND) / 2:
+                yield self._tick(picture)
             else:
-                yield self._tick(picture if early < min(self._interval, _LONGEST_BLEND) / 2 else before)
+                yield self._tick(before if self._interval - early < _LONGEST_HOLD else None)
 
     def finish(self) -> Iterator[Frame]:
         """The last picture lasts as long as the one before it."""

@@ -6,7 +6,7 @@ straight from the decoder's planes, with rotation and pixel aspect folded into t
 
 import math
 from abc import ABC, abstractmethod
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
 import cv2
 import numpy as np
@@ -18,6 +18,12 @@ from lipread.errors import MediaError
 Colour = Literal["grey", "rgb"]
 # A 3x3 affine map of the plane. Pixel (0, 0) covers the square from (0, 0) to (1, 1).
 Affine = NDArray[np.float64]
+
+# One channel or three, of 8 or 16 bits.
+Plane = NDArray[Any]
+
+# The patches are too small to repay waking OpenCV's threads, which spin and take cores from the decoder.
+cv2.setNumThreads(0)
 
 MAX_PIXELS = 8192 * 4608
 # Bilinear sampling aliases when it steps further than this, so the source is halved first.
@@ -87,7 +93,7 @@ class Blend(Picture):
         return cast(Pixels, cv2.addWeighted(before, 1 - self._progress, after, self._progress, 0))
 
 
-def warp(plane: Pixels, region: Affine, width: int, height: int, outside: int = 0) -> Pixels:
+def warp(plane: Plane, region: Affine, width: int, height: int, outside: int = 0) -> Plane:
     """Sample a plane bilinearly, blurring first where it shrinks."""
     (a, b, x), (c, d, y), _ = region.tolist()
     step = math.sqrt(abs(a * d - b * c))
@@ -98,14 +104,12 @@ def warp(plane: Pixels, region: Affine, width: int, height: int, outside: int = 
         if right > left and bottom > top:
             plane = plane[top:bottom, left:right]
             for _ in range(factor.bit_length() - 1):
-                plane = cast(Pixels, cv2.resize(plane, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+                plane = cv2.resize(plane, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
             a, b, x, c, d, y = (value / factor for value in (a, b, x - left, c, d, y - top))
     # OpenCV counts from the centre of the first pixel, not from its corner.
     matrix = np.array([[a, b, x + (a + b - 1) / 2], [c, d, y + (c + d - 1) / 2]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cast(
-        Pixels, cv2.warpAffine(plane, matrix, (width, height), flags=flags, borderValue=(outside,) * 3)
-    )
+    return cv2.warpAffine(plane, matrix, (width, height), flags=flags, borderValue=(outside,) * 3)
 
 
 def _span(origin: float, across: float, down: float, size: int, factor: int) -> tuple[int, int]:

@@ -1,29 +1,25 @@
-"""A decoded frame as a picture: pixel format, range, colour matrix, rotation, flips and aspect."""
+"""A decoded frame as a picture: its rotation, flips and pixel aspect."""
 
-from functools import cache, cached_property
+from functools import cached_property
 from typing import cast
 
 import av
-import cv2
 import numpy as np
-from av.video.reformatter import ColorRange
 
-from lipread.arrays import Floats, Pixels
-from lipread.media.picture import Affine, Colour, Picture, check_size, scaling, warp
-
-_PLANAR = {f"yuv{j}{layout}p" for j in ("", "j") for layout in (420, 422, 444)}
-# The weights of red and blue in luma, by FFmpeg's number for the colour space.
-_LUMA_WEIGHTS = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593)}
-_BT601 = (0.299, 0.114)
-_TO_FULL_RANGE = np.clip((np.arange(256) - 16) * 255 / 219, 0, 255).round().astype(np.uint8)
+from lipread.arrays import Pixels
+from lipread.errors import MediaError
+from lipread.media.colour import coding_of
+from lipread.media.picture import Affine, ArrayPicture, Colour, Picture, Plane, check_size, scaling, warp
 
 
 class Layout:
-    """How the stored pixels of a stream lie on the screen."""
+    """How the stored pixels of a stream are coded, and how they lie on the screen."""
 
     def __init__(self, frame: av.VideoFrame, pixel_aspect: float = 1.0) -> None:
         check_size(frame.width, frame.height)
-        self.stored_size = (frame.width, frame.height)
+        self.coding = coding_of(frame)
+        # No camera squeezes its pixels more than this, but a damaged header can say so.
+        pixel_aspect = pixel_aspect if 1 / 4 <= pixel_aspect <= 4 else 1
         to_screen = np.eye(3)
         to_screen[:2, :2] = _turn(frame) * (max(pixel_aspect, 1), max(1 / pixel_aspect, 1))
         corners = to_screen[:2, :2] @ np.array([[0, frame.width] * 2, [0, 0, frame.height, frame.height]])
@@ -35,34 +31,36 @@ class Layout:
 class DecodedPicture(Picture):
     def __init__(self, frame: av.VideoFrame, layout: Layout) -> None:
         self.width, self.height = layout.width, layout.height
-        self._decoded, self._layout = frame, layout
+        self._frame, self._layout = frame, layout
 
     def sample(self, region: Affine, width: int, height: int, colour: Colour) -> Pixels:
-        frame = self._frame
-        region = self._layout.to_stored @ region
-        full_range = frame.color_range == ColorRange.JPEG
-        luma = warp(self._luma, region, width, height, outside=0 if full_range else 16)
+        region, coding = self._layout.to_stored @ region, self._layout.coding
+        if coding is None:
+            return self._converted.sample(region, width, height, colour)
+        luma = warp(self._luma, region, width, height, coding.black)
         if colour == "grey":
-            return luma if full_range else cast(Pixels, cv2.LUT(luma, _TO_FULL_RANGE))
-        blue, red = _plane(frame, 1), _plane(frame, 2)
-        region = scaling(blue.shape[1] / frame.width, blue.shape[0] / frame.height) @ region
-        chroma = [warp(plane, region, width, height, outside=128) for plane in (blue, red)]
-        return cast(Pixels, cv2.transform(cv2.merge([luma, *chroma]), _to_rgb(frame.colorspace, full_range)))
+            return coding.grey(luma)
+        blue, red = self._plane(1), self._plane(2)
+        region = scaling(blue.shape[1] / self._frame.width, blue.shape[0] / self._frame.height) @ region
+        return coding.rgb(
+            luma, *(warp(plane, region, width, height, coding.neutral) for plane in (blue, red))
+        )
 
     @cached_property
-    def _frame(self) -> av.VideoFrame:
-        if self._decoded.format.name in _PLANAR:
-            return self._decoded
-        return self._decoded.reformat(format="yuv420p", dst_color_range=ColorRange.JPEG)
+    def _converted(self) -> Picture:
+        try:
+            return ArrayPicture(cast(Pixels, self._frame.to_ndarray(format="rgb24", threads=1)))
+        except av.FFmpegError as error:
+            raise MediaError(f"its pixel format, {self._frame.format.name}, cannot be converted") from error
 
     @cached_property
-    def _luma(self) -> Pixels:
-        return _plane(self._frame, 0)
+    def _luma(self) -> Plane:
+        return self._plane(0)
 
-
-def _plane(frame: av.VideoFrame, index: int) -> Pixels:
-    plane = frame.planes[index]
-    return np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
+    def _plane(self, index: int) -> Plane:
+        plane = self._frame.planes[index]
+        kind = np.uint16 if self._frame.format.name.endswith("le") else np.uint8
+        return np.frombuffer(plane, kind).reshape(plane.height, -1)[:, : plane.width]
 
 
 def _turn(frame: av.VideoFrame) -> Affine:
@@ -73,14 +71,3 @@ def _turn(frame: av.VideoFrame) -> Affine:
     turn = np.frombuffer(data, np.int32).reshape(3, 3)[:2, :2].T.astype(np.float64)
     left, stretches, right = np.linalg.svd(turn)
     return cast(Affine, left @ right) if stretches.min() > 0 else np.eye(2)
-
-
-@cache
-def _to_rgb(colour_space: int, full_range: bool) -> Floats:
-    red, blue = _LUMA_WEIGHTS.get(colour_space, _BT601)
-    to_luma = np.array([red, 1 - red - blue, blue])
-    to_yuv = np.array(
-        [to_luma, ([0, 0, 1] - to_luma) / (2 - 2 * blue), ([1, 0, 0] - to_luma) / (2 - 2 * red)]
-    )
-    matrix = np.linalg.inv(to_yuv) * (1 if full_range else 255 / np.array([219, 224, 224]))
-    return np.column_stack([matrix, -matrix @ [0 if full_range else 16, 128, 128]]).astype(np.float32)

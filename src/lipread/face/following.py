@@ -1,0 +1,143 @@
+"""Following one face: landmarks on a few frames a second, and a far cheaper match in between."""
+
+import cmath
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+
+from lipread.arrays import Floats, Pixels
+from lipread.face.geometry import Points, Square, anchors_of, eye_line, similarity
+from lipread.face.networks import find_landmarks, square_round
+from lipread.media.picture import Picture
+
+# The patch that is matched shows the eyes and the nose, which speech does not move.
+_PATCH_WIDTH, _PATCH_HEIGHT, _PATCH_EYE_DISTANCE = 28, 20, 16
+# The correlation between two such patches when the head has only shifted.
+_UNCHANGED = 0.9
+# The mean of that and the whole head's correlation stays above this from moment to moment. For two
+# people before the same backdrop it is lower nineteen times in twenty.
+_SAME_PERSON = 0.82
+# In eye distances: a head that has moved this far has probably turned too.
+_FAR_MOVE = 0.25
+# In pixels, between the outer corners.
+_NARROWEST_EYES = 9
+# Real faces get logits of 15 to 30 from the mesh. A lone mouth, taken for a face, gets up to 4.
+_SURELY_A_FACE = 6.0
+_HEAD_SIZE = 16
+
+
+class Sighting:
+    """A face's landmarks in one picture, and its look there."""
+
+    def __init__(self, picture: Picture, square: Square, anchors: Points) -> None:
+        self.square, self.anchors = square, anchors
+        head = picture.sample(square.region(_HEAD_SIZE), _HEAD_SIZE, _HEAD_SIZE, "rgb")
+        self._head = _normalised(head)
+        eyes = eye_line(self.anchors)
+        self.eye_distance = abs(eyes)
+        self._step = eyes / _PATCH_EYE_DISTANCE
+        self._centre = complex(self.anchors[:3].mean())
+        self._look = self._patch(picture, 0)
+        down, across = np.gradient(self._look.reshape(_PATCH_HEIGHT, _PATCH_WIDTH))
+        # Least squares for the shift that explains a small change in the patch (Lucas and Kanade).
+        self._to_shift = -np.linalg.pinv(np.column_stack([across.ravel(), down.ravel()]))
+
+    @classmethod
+    def at(cls, picture: Picture, square: Square, *, new: bool = False) -> "Sighting | None":
+        """The face in a square. The mesh is exact only when well aimed, so a poor aim is corrected."""
+        for attempt in range(3):
+            landmarks = find_landmarks(picture, square, _SURELY_A_FACE if new and attempt else 0.0)
+            if landmarks is None or abs(landmarks[263] - landmarks[33]) < _NARROWEST_EYES:
+                return None
+            aimed, square = square, square_round(landmarks)
+            miss = cmath.rect(square.side / aimed.side, square.angle - aimed.angle) - 1
+            if (
+                (attempt or not new)
+                and abs(miss) < 0.15
+                and abs(square.centre - aimed.centre) < 0.08 * square.side
+            ):
+                break
+        return cls(picture, square, anchors_of(cast(Points, landmarks)))
+
+    def locate(self, picture: Picture, shift: complex) -> tuple[complex, float]:
+        """How far the face has moved, starting from a guess, and how well it matches there."""
+        for _ in range(4):
+            patch = self._patch(picture, shift)
+            move = complex(*(self._to_shift @ (patch - self._look)).tolist())
+            shift += move * self._step
+            if abs(move) < 0.25:
+                break
+        return shift, float(patch @ self._look)
+
+    def resembles(self, other: "Sighting") -> bool:
+        alike = float(self._look @ other._look + self._head @ other._head) / 2 > _SAME_PERSON
+        return (
+            alike
+            and self.square.same_place(other.square)
+            and 0.75 < self.square.side / other.square.side < 1.33
+        )
+
+    def _patch(self, picture: Picture, shift: complex) -> Floats:
+        region = similarity(self._step, complex(_PATCH_WIDTH, _PATCH_HEIGHT) / 2, self._centre + shift)
+        return _normalised(picture.sample(region, _PATCH_WIDTH, _PATCH_HEIGHT, "grey"))
+
+
+def _normalised(pixels: Pixels) -> Floats:
+    """Flattened, with no mean and unit length, so that a dot product is a correlation."""
+    values = pixels.astype(np.float32).ravel()
+    values -= values.sum() / values.size
+    values /= max(float(values @ values), 1) ** 0.5
+    return values
+
+
+class Track:
+    """One face's anchors in consecutive frames. It can be followed forwards or backwards."""
+
+    def __init__(
+        self, index: int, sighting: Sighting, stride: int, path: dict[int, Points] | None = None
+    ) -> None:
+        self.path = {} if path is None else path
+        # The last frame in which the face was seen.
+        self.seen = index
+        self._stride = stride
+        self._measured(index, sighting)
+
+    @property
+    def square(self) -> Square:
+        return replace(self.sighting.square, centre=self.sighting.square.centre + self._shift)
+
+    def follow(self, index: int, picture: Picture) -> bool:
+        """Extend the path to the next frame. False if the face is gone, or is now another's."""
+        last = self.sighting
+        shift, match = last.locate(picture, self._shift)
+        if match > _UNCHANGED:
+            self._shift = shift
+            if abs(index - self._key) < self._stride and abs(shift) < _FAR_MOVE * last.eye_distance:
+                self.path[index], self.seen = last.anchors + shift, index
+                return True
+        sighting = Sighting.at(picture, self.square)
+        if sighting is None:
+            return False
+        if match > _UNCHANGED:
+            self._spread(sighting.anchors - last.anchors - shift, self._key, index)
+        elif not sighting.resembles(last):
+            return False
+        self._measured(index, sighting)
+        return True
+
+    def resume(self, index: int, sighting: Sighting) -> None:
+        """Join the face as it is found again to where it was last seen."""
+        self._spread(sighting.anchors - self.path[index], self.seen, index)
+        self._measured(index, sighting)
+
+    def _spread(self, error: Points, start: int, stop: int) -> None:
+        """Share an error that has grown from one frame to another among the frames between."""
+        for index in range(min(start, stop) + 1, max(start, stop)):
+            if index in self.path:
+                self.path[index] = self.path[index] + error * (index - start) / (stop - start)
+
+    def _measured(self, index: int, sighting: Sighting) -> None:
+        self.sighting, self._shift = sighting, 0j
+        self._key = self.seen = index
+        self.path[index] = sighting.anchors

@@ -1,0 +1,96 @@
+"""Every face of a video, from when it appears until it leaves."""
+
+from collections.abc import Sequence
+
+from lipread.face.finding import FaceFinder
+from lipread.face.following import Sighting, Track
+from lipread.media.clock import Frame
+from lipread.media.picture import Picture
+
+# All in seconds.
+_LONGEST_GAP = 0.5
+_SEARCH_INTERVAL = 0.5
+_EAGER_SEARCH_INTERVAL = 0.16
+
+
+class FaceTracks:
+    """Keeps `tracks` up to date. The recent part of a path is revised as more is seen."""
+
+    def __init__(self, frame_rate: int, stride: int) -> None:
+        self.tracks: list[Track] = []
+        self._active: list[Track] = []
+        self._rate, self._stride = frame_rate, stride
+        self._finder: FaceFinder | None = None
+        self._searched = 0
+
+    def update(self, recent: Sequence[Frame]) -> None:
+        """Take in the last of these consecutive frames. A newcomer is traced back through the others."""
+        index, picture = recent[-1].index, recent[-1].picture
+        urgent = False
+        if picture and (self._finder is None or self._finder.size != (picture.width, picture.height)):
+            self.end_all()
+            self._finder, urgent = FaceFinder(picture.width, picture.height), True
+        for track in list(self._active):
+            if track.seen == index - 1:
+                if picture and track.follow(index, picture) and not self._merged(track):
+                    continue
+                track.seen, urgent = index - 1, True
+            if index - track.seen > _LONGEST_GAP * self._rate:
+                self._end(track)
+            else:
+                track.path[index] = track.path[index - 1]
+        if picture:
+            self._search(picture, recent, urgent)
+
+    def end_all(self) -> None:
+        for track in list(self._active):
+            self._end(track)
+
+    def forget(self, index: int) -> None:
+        """Drop a frame that will not be asked about again, and the tracks that end with it."""
+        for track in self.tracks:
+            track.path.pop(index, None)
+        self.tracks = [track for track in self.tracks if track.path]
+
+    def _search(self, picture: Picture, recent: Sequence[Frame], urgent: bool) -> None:
+        index = recent[-1].index
+        known = [track.square for track in self._active if track.seen == index]
+        missing = [track for track in self._active if track.seen < index]
+        interval = _EAGER_SEARCH_INTERVAL if missing or not known else _SEARCH_INTERVAL
+        if self._finder is None or not (urgent or index + 1 - self._searched > interval * self._rate):
+            return
+        self._searched = index
+        for sighting in self._finder.search(picture, index / self._rate, known, urgent or bool(missing)):
+            before = next((track for track in missing if track.square.same_place(sighting.square)), None)
+            if before:
+                missing.remove(before)
+                if sighting.resembles(before.sighting):
+                    before.resume(index, sighting)
+                    continue
+                self._end(before)
+            self._begin(sighting, recent)
+
+    def _begin(self, sighting: Sighting, recent: Sequence[Frame]) -> None:
+        track = Track(recent[-1].index, sighting, self._stride)
+        backwards = Track(track.seen, sighting, self._stride, track.path)
+        for frame in list(recent)[-2::-1]:
+            claimed = any(
+                other.seen >= frame.index
+                and frame.index in other.path
+                and other.square.same_place(backwards.square)
+                for other in self.tracks
+            )
+            if claimed or not frame.picture or not backwards.follow(frame.index, frame.picture):
+                break
+        self.tracks.append(track)
+        self._active.append(track)
+
+    def _merged(self, track: Track) -> bool:
+        """Whether a track has slid onto a face that an older one follows."""
+        older = self._active[: self._active.index(track)]
+        return any(other.seen == track.seen and other.square.same_place(track.square) for other in older)
+
+    def _end(self, track: Track) -> None:
+        self._active.remove(track)
+        for index in [index for index in track.path if index > track.seen]:
+            del track.path[index]

@@ -1,0 +1,29 @@
+"""Pictures from a camera, timed as they arrive."""
+
+import time
+from collections.abc import Generator
+from typing import cast
+
+import cv2
+
+from lipread.arrays import Pixels
+from lipread.errors import MediaError
+from lipread.media.picture import ArrayPicture, Picture
+
+
+def camera_pictures(number: int) -> Generator[tuple[float, Picture]]:
+    """Seconds since the first picture, and the picture, until the generator is closed."""
+    # OpenCV would add several lines of its own to the one that explains a missing camera.
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    camera = cv2.VideoCapture(number)
+    try:
+        if not camera.isOpened():
+            raise MediaError(f"camera {number}: not found, in use by another program, or not permitted")
+        start = None
+        while (image := camera.read()[1]) is not None:
+            now = time.perf_counter()
+            start = now if start is None else start
+            yield now - start, ArrayPicture(cast(Pixels, cv2.cvtColor(image, cv2.COLOR_BGR2RGB)))
+        raise MediaError(f"camera {number}: it stopped giving pictures")
+    finally:
+        camera.release()

@@ -1,0 +1,165 @@
+"""Opening a file safely, and reading its packets in spite of damage."""
+
+import logging
+import math
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import av
+from av.container import InputContainer
+from av.format import Flags
+from av.stream import Disposition, Stream
+
+from lipread.errors import MediaError
+
+log = logging.getLogger(__name__)
+
+# Formats that open other files or addresses, or that take text for a picture.
+_REFUSED = {"hls", "dash", "concat", "imf", "sdp", "rtp", "rtsp", "sap", "vobsub", "image2", "tty", "bin"}
+_OPTIONS = {"protocol_whitelist": "file", "format_whitelist": ",".join(av.formats_available - _REFUSED)}
+_PLAYLIST_MARKS = (b"#EXTM3U", b"ffconcat", b"<MPD", b"[playlist]", b"v=0")
+# A longer leap in the timestamps, in seconds, is taken for a fault and closed. Broadcast formats
+# restart their clocks where recordings were joined, so less is believed of them.
+_LONGEST_GAP = 600.0
+_LONGEST_BROADCAST_GAP = 10.0
+
+
+@contextmanager
+def open_container(path: Path) -> Iterator[InputContainer]:
+    """Open one local file, whatever its name looks like, and nothing that it points at."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise MediaError(f"{path}: {'a folder, not a file' if path.is_dir() else 'not a regular file'}")
+        if not status.st_size:
+            raise MediaError(f"{path}: the file is empty")
+        with path.open("rb") as file:
+            head = file.read(256)
+    except OSError as error:
+        raise MediaError(f"{path}: {error.strerror}") from error
+    try:
+        container = av.open(f"file:{path.absolute()}", container_options=_OPTIONS, metadata_errors="replace")
+    except av.FFmpegError as error:
+        raise MediaError(f"{path}: {_why_unreadable(head)}") from error
+    with container:
+        yield container
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the file's name before a complaint from code that sees only its frames."""
+    try:
+        yield
+    except MediaError as error:
+        if str(error).startswith(f"{path}: "):
+            raise
+        raise type(error)(f"{path}: {error}") from error
+
+
+def _why_unreadable(head: bytes) -> str:
+    if head[4:8] == b"ftyp":
+        return "its index is missing or damaged, as when a recording or a download is cut short"
+    if any(mark in head for mark in _PLAYLIST_MARKS):
+        return "a playlist, which is never followed; name the video file itself"
+    return "not a video or sound file, or damaged at its start"
+
+
+def main_stream(container: InputContainer, kind: str) -> Stream | None:
+    """The stream that a player would choose. Cover art is not video."""
+    streams = [
+        stream
+        for stream in container.streams
+        if stream.type == kind and not stream.disposition & Disposition.attached_pic
+    ]
+    return max(streams, key=lambda stream: bool(stream.disposition & Disposition.default), default=None)
+
+
+def restarts_clock(container: InputContainer) -> bool:
+    return bool(container.format.flags & Flags.ts_discont.value)
+
+
+class Damage:
+    """Warns of each kind of damage to a file once."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._told: set[str] = set()
+
+    def at(self, seconds: float) -> None:
+        self._tell("the file is damaged at %.1f s; what can be decoded is read", max(seconds, 0))
+
+    def breaks_off(self, seconds: float) -> None:
+        self._tell("the file breaks off at %.1f s; only the part before that is read", max(seconds, 0))
+
+    def undecodable(self, part: str) -> None:
+        self._tell("its %s cannot be decoded", part)
+
+    def _tell(self, message: str, detail: object) -> None:
+        if message not in self._told:
+            self._told.add(message)
+            log.warning(f"%s: {message}", self._path, detail)
+
+
+def read_packets(
+    container: InputContainer, wanted: Stream, origin: float, damage: Damage, sought: float | None = None
+) -> Iterator["av.Packet[Any]"]:
+    """One stream's packets, with timestamps that run on across joins.
+
+    The other streams are watched too, so that all are moved alike and the file's true end is known.
+    """
+    streams = [stream for stream in container.streams if stream.type in ("video", "audio", "subtitle")]
+    if restarts_clock(container):
+        timeline = _Timeline(origin, _LONGEST_BROADCAST_GAP)
+    else:
+        timeline = _Timeline(origin, _LONGEST_GAP, believed=sought or origin)
+    try:
+        for packet in container.demux(streams):
+            if packet.size:
+                timeline.place(packet)
+                if packet.stream_index == wanted.index:
+                    yield packet
+    # PyAV raises IndexError when damage makes a new stream appear.
+    except (av.FFmpegError, IndexError):
+        damage.breaks_off(timeline.end - origin)
+        return
+    # Sound alone often has a length that is only a guess from its bit rate.
+    if main_stream(container, "video") and not restarts_clock(container):
+        promised = (container.duration or 0) / av.time_base
+        if timeline.end - min(origin, 0) < promised - 0.5:
+            damage.breaks_off(timeline.end - origin)
+
+
+class _Timeline:
+    def __init__(self, origin: float, longest_gap: float, believed: float = -math.inf) -> None:
+        self.end = origin
+        # No time up to this one is a leap, since the reader asked to go there.
+        self._believed = believed
+        self._longest_gap = longest_gap
+        # What is added to the timestamps after each leap. Every stream meets the same leaps in turn.
+        self._offsets = [0.0]
+        self._leaps: dict[int, int] = {}
+        self._latest: dict[int, float] = {}
+
+    def place(self, packet: "av.Packet[Any]") -> None:
+        stamp = packet.pts if packet.dts is None else packet.dts
+        if stamp is None or not packet.time_base:
+            return
+        tick, stream = float(packet.time_base), packet.stream_index
+        leaps = self._leaps.setdefault(stream, len(self._offsets) - 1)
+        time = stamp * tick + self._offsets[leaps]
+        if (
+            time < self._latest.get(stream, time) - 1
+            or time > max(self.end, self._believed) + self._longest_gap
+        ):
+            leaps = self._leaps[stream] = leaps + 1
+            if leaps == len(self._offsets):
+                self._offsets.append(self.end - (stamp if packet.pts is None else packet.pts) * tick)
+            time = stamp * tick + self._offsets[leaps]
+        self._latest[stream] = time
+        if shift := round(self._offsets[leaps] / tick):
+            packet.pts, packet.dts = (None if at is None else at + shift for at in (packet.pts, packet.dts))
+        shown = time if packet.pts is None else packet.pts * tick
+        self.end = max(self.end, min(shown + (packet.duration or 0) * tick, time + self._longest_gap))

@@ -1,0 +1,99 @@
+"""Packets become timed pictures and timed sound."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, groupby
+from typing import Any
+
+import av
+import numpy as np
+from av.filter import Graph
+
+from lipread.arrays import SAMPLE_RATE, Floats
+from lipread.media.picture import Picture
+from lipread.media.planes import DecodedPicture, Layout
+
+Packets = Iterable["av.Packet[Any]"]
+
+
+def decode(packets: Packets, decoder: Any, on_damage: Callable[[float], None]) -> Iterator[Any]:
+    """Every frame that can be decoded. `on_damage` is given the time of each that cannot."""
+    time, time_base = 0.0, None
+    for packet in chain(packets, [None]):
+        if packet is not None:
+            time_base = packet.time_base
+            time = time if packet.pts is None else packet.pts * float(time_base)
+            if packet.is_corrupt:
+                on_damage(time)
+        try:
+            frames = decoder.decode(packet)
+        except av.FFmpegError:
+            on_damage(time)
+            continue
+        for frame in frames:
+            frame.time_base = time_base
+            if frame.is_corrupt:
+                on_damage(time if frame.pts is None else frame.time)
+            yield frame
+
+
+def from_keyframe(packets: Packets, start: float) -> Packets:
+    """Drop the packets that are not needed to decode the time `start`."""
+    packets = iter(packets)
+    needed: list[av.Packet[Any]] = []
+    for packet in packets:
+        if packet.pts is None or packet.pts * packet.time_base > start:
+            return chain(needed, [packet], packets)
+        if packet.is_keyframe:
+            needed.clear()
+        needed.append(packet)
+    return needed
+
+
+def timed_pictures(
+    frames: Iterable[av.VideoFrame], stream: av.VideoStream, origin: float
+) -> Iterator[tuple[float, Picture]]:
+    """Seconds from `origin`, and the picture. Frames that lack a time follow at the stream's rate."""
+    interval = 1 / float(stream.guessed_rate or 25)
+    aspect = float(stream.sample_aspect_ratio or 1)
+    time = -interval
+    for _, alike in groupby(frames, lambda frame: (frame.width, frame.height, frame.format.name)):
+        layout = None
+        for frame in _deinterlace(alike):
+            layout = layout or Layout(frame, aspect)
+            time = time + interval if frame.pts is None else frame.time - origin
+            yield time, DecodedPicture(frame, layout)
+
+
+def _deinterlace(frames: Iterator[av.VideoFrame]) -> Iterator[av.VideoFrame]:
+    for first in frames:
+        if first.interlaced_frame:
+            break
+        yield first
+    else:
+        return
+    graph = Graph()
+    source = graph.add_buffer(
+        width=first.width, height=first.height, format=first.format, time_base=first.time_base
+    )
+    graph.link_nodes(source, graph.add("bwdif", "mode=send_frame:deint=interlaced"), graph.add("buffersink"))
+    graph.configure()
+    for frame in chain([first], frames, [None]):
+        graph.vpush(frame)
+        try:
+            while True:
+                yield graph.vpull()
+        except (av.BlockingIOError, av.EOFError):
+            continue
+
+
+def timed_sound(frames: Iterable[av.AudioFrame], origin: float) -> Iterator[tuple[float, Floats]]:
+    """Seconds from `origin`, and a piece of mono sound at 16 kHz."""
+    time = 0.0
+    for _, alike in groupby(frames, lambda frame: (frame.format.name, frame.layout.name, frame.sample_rate)):
+        # FFmpeg keeps a mix of channels within full scale only when it makes integers.
+        resampler = av.AudioResampler("s16", "mono", SAMPLE_RATE)
+        for frame in chain(alike, [None]):
+            for piece in resampler.resample(frame):
+                time = time if piece.pts is None else piece.time - origin
+                yield time, np.frombuffer(piece.planes[0], np.int16, piece.samples) / np.float32(32768)
+                time += piece.samples / SAMPLE_RATE
