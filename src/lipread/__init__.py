@@ -1,1 +1,55 @@
-"""Turn video of a talking face into text."""
+"""Turn video of a talking face into text.
+
+>>> import lipread
+>>> lipread.load().transcribe(lipread.SAMPLE).text
+'set green with k four please'
+"""
+
+import importlib
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lipread.errors import LipreadError
+
+if TYPE_CHECKING:
+    from lipread.loading import load
+    from lipread.runtime.reader import Reader
+    from lipread.runtime.scene import Caption
+    from lipread.runtime.stream import Stream
+    from lipread.text.transcript import Candidate, Segment, Transcript, Word
+
+__all__ = [
+    "SAMPLE",
+    "Candidate",
+    "Caption",
+    "LipreadError",
+    "Reader",
+    "Segment",
+    "Stream",
+    "Transcript",
+    "Word",
+    "load",
+]
+
+# Three seconds of a drawn face with synthetic speech.
+SAMPLE = Path(__file__).with_name("bundled") / "sample.mp4"
+
+# Each name is imported on first use: training needs no video decoder, and `--help` needs nothing.
+_HOMES = {
+    "load": "loading",
+    "Reader": "runtime.reader",
+    "Caption": "runtime.scene",
+    "Stream": "runtime.stream",
+    **dict.fromkeys(["Candidate", "Segment", "Transcript", "Word"], "text.transcript"),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

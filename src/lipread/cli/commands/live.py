@@ -1,0 +1,110 @@
+"""`lipread live`."""
+
+import json
+import re
+import shutil
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from lipread.cli import reading
+from lipread.cli.console import say
+from lipread.loading import DEFAULT_MODEL, load
+from lipread.text.captions import one_line
+from lipread.text.formats import render, segment_json
+from lipread.text.transcript import Transcript
+
+if TYPE_CHECKING:
+    from lipread.runtime.reader import Reader
+    from lipread.runtime.scene import Caption
+
+app = typer.Typer()
+
+
+@app.command()
+def live(
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="[CAMERA|FILE]", help="A camera's number, or a file to play at its real speed."
+        ),
+    ] = "0",
+    model: reading.Model = DEFAULT_MODEL,
+    output_format: Annotated[
+        Literal["txt", "json"],
+        typer.Option("--output-format", "-f", help="json: a line for each caption, partial ones too."),
+    ] = "txt",
+    modality: reading.Modality = "auto",
+    face: reading.Face = "all",
+    cropped: reading.Cropped = False,
+    min_confidence: reading.MinConfidence = None,
+    phrases: reading.Phrases = None,
+    beam_size: reading.BeamSize = None,
+    lm: reading.Lm = None,
+    lm_weight: reading.LmWeight = None,
+    grammar: reading.Grammar = None,
+    no_grammar: reading.NoGrammar = False,
+    device: reading.Device = "cpu",
+    threads: reading.Threads = None,
+) -> None:
+    """Caption a camera as it happens, until Ctrl-C."""
+    from lipread.runtime.feeds import follow
+
+    reading.check_phrase_options(phrases, beam_size, lm, grammar)
+    reader = load(
+        model,
+        device=device,
+        threads=threads,
+        beam_size=beam_size,
+        lm=lm,
+        lm_weight=lm_weight,
+        grammar=grammar,
+        use_grammar=not no_grammar,
+        min_confidence=min_confidence,
+    )
+    reader = reader if phrases is None else reader.with_phrases(phrases, min_confidence)
+    camera = re.fullmatch(r"(?:/dev/video)?(\d{1,3})", source)
+    chosen = int(camera[1]) if camera else Path(source)
+    screen = _Screen(reader, as_json=output_format == "json")
+    try:
+        for captions, hint in follow(reader, chosen, modality, reading.parse_face(face), cropped):
+            screen.show(captions, hint)
+    finally:
+        screen.set_status("")
+
+
+class _Screen:
+    """Final text goes to standard output. A terminal also gets one line of the words so far, or a hint."""
+
+    def __init__(self, reader: "Reader", as_json: bool) -> None:
+        from lipread.runtime.advice import Adviser
+
+        self._adviser, self._as_json = Adviser(reader), as_json
+        self._partial = self._status = ""
+
+    def show(self, captions: "list[Caption]", hint: str | None) -> None:
+        for caption in captions:
+            self._partial = "" if caption.final else f"{caption.segment.text} ..."
+            self.set_status("")
+            self._write(caption)
+        self.set_status(self._partial or hint or "")
+
+    def set_status(self, text: str) -> None:
+        if text != self._status and sys.stderr.isatty():
+            width = shutil.get_terminal_size().columns - 1
+            print(f"\r{one_line(text)[-width:]:<{width}}\r", end="", file=sys.stderr, flush=True)
+        self._status = text
+
+    def _write(self, caption: "Caption") -> None:
+        segment, transcript = caption.segment, Transcript((caption.segment,))
+        if self._as_json:
+            fields = {"final": caption.final, **segment_json(segment)}
+            reading.write_out(json.dumps(fields, ensure_ascii=False) + "\n")
+        elif caption.final:
+            reading.write_out(render(transcript, "txt"))
+        if caption.final and segment.text and (line := self._adviser.on(transcript)):
+            say(line)
+        if caption.final and segment.candidates and not self._as_json:
+            say("  nearest: " + ", ".join(f"{each.phrase} ({each.score:.2f})" for each in segment.candidates))

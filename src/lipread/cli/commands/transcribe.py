@@ -1,0 +1,117 @@
+"""`lipread transcribe`."""
+
+import json
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lipread.cli import reading
+from lipread.cli.console import progress, report, say
+from lipread.errors import LipreadError
+from lipread.files import write_text
+from lipread.loading import DEFAULT_MODEL, load
+from lipread.text.captions import one_line
+from lipread.text.formats import OutputFormat, as_json, render
+from lipread.text.transcript import Transcript
+
+if TYPE_CHECKING:
+    from lipread.runtime.reader import Progress
+
+app = typer.Typer()
+
+
+@app.command()
+def transcribe(
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Videos, sound, or folders of videos.")
+    ],
+    model: reading.Model = DEFAULT_MODEL,
+    output_format: Annotated[OutputFormat, typer.Option("--output-format", "-f")] = "txt",
+    output_dir: Annotated[
+        Path | None, typer.Option("--output-dir", "-o", metavar="DIR", help="Write DIR/<stem>.<format>.")
+    ] = None,
+    modality: reading.Modality = "auto",
+    face: reading.Face = "all",
+    cropped: reading.Cropped = False,
+    min_confidence: reading.MinConfidence = None,
+    phrases: reading.Phrases = None,
+    beam_size: reading.BeamSize = None,
+    lm: reading.Lm = None,
+    lm_weight: reading.LmWeight = None,
+    grammar: reading.Grammar = None,
+    no_grammar: reading.NoGrammar = False,
+    device: reading.Device = "cpu",
+    threads: reading.Threads = None,
+) -> None:
+    """Read the speech in videos, as timed text."""
+    from lipread.cli.batch import find_jobs, name_outputs, read_all
+    from lipread.runtime.advice import Adviser
+    from lipread.runtime.onnx_session import default_threads
+    from lipread.runtime.plan import check_choices
+
+    chosen_face, jobs = reading.parse_face(face), find_jobs(files)
+    reading.check_phrase_options(phrases, beam_size, lm, grammar)
+    cores = threads or default_threads()
+    workers = min(cores, len(jobs))
+    reader = load(
+        model,
+        device=device,
+        threads=cores // workers,
+        beam_size=beam_size,
+        lm=lm,
+        lm_weight=lm_weight,
+        grammar=grammar,
+        use_grammar=not no_grammar,
+        min_confidence=min_confidence,
+    )
+    reader = reader if phrases is None else reader.with_phrases(phrases, min_confidence)
+    check_choices(reader.matcher or reader.clips, modality, chosen_face)
+    outputs: list[Path] | list[None] = [None] * len(jobs)
+    if output_dir is not None:
+        if output_dir.is_file():
+            raise LipreadError(f"{output_dir}: a file, where -o needs a folder")
+        also_read = [Path(path) for path in (grammar, lm, phrases) if path]
+        outputs = name_outputs(jobs, output_dir, output_format, also_read)
+
+    def read(path: Path, advance: "Progress") -> Transcript:
+        if path.is_dir():
+            raise LipreadError(f"{path}: there is no video in this folder")
+        return reader.transcribe(path, modality=modality, face=chosen_face, cropped=cropped, progress=advance)
+
+    adviser, failed = Adviser(reader), False
+    several = len(jobs) > 1 or jobs[0].path != files[0]
+    with progress("reading") as show, closing(read_all(read, jobs, workers, show)) as outcomes:
+        for job, output, outcome in zip(jobs, outputs, outcomes, strict=True):
+            try:
+                transcript = outcome.result()
+                if output is not None:
+                    _save(transcript, output_format, job.path, output)
+            except (LipreadError, OSError) as error:
+                report(error)
+                failed = True
+                continue
+            if output is None:
+                reading.write_out(_shown(transcript, output_format, job.path if several else None))
+            if line := adviser.on(transcript):
+                say(f"{job.path}: {line}")
+    if failed:
+        raise typer.Exit(1)
+
+
+def _save(transcript: Transcript, output_format: str, source: Path, output: Path) -> None:
+    try:
+        write_text(output, render(transcript, output_format))
+    except OSError as error:
+        raise LipreadError(f"{output}: {error.strerror}") from error
+    if output.stem != source.stem:
+        say(f"{source}: its name was taken, so it is written to {output}")
+
+
+def _shown(transcript: Transcript, output_format: str, heading: Path | None) -> str:
+    if heading is None:
+        return render(transcript, output_format)
+    if output_format == "json":
+        return json.dumps({"file": str(heading), **as_json(transcript)}, ensure_ascii=False) + "\n"
+    return f"==> {one_line(str(heading))} <==\n{render(transcript, output_format)}"

@@ -1,0 +1,86 @@
+"""Whether the lips move, and whether a voice sounds, frame by frame."""
+
+import cv2
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from lipread.arrays import SAMPLE_RATE, Floats, Pixels
+
+Flags = NDArray[np.bool_]
+
+# Motion is the change since this many frames ago, in a thumbnail of this many cells to a side.
+LAG = 2
+_CELLS = 16
+_LIPS = np.s_[:, 4:13, 3:13]
+# Keeps the noise of a flat picture from being amplified, in grey levels.
+_LEAST_CONTRAST = 3.0
+# The ratio of the mean to the median of squared Gaussian noise, with room for chance.
+_NOISE_ALLOWANCE = 3.0
+# A shake is only roughly linear, so this share of its energy is taken to be left behind.
+_SHAKE_ALLOWANCE = 0.1
+# Resting lips stay under the first; lips that settle after a lively sentence, under the second.
+_STILL, _SETTLING = 0.05, 0.09
+
+_VOICE_BAND = (150, 3000)
+# In decibels: silence, from full scale; how far a voice stands above the noise; how far it falls.
+_SILENCE, _ABOVE_NOISE, _BELOW_PEAK = -75.0, 3.0, 28.0
+
+
+def lip_motion(crops: Pixels) -> Floats:
+    """The change in the lips that no shake, flicker or noise explains, as a share of the contrast."""
+    now = _thumbnails(crops)
+    before = now[np.maximum(np.arange(len(now)) - LAG, 0)]
+    change = now - before
+    shake = _explain(change, (now + before) / 2)
+    energy = (change - shake) ** 2
+    noise = np.median(energy.reshape(len(now), -1), axis=1)
+    excess = (energy - _SHAKE_ALLOWANCE * shake**2)[_LIPS].mean((1, 2)) - _NOISE_ALLOWANCE * noise
+    return np.asarray(np.sqrt(excess.clip(0)) / (now.std((1, 2)) + _LEAST_CONTRAST), np.float32)
+
+
+def is_moving(motion: Floats, frame_rate: int, voiced: Flags | None = None, *, brief: bool = False) -> Flags:
+    """A voice halves the motion that counts. A lone jump, as at a key frame, counts only if `brief`."""
+    recent_peak = sliding_window_view(np.pad(motion, (frame_rate, 0)), frame_rate + 1).max(axis=1)
+    threshold = (recent_peak / 4).clip(_STILL, _SETTLING)
+    moving: Flags = motion > (threshold if voiced is None else np.where(voiced, threshold / 2, threshold))
+    return moving if brief else moving & (count_near(moving, LAG + 1) > LAG)
+
+
+def loudness(pieces: list[Floats]) -> Floats:
+    """The level of each frame's sound in the band of the voice, in decibels from full scale."""
+    size = min(map(len, pieces))
+    frames = np.stack([piece[:size] for piece in pieces]) * np.hanning(size).astype(np.float32)
+    low, high = (hertz * size // SAMPLE_RATE for hertz in _VOICE_BAND)
+    power = (np.abs(np.fft.rfft(frames)[:, low:high]) ** 2).sum(axis=1) * (16 / 3) / size**2
+    return np.asarray(10 * np.log10(power + 1e-12), np.float32)
+
+
+def is_voiced(levels: Floats) -> Flags:
+    """Generous on purpose: this only decides what the model gets to hear."""
+    noise = float(np.sort(levels)[len(levels) // 10])
+    return levels > max(_SILENCE, noise + _ABOVE_NOISE, float(levels.max()) - _BELOW_PEAK)
+
+
+def count_near(values: Flags | Floats, reach: int) -> Floats:
+    """The sum over each frame and those within `reach` of it."""
+    return np.convolve(values, np.ones(2 * reach + 1, np.float32))[reach : reach + len(values)]
+
+
+def _thumbnails(crops: Pixels) -> Floats:
+    """Grey, and of zero mean. Averaging so many pixels removes most of a camera's noise."""
+    sheet = crops.reshape(-1, *crops.shape[2:]).astype(np.float32)
+    small = cv2.resize(sheet, (_CELLS, _CELLS * len(crops)), interpolation=cv2.INTER_AREA)
+    grey = np.asarray(small, np.float32).reshape(len(crops), _CELLS, _CELLS, -1).mean(-1)
+    return np.asarray(grey - grey.mean((1, 2), keepdims=True), np.float32)
+
+
+def _explain(change: Floats, image: Floats) -> Floats:
+    """The part of each change that a shift, a turn and a gain of the whole image would give."""
+    down, across = np.gradient(image, axis=(1, 2))
+    place = np.linspace(-1, 1, _CELLS, dtype=np.float32)
+    turn = down * place - across * place[:, None]
+    causes = np.stack([down, across, turn, image], axis=1).reshape(len(image), 4, -1)
+    gram = causes @ causes.mT + np.eye(4, dtype=np.float32)
+    amounts = np.linalg.solve(gram, causes @ change.reshape(len(image), -1, 1))
+    return np.asarray(amounts.mT @ causes, np.float32).reshape(change.shape)

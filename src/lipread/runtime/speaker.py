@@ -1,0 +1,114 @@
+"""One face, or the voice of someone unseen: how far it has been read, and how to read more."""
+
+from dataclasses import replace
+
+from lipread.arrays import Floats, Pixels
+from lipread.runtime.clip import ClipReader
+from lipread.runtime.confidence import Streams
+from lipread.runtime.floor import Floor
+from lipread.runtime.plan import Plan
+from lipread.runtime.segmentation import CONTEXT, overlap, shift
+from lipread.runtime.tracks import LipTrack, SoundTrack
+from lipread.runtime.windows import CachedState, OverlappingWindows, Scorer
+from lipread.text.transcript import Segment
+
+# Two readings that share less than this, in seconds, are of different speech.
+_SLIGHT_OVERLAP = 0.2
+
+
+class Speaker:
+    def __init__(self, plan: Plan, sound: SoundTrack, face: int | None = None, first: int = 0) -> None:
+        self.face, self.lips = face, LipTrack(first)
+        # The first frame that has no final reading yet, and how far the last look reached.
+        self.unread = self.looked = first
+        self.partial: Segment | None = None
+        self._plan, self._sound = plan, sound
+        self._scorers: dict[Streams, Scorer] = {}
+
+    @property
+    def frames(self) -> range:
+        return self._sound.frames if self.face is None else self.lips.frames
+
+    def read(self, frames: range, floor: Floor, *, thorough: bool) -> list[Segment]:
+        """If `thorough`, and the streams together give nothing sure, each is tried alone."""
+        streams = self._streams(frames, floor)
+        segments = self._read(frames, floor, streams)
+        if self.face is None and floor.shows_a_face(frames):
+            # Noise behind a face is not worth even an unsure segment.
+            return [segment for segment in segments if segment.sure]
+        if streams == "both" and thorough and self._plan.separable:
+            # The sound may be late, dubbed, or the voice of someone unseen.
+            if not _all_sure(segments):
+                segments = _improve(segments, self._read(frames, floor, "video"))
+            if not _all_sure(segments):
+                segments = _improve(segments, self._hear(frames, floor, segments))
+        return segments
+
+    def guess(self, frames: range, floor: Floor) -> Segment | None:
+        """The words so far, of a sentence that may be unfinished."""
+        if self.face is None and floor.shows_a_face(frames):
+            return None
+        segments = self._read(frames, floor, self._streams(frames, floor), partial=True)
+        if not segments:
+            return None
+        words = tuple(word for segment in segments for word in segment.words)
+        text = " ".join(segment.text for segment in segments)
+        return replace(segments[-1], start=segments[0].start, text=text, words=words)
+
+    def _hear(self, frames: range, floor: Floor, doubtful: list[Segment]) -> list[Segment]:
+        """The sound's reading. A sentence is this face's only if most of its words were already there."""
+        heard = [
+            segment if any(_agree(segment, other) for other in doubtful) else replace(segment, face=None)
+            for segment in self._read(frames, floor, "audio")
+        ]
+        return [segment for segment in heard if segment.face is not None or self._plan.voice]
+
+    def _streams(self, frames: range, floor: Floor) -> Streams:
+        if self.face is None:
+            return "audio"
+        if self._plan.sound and (not self._plan.separable or floor.pairs(self.face, frames)):
+            return "both"
+        return "video"
+
+    def _read(self, frames: range, floor: Floor, streams: Streams, partial: bool = False) -> list[Segment]:
+        def inputs(part: range) -> tuple[Pixels | None, Floats | None]:
+            return (
+                None if streams == "audio" else self.lips.crops(part),
+                None if streams == "video" else self._sound.samples(part, floor.muted(self.face, part)),
+            )
+
+        reads = self._plan.reads
+        if isinstance(reads, ClipReader) and self._plan.framewise:
+            if streams not in self._scorers:
+                kind = CachedState if reads.info.causal else OverlappingWindows
+                self._scorers[streams] = kind(reads.network, self._plan.frames(CONTEXT))
+            log_probs = self._scorers[streams].log_probs(frames, self.frames, inputs)
+            segments = reads.decode(log_probs, streams, partial=partial)
+        else:
+            segments = reads.read(*inputs(frames))
+        start = frames.start / self._plan.frame_rate
+        return [replace(shift(segment, start), face=self.face) for segment in segments]
+
+
+def _all_sure(segments: list[Segment]) -> bool:
+    return bool(segments) and all(segment.sure for segment in segments)
+
+
+def _agree(one: Segment, other: Segment) -> bool:
+    shared = sum(
+        any(
+            word.word == rival.word and word.start < rival.end and rival.start < word.end
+            for rival in other.words
+        )
+        for word in one.words
+    )
+    return 2 * shared >= len(one.words)
+
+
+def _improve(segments: list[Segment], alternatives: list[Segment]) -> list[Segment]:
+    """Put the sure ones of `alternatives` wherever `segments` has nothing sure."""
+    for alternative in alternatives:
+        rivals = [segment for segment in segments if overlap(segment, alternative) > _SLIGHT_OVERLAP]
+        if alternative.sure and not any(rival.sure for rival in rivals):
+            segments = [segment for segment in segments if segment not in rivals] + [alternative]
+    return sorted(segments, key=lambda segment: segment.start)
