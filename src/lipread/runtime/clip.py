@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from lipread.arrays import SAMPLE_RATE, Floats, Pixels
+from lipread.arrays import Floats, Pixels
 from lipread.errors import LipreadError
 from lipread.runtime.confidence import UNCALIBRATED, Calibration, Scale, SearchKind, Streams, read_calibration
 from lipread.runtime.evidence import Evidence, weigh_reading, weigh_sentence
 from lipread.runtime.folder import ModelInfo
-from lipread.runtime.network import Network, Outputs
+from lipread.runtime.network import Network, Outputs, count_frames
 from lipread.runtime.options import ReadOptions
 from lipread.search.beam import beam_search
 from lipread.search.constrained import GrammarSearch
@@ -61,6 +61,7 @@ class ClipReader:
         self.calibration = Calibration() if folder is None else read_calibration(folder)
         if info.head == "classes" and (self.options.grammar or self.options.lm):
             raise LipreadError(f"{info.name} is a classifier, so it takes no grammar or language model")
+        self._settings = self.options.over(info.search)
         self._constrained = self._grammar_search()
         self._free = self._free_search(language_model, greedy=token_search is not None)
         self._token_search = token_search
@@ -69,6 +70,18 @@ class ClipReader:
     @property
     def search_kind(self) -> SearchKind:
         return "free" if self._constrained is None else "grammar"
+
+    @property
+    def search_name(self) -> str:
+        """The search, in a few words."""
+        if self.info.head == "classes":
+            return "classes"
+        if self._constrained is not None:
+            return "grammar"
+        width = self._settings.beam_size
+        if self.options.lm is not None:
+            return f"beam of {width} with a language model"
+        return "greedy" if width == 1 and self._token_search is None else f"beam of {width}"
 
     def is_calibrated(self, modality: Streams) -> bool:
         return self.search_kind in self.calibration.scales.get(modality, {})
@@ -82,15 +95,8 @@ class ClipReader:
         self, video: Pixels | None, audio: Floats | None, boundaries: Floats | None = None
     ) -> list[Segment]:
         """One segment a sentence, timed from the clip's start. A classifier gives one, with candidates."""
-        outputs = (
-            self.network.run(video, audio)
-            if boundaries is None
-            else self.network.run(video, audio, boundaries)
-        )
-        if video is not None:
-            frames = len(video)
-        else:
-            frames = 0 if audio is None else round(len(audio) * self.info.frame_rate / SAMPLE_RATE)
+        frames = count_frames(self.info, video, audio)
+        outputs = self.network.run(video, audio, boundaries)
         segments = self._segments(self.guess(outputs, frames), streams_of(video, audio), frames)
         if self.info.head != "classes":
             return segments
@@ -184,7 +190,7 @@ class ClipReader:
             raise LipreadError(f"{source}: {error}") from error
 
     def _free_search(self, lm: LanguageModel | None, greedy: bool) -> FreeSearch:
-        settings = self.options.over(self.info.search)
+        settings = self._settings
         if greedy or (lm is None and self.options.lm is None and settings.beam_size == 1):
             return FreeSearch(self.tokenizer, self.info.frame_rate)
         if lm is None and self.options.lm is not None:

@@ -1,4 +1,4 @@
-"""CTC prefix beam search (Hannun et al., 2014), over the whole beam at once, with a language model fused in."""
+"""CTC prefix beam search (Hannun et al., 2014), on the whole beam at once, with a fused language model."""
 
 from dataclasses import dataclass
 

@@ -1,6 +1,6 @@
 """Word and character error rates over a corpus, and how far to trust them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import jiwer
@@ -56,11 +56,13 @@ class Score:
 
 def score(references: Sequence[str], hypotheses: Sequence[str]) -> Score:
     """Compare normalised texts. Spaces count as characters."""
-    pairs = [(normalise(said), normalise(read)) for said, read in zip(references, hypotheses, strict=True)]
     return Score(
-        _errors([jiwer.process_words(*pair) for pair in pairs]),
-        _errors([jiwer.process_characters(*pair) for pair in pairs]),
+        word_errors(references, hypotheses), _errors(jiwer.process_characters, references, hypotheses)
     )
+
+
+def word_errors(references: Sequence[str], hypotheses: Sequence[str]) -> Errors:
+    return _errors(jiwer.process_words, references, hypotheses)
 
 
 def matches(reference: Sequence[str], hypothesis: Sequence[str]) -> dict[int, int]:
@@ -93,7 +95,14 @@ def bootstrap(counts: Integers, lengths: Integers) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def _errors(outputs: Sequence[jiwer.WordOutput | jiwer.CharacterOutput]) -> Errors:
+def _errors(
+    align: Callable[[str, str], jiwer.WordOutput | jiwer.CharacterOutput],
+    references: Sequence[str],
+    hypotheses: Sequence[str],
+) -> Errors:
+    outputs = (
+        align(normalise(said), normalise(read)) for said, read in zip(references, hypotheses, strict=True)
+    )
     rows = [(each.substitutions, each.deletions, each.insertions, each.hits) for each in outputs]
     counts = np.array(rows, np.int64).reshape(-1, 4)
     return Errors(counts[:, :3], counts[:, [0, 1, 3]].sum(axis=1))

@@ -1,0 +1,137 @@
+"""`lipread evaluate`."""
+
+import json
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+from typer.core import TyperCommand
+
+from lipread.cli import options
+from lipread.cli.console import progress, say
+from lipread.errors import LipreadError, needs_extra
+
+if TYPE_CHECKING:
+    from lipread.evaluation.results import Evaluation
+
+app = typer.Typer()
+
+_NUMBERS = re.compile(r"[-+]?\d[-+\d.,]*|clean")
+
+
+class _ManyRatios(TyperCommand):
+    """Lets one `--snr` take several numbers, negative ones too. Clean sound is always measured."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        spread: list[str] = []
+        listing = False
+        for argument in args:
+            if listing and _NUMBERS.fullmatch(argument):
+                if spread[-1:] == ["--snr"]:
+                    spread.pop()
+                spread += [f"--snr={ratio}" for ratio in argument.split(",") if ratio not in ("", "clean")]
+            else:
+                listing = argument == "--snr"
+                spread.append(argument)
+        return super().parse_args(ctx, spread)
+
+
+@app.command(cls=_ManyRatios)
+def evaluate(
+    model: Annotated[str, typer.Argument(help="A model's name or folder.")],
+    data: options.Data,
+    split: Annotated[str, typer.Option(help="The split to read.")],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output-dir", "-o", help="For hypotheses and plots. Default: evaluations/MODEL-SPLIT."
+        ),
+    ] = None,
+    modality: Annotated[
+        Literal["auto", "video", "audio", "both"], typer.Option(help="What to read.")
+    ] = "auto",
+    snr: Annotated[
+        list[float] | None, typer.Option(metavar="DB...", help="Add babble at these ratios.")
+    ] = None,
+    condition: Annotated[
+        list[str] | None, typer.Option(help="Also silent, dropouts, other-sound, hidden-face, or all.")
+    ] = None,
+    noise_split: Annotated[
+        str | None, typer.Option(help="Where other voices come from. Default: unseen, or else SPLIT.")
+    ] = None,
+    record: Annotated[bool, typer.Option("--record", help="Write the scores into the model folder.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
+    beam_size: options.BeamSize = None,
+    lm: options.Lm = None,
+    lm_weight: options.LmWeight = None,
+    grammar: options.GrammarFile = None,
+    no_grammar: options.NoGrammar = False,
+    min_confidence: options.MinConfidence = None,
+    device: options.Device = "cpu",
+    threads: options.Threads = None,
+) -> None:
+    """Score a model on a split of prepared data, and save every hypothesis."""
+    from lipread import loading
+    from lipread.corpora.prepared import PreparedData
+    from lipread.evaluation import report
+    from lipread.evaluation.evaluate import evaluate as run
+    from lipread.runtime.folder import write_info
+
+    if record and (beam_size or lm or grammar or no_grammar):
+        raise LipreadError("--record is for the model's own search, so it takes no search options")
+    prepared = PreparedData(data)
+    reader = loading.load_clip_reader(
+        model,
+        device=device,
+        threads=threads,
+        beam_size=beam_size,
+        lm=lm,
+        lm_weight=lm_weight,
+        grammar=grammar,
+        use_grammar=not no_grammar,
+        min_confidence=min_confidence,
+    )
+    output = output or Path("evaluations", re.sub(r"[^\w-]+", "_", f"{reader.info.name}-{split}"))
+    with progress("reading") as update:
+        evaluation = run(
+            reader,
+            prepared,
+            split,
+            modality=modality,
+            snrs=snr or (),
+            faults=condition or (),
+            noise_split=noise_split,
+            progress=update,
+        )
+    if as_json:
+        print(
+            json.dumps(evaluation.model_dump(exclude={"classes": True, "trials": {"__all__": {"results"}}}))
+        )
+    else:
+        print(report.describe(evaluation))
+    evaluation.save(output)
+    _draw(evaluation, output)
+    say(f"saved in {output}")
+    if record:
+        scores = reader.info.scores | report.named_scores(evaluation)
+        write_info(loading.find_model(model), reader.info.model_copy(update={"scores": scores}))
+
+
+def _draw(evaluation: "Evaluation", folder: Path) -> None:
+    noise, confusion = folder / "noise.png", folder / "confusion.png"
+    for stale in (noise, confusion):
+        stale.unlink(missing_ok=True)
+    noisy = any(trial.snr is not None for trial in evaluation.trials)
+    if not noisy and not evaluation.classes:
+        return
+    try:
+        with needs_extra("train", "drawing plots"):
+            from lipread.evaluation.plots import draw_confusion, draw_noise
+    except LipreadError as error:
+        say(str(error))
+        return
+    if noisy:
+        draw_noise(evaluation, noise)
+    if evaluation.classes:
+        draw_confusion(evaluation, confusion)

@@ -1,0 +1,143 @@
+"""Fitting a model's confidence on held-out clips, and on what can be made from them."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from lipread.corpora.prepared import Clip, PreparedData
+from lipread.errors import LipreadError
+from lipread.evaluation.altered import Copy, spoil, strain
+from lipread.evaluation.fitting import Example, fit_scale
+from lipread.evaluation.samples import Sample, load_sample, modalities, require_match
+from lipread.runtime.clip import ClipReader, Guess, ReadOptions
+from lipread.runtime.confidence import Calibration, SearchKind, Streams, write_calibration
+from lipread.runtime.folder import read_info
+from lipread.runtime.onnx_network import OnnxNetwork
+from lipread.search.timing import timed_words
+from lipread.text.scoring import matches
+from lipread.text.transcript import Word
+
+logger = logging.getLogger(__name__)
+
+MOST_CLIPS = 64
+FEWEST_RIGHT = 3  # readings, below which there is nothing to fit
+
+Examples = dict[tuple[Streams, SearchKind], list[Example]]
+
+
+def calibrate(
+    folder: Path,
+    data: PreparedData,
+    clips: Sequence[Clip],
+    *,
+    other_speech: Iterable[Sample] = (),
+    most_clips: int = MOST_CLIPS,
+    threads: int | None = None,
+    progress: Callable[[float, float | None], None] | None = None,
+) -> Calibration:
+    """Fit a scale for each modality and search, and save them in the model folder.
+
+    `clips` must be held out of training. `other_speech` is speech that the model should not claim
+    to read. Where the model reads too little correctly to fit a scale, it gets none; if that is so
+    everywhere, the folder is left as it was.
+    """
+    info = read_info(folder)
+    require_match(info, data)
+    if not clips:
+        raise LipreadError(f"{data.path}: there are no clips to calibrate on")
+    network = OnnxNetwork(folder, threads)
+    readers = [ClipReader(info, network, ReadOptions(use_grammar=False, beam_size=1))]
+    if info.grammar and info.head != "classes":
+        readers.append(ClipReader(info, network))
+    chosen = [
+        clips[index] for index in np.random.default_rng(0).permutation(len(clips))[:most_clips].tolist()
+    ]
+    calibration = Calibration(source=_describe(data, chosen))
+    for (modality, kind), examples in collect(readers, data, chosen, other_speech, progress).items():
+        if sum(each.right for each in examples) >= FEWEST_RIGHT:
+            calibration.scales.setdefault(modality, {})[kind] = fit_scale(examples)
+    if calibration.scales:
+        write_calibration(folder, calibration)
+    return calibration
+
+
+def collect(
+    readers: Sequence[ClipReader],
+    data: PreparedData,
+    clips: Sequence[Clip],
+    other_speech: Iterable[Sample] = (),
+    progress: Callable[[float, float | None], None] | None = None,
+) -> Examples:
+    """Read each clip and its copies. The readers share one network."""
+    info, rng = readers[0].info, np.random.default_rng(0)
+    examples: Examples = defaultdict(list)
+
+    def read(copy: Copy, timed: Sequence[Word] = ()) -> list[Guess]:
+        guesses: list[Guess] = []
+        for modality in filter(copy.sample.has, modalities(info)):
+            given = copy.sample.only(modality)
+            outputs = readers[0].network.run(given.video, given.audio, given.boundaries)
+            for reader in readers:
+                guesses = reader.guess(outputs, given.frames(info.frame_rate))
+                examples[modality, reader.search_kind] += _examples(reader, copy, guesses, timed)
+        return guesses
+
+    for done, clip in enumerate(clips, 1):
+        sample = load_sample(data, clip, info)
+        guesses = read(Copy("clean", sample, clip.text), clip.words)
+        words = clip.words or _words_as_read(guesses, clip, info.frame_rate)
+        strained = strain(sample, rng)
+        read(Copy("strained", strained, clip.text))
+        for source in (sample, strained):
+            for copy in spoil(source, words if info.grammar else (), info.frame_rate, rng):
+                read(copy)
+        if progress:
+            progress(done, len(clips))
+    for sample in other_speech:
+        read(Copy("other speech", sample, ""))
+    return examples
+
+
+def _examples(
+    reader: ClipReader, copy: Copy, guesses: list[Guess], timed: Sequence[Word]
+) -> Iterator[Example]:
+    info = reader.info
+    if info.head == "classes":
+        said, timed = [copy.text], ()
+    else:
+        said = [word.word for word in timed] or copy.text.split()
+    frames = copy.sample.frames(info.frame_rate)
+    read = [word for sentence, _ in guesses for word in timed_words(sentence, info.frame_rate, frames)]
+    correct = matches(said, [word.word for word in read])
+    readable = bool(copy.text)
+    if copy.kind in ("reordered", "cut short") and reader.search_kind == "grammar":
+        # Only a perfect reading shows that the grammar allows these words too.
+        readable = len(correct) == len(said) == len(read)
+    first = 0
+    for sentence, evidence in guesses:
+        places = range(first, first := first + len(sentence))
+        lateness = [
+            _middle(read[at]) - _middle(timed[correct[at]]) for at in places if timed and at in correct
+        ]
+        yield Example(copy.kind, evidence, [at in correct for at in places], readable, lateness)
+
+
+def _words_as_read(guesses: list[Guess], clip: Clip, frame_rate: int) -> list[Word]:
+    """Where a corpus times no words, the model's own times serve, if it found as many words as there are."""
+    read = [word for sentence, _ in guesses for word in timed_words(sentence, frame_rate, clip.frames)]
+    said = clip.text.split()
+    if len(read) != len(said):
+        return []
+    return [Word(text, word.start, word.end) for text, word in zip(said, read, strict=True)]
+
+
+def _middle(word: Word) -> float:
+    return (word.start + word.end) / 2
+
+
+def _describe(data: PreparedData, clips: Sequence[Clip]) -> str:
+    splits = ", ".join(sorted({clip.split for clip in clips}))
+    return f"{len(clips)} clips of {data.info.corpus} ({splits})"
