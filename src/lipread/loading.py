@@ -49,7 +49,7 @@ def load(
     """Load a model by name, from a folder, or from the Hugging Face Hub as `hf:owner/repository`."""
     from lipread.runtime.reader import Reader
 
-    return Reader(load_clip_reader(name, device=device, threads=threads, **options))
+    return Reader(load_clip_reader(name, device=device, threads=threads, **options), threads=threads)
 
 
 def load_clip_reader(

@@ -77,8 +77,7 @@ def load_language_model(folder: Path, reader: ModelInfo, threads: int | None = N
     known = int((theirs[1:] >= 0).sum())
     if known < (0.9 if info.token_kind == "pieces" else 0.5) * (len(theirs) - 1):
         raise ModelError(f"{folder}: knows only {known} of the {len(theirs) - 1} tokens of {reader.name}")
-    theirs[reader.end_token] = -1 if info.end_token is None else info.end_token
-    return _Translated(open_language_model(folder, threads), theirs, info.start_token)
+    return _Translated(open_language_model(folder, threads), theirs, info)
 
 
 class _Recurrent:
@@ -97,9 +96,9 @@ class _Recurrent:
 class _Translated:
     """`ids` has the language model's id for each of the reader's, or -1, which is read as a fresh start."""
 
-    def __init__(self, model: LanguageModel, ids: Integers, start_token: int) -> None:
-        self._model, self._unseen = model, ids < 0
-        self._ids = np.where(self._unseen, start_token, ids)
+    def __init__(self, model: LanguageModel, ids: Integers, info: LanguageInfo) -> None:
+        self._model, self._unseen, self._end = model, ids < 0, info.end_token
+        self._ids = np.where(self._unseen, info.start_token, ids)
 
     def start(self) -> Prediction:
         return self._translate(self._model.start())
@@ -110,4 +109,5 @@ class _Translated:
     def _translate(self, prediction: Prediction) -> Prediction:
         log_probs = prediction.log_probs.take(self._ids, axis=1)
         log_probs[:, self._unseen] = UNSEEN
-        return Prediction(prediction.states, log_probs)
+        endings = None if self._end is None else prediction.log_probs[:, self._end]
+        return Prediction(prediction.states, log_probs, endings)

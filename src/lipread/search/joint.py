@@ -103,6 +103,8 @@ def joint_search(
         terms[:, -1, 1] = prefixes.total[:, -1]
         for column, prediction in zip((0, 2), predictions, strict=False):
             terms[..., column] += np.take_along_axis(prediction.log_probs, tokens, axis=1)
+            if prediction.endings is not None:
+                terms[:, -1, column] = parts[:, column] + prediction.endings
         allowed = np.isfinite(terms).all(-1)
         allowed[:, :-1] &= (tokens[:, :-1] != BLANK) & (tokens[:, :-1] != end)
 

@@ -12,7 +12,7 @@ from lipread.models.importers.checkpoint import Checkpoint
 # Regular expressions and what replaces them, applied in turn. None drops the key. Keys that end up alike but
 # for a mark such as `#k` are joined along their first axis, in the order of PARTS.
 KeyMap = Sequence[tuple[str, str | None]]
-PARTS = ("", "q", "k", "v")
+PARTS = ("q", "k", "v")
 
 
 def numbered_from_one(theirs: str, ours: str, count: int) -> KeyMap:
@@ -51,8 +51,12 @@ def load_weights(module: nn.Module, checkpoint: Checkpoint, key_map: KeyMap) -> 
         if name.endswith("num_batches_tracked"):
             weights[name] = torch.zeros((), dtype=torch.int64)
         elif name in sources:
-            keys = [sources[name][part] for part in PARTS if part in sources[name]]
-            weights[name] = _fit(checkpoint, keys, place)
+            parts = sources[name]
+            if "" not in parts and len(parts) < len(PARTS):
+                raise checkpoint.error(f"it lacks part of the weights for {name}")
+            weights[name] = _fit(
+                checkpoint, [parts[part] for part in ([""] if "" in parts else PARTS)], place
+            )
         else:
             raise checkpoint.error(f"it lacks the weights for {name}")
     module.load_state_dict(weights, assign=True)
