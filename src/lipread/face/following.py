@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 
 from lipread.arrays import Floats, Pixels
-from lipread.face.geometry import Points, Square, anchors_of, eye_line, similarity
+from lipread.face.geometry import JITTER, Points, Square, anchors_of, eye_line, similarity
 from lipread.face.networks import find_landmarks, square_round
 from lipread.media.picture import Picture
 
@@ -15,9 +15,10 @@ from lipread.media.picture import Picture
 _PATCH_WIDTH, _PATCH_HEIGHT, _PATCH_EYE_DISTANCE = 28, 20, 16
 # The correlation between two such patches when the head has only shifted.
 _UNCHANGED = 0.9
-# The mean of that and the whole head's correlation stays above this from moment to moment. For two
-# people before the same backdrop it is lower nineteen times in twenty.
-_SAME_PERSON = 0.82
+# One person's face and head correlate at least this well on average, even in quick movement.
+_SAME_PERSON = 0.78
+# A face that matched this well was at rest, and only a cut then changes the head this much in a frame.
+_AT_REST, _SAME_HEAD = 0.96, 0.92
 # In eye distances: a head that has moved this far has probably turned too.
 _FAR_MOVE = 0.25
 # In pixels, between the outer corners.
@@ -70,10 +71,12 @@ class Sighting:
                 break
         return shift, float(patch @ self._look)
 
-    def resembles(self, other: "Sighting") -> bool:
-        alike = float(self._look @ other._look + self._head @ other._head) / 2 > _SAME_PERSON
+    def resembles(self, other: "Sighting", *, from_rest: bool = False) -> bool:
+        """Whether this is the same face a moment later, and not another after a cut."""
+        face, head = float(self._look @ other._look), float(self._head @ other._head)
         return (
-            alike
+            (face + head) / 2 > _SAME_PERSON
+            and (head > _SAME_HEAD or not from_rest)
             and self.square.same_place(other.square)
             and 0.75 < self.square.side / other.square.side < 1.33
         )
@@ -100,7 +103,9 @@ class Track:
         self.path = {} if path is None else path
         # The last frame in which the face was seen.
         self.seen = index
-        self._stride = stride
+        # Whether a cut has put another face in its place.
+        self.replaced = False
+        self._stride, self._at_rest = stride, False
         self._measured(index, sighting)
 
     @property
@@ -111,6 +116,8 @@ class Track:
         """Extend the path to the next frame. False if the face is gone, or is now another's."""
         last = self.sighting
         shift, match = last.locate(picture, self._shift)
+        from_rest = self._at_rest
+        self._at_rest = match > _AT_REST and abs(shift - self._shift) < JITTER * last.eye_distance
         if match > _UNCHANGED:
             self._shift = shift
             if abs(index - self._key) < self._stride and abs(shift) < _FAR_MOVE * last.eye_distance:
@@ -121,7 +128,8 @@ class Track:
             return False
         if match > _UNCHANGED:
             self._spread(sighting.anchors - last.anchors - shift, self._key, index)
-        elif not sighting.resembles(last):
+        elif not sighting.resembles(last, from_rest=from_rest):
+            self.replaced = from_rest
             return False
         self._measured(index, sighting)
         return True

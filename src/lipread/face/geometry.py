@@ -4,7 +4,7 @@ A point is the complex number x + iy, so that turning and scaling is one multipl
 """
 
 import cmath
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import cast
 
@@ -23,7 +23,7 @@ _MEAN_FACE = np.array([102.07 + 94.27j, 156.36 + 93.58j, 129.00 + 135.90j, 129.3
 _MEAN_SHAPE = (_MEAN_FACE - _MEAN_FACE.mean()) / abs(_MEAN_FACE[1] - _MEAN_FACE[0])
 MOUTH = 3
 # How much the landmarks of a still head wander, in eye distances.
-_JITTER = 0.02
+JITTER = 0.02
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,15 +55,18 @@ def eye_line(anchors: Points) -> complex:
     return complex(np.vdot(shape, shape) / np.vdot(shape, _MEAN_SHAPE))
 
 
-def steady(anchors: Points, neighbours: Sequence[Points]) -> Points:
+def steady(path: Mapping[int, Points], index: int, reach: int) -> Points:
     """Anchors averaged over time, so that the crop neither jitters nor follows the jaw.
 
     An average lags behind a quick move of the head or the camera, so such a move is put back.
     """
-    mean = np.add.reduce(neighbours) / len(neighbours)
-    lag = complex((anchors - mean)[:MOUTH].sum()) / MOUTH
-    slack = _JITTER * abs(mean[1] - mean[0])
-    return cast(Points, mean + lag * (1 - slack / abs(lag)) if abs(lag) > slack else mean)
+    # The window narrows towards the ends of a path, so that it stays centred.
+    while index - reach not in path or index + reach not in path:
+        reach -= 1
+    mean = np.add.reduce([path[at] for at in range(index - reach, index + reach + 1)]) / (2 * reach + 1)
+    lag = complex((path[index] - mean)[:MOUTH].sum()) / MOUTH
+    slack = JITTER * abs(mean[1] - mean[0])
+    return cast(Points, mean + lag * (1 - (slack / abs(lag)) ** 2) if abs(lag) > slack else mean)
 
 
 def crop_region(anchors: Points, crop: CropSettings) -> Affine:

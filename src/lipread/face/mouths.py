@@ -106,12 +106,7 @@ class MouthTracker:
         for track in sorted(present, key=lambda track: track.path[index][MOUTH].real):
             if track not in self._ids:
                 self._ids[track] = next(self._next_id)
-            near = [
-                track.path[at]
-                for at in range(index - self._reach, index + self._reach + 1)
-                if at in track.path
-            ]
-            anchors = steady(track.path[index], near)
+            anchors = steady(track.path, index, self._reach)
             if picture is None:
                 pixels = np.zeros(crop.shape, np.uint8)
             else:

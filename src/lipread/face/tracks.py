@@ -35,7 +35,7 @@ class FaceTracks:
                 if picture and track.follow(index, picture) and not self._merged(track):
                     continue
                 track.seen, urgent = index - 1, True
-            if index - track.seen > _LONGEST_GAP * self._rate:
+            if track.replaced or index - track.seen > _LONGEST_GAP * self._rate:
                 self._end(track)
             else:
                 track.path[index] = track.path[index - 1]

@@ -56,12 +56,21 @@ def timed_pictures(
     interval = 1 / float(stream.guessed_rate or 25)
     aspect = float(stream.sample_aspect_ratio or 1)
     time = -interval
+    if stream.container.format.name == "avi":
+        frames = _timed_by_decoding(frames, stream)
     for _, alike in groupby(frames, lambda frame: (frame.width, frame.height, frame.format.name)):
         layout = None
         for frame in _deinterlace(alike):
             layout = layout or Layout(frame, aspect)
             time = time + interval if frame.pts is None else frame.time - origin
             yield time, DecodedPicture(frame, layout)
+
+
+def _timed_by_decoding(frames: Iterable[av.VideoFrame], stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+    """AVI stores no times for showing frames, and FFmpeg's guesses are wrong where frames are reordered."""
+    for frame in frames:
+        frame.pts = None if frame.dts is None else frame.dts - stream.codec_context.reorder_depth
+        yield frame
 
 
 def _deinterlace(frames: Iterator[av.VideoFrame]) -> Iterator[av.VideoFrame]:

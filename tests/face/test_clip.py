@@ -1,0 +1,107 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from support.videos import CROP, crops, difference, encode, frames_of, spans, talking, track
+
+from lipread.errors import MediaError, NoFaceError
+from lipread.face.clip import read_clip, read_images, read_ranges
+from lipread.face.geometry import Square
+from lipread.face.mouths import MouthTracker
+from lipread.face.networks import FAR, find_landmarks, square_round
+from lipread.media.images import write_image
+
+
+@pytest.fixture(scope="module")
+def turns(tmp_path_factory):
+    """The left face speaks for a second, nobody is there for four, and then the right face speaks."""
+    still = talking()[0]
+    images = [np.hstack([image, still]) for image in talking()]
+    images += [np.zeros_like(images[0])] * 100 + [np.hstack([still, image]) for image in talking()]
+    return encode(tmp_path_factory.mktemp("turns") / "turns.mp4", images, sound=np.full((1, 6 * 48000), 0.1))
+
+
+@pytest.mark.parametrize("name", ["bbbf9a", "bbbs6p", "bbil4p"])
+def test_landmarks_and_crops_agree_with_mediapipe(shared, name):
+    golden, path = np.load(shared / "golden/face_mesh.npz"), shared / f"data/grid/s1/{name}.mpg"
+    frames = frames_of(path, stop=0.8)
+    square = FAR.find(frames[0].picture, Square(180 + 144j, 360))[0]
+    for frame in frames:
+        landmarks = find_landmarks(frame.picture, square)
+        square = square_round(landmarks)
+        assert frame.index < 2 or np.abs(landmarks - golden[name][frame.index] @ [1, 1j]).mean() < 0.6
+    assert difference(read_clip(path, CROP, 25).video[::15], golden[f"{name}.crop"]) < 3
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("phone-portrait.mov", {0: (0, 74)}),
+        ("small-face-1080p.mp4", {0: (0, 74)}),
+        ("two-faces.mp4", {0: (0, 149), 1: (0, 149)}),
+        ("face-leaves.mp4", {0: (0, 74), 1: (125, 199)}),
+        ("mouth-only.mp4", {}),
+    ],
+)
+def test_real_faces_are_tracked(shared, name, expected):
+    assert spans(MouthTracker(CROP, 25).track(frames_of(shared / "data/odd" / name))) == expected
+
+
+def test_a_cut_between_two_real_people_before_one_backdrop_ends_a_track(shared):
+    paths = [shared / "data/grid" / name for name in ("s1/bbbf9a.mpg", "s3/sbia1a.mp4", "s1/bbbs6p.mpg")]
+    images = [frame.picture.resized(360, 288) for path in paths for frame in frames_of(path, stop=0.8)]
+    assert spans(track(images)) == {0: (0, 19), 1: (20, 39), 2: (40, 59)}
+
+
+def test_ranges_give_the_face_that_speaks_in_each(turns):
+    first, nobody, part, last, beyond = read_ranges(
+        turns, [(0, 1), (2, 3), (5, 5.4), (5, 6), (70, 71)], CROP, 25
+    )
+    speech = crops(track(talking()))
+    assert nobody is None and beyond is None
+    assert difference(first.video, speech) < 2 and difference(last.video, speech) < 2
+    assert (len(part.video), len(part.audio)) == (10, 6400)
+
+
+def test_ranges_may_come_in_any_order(turns):
+    clips = read_ranges(turns, [(5, 5.4), (0, 0.2)], CROP, 25, sound=False)
+    assert [(len(clip.video), clip.audio) for clip in clips] == [(10, None), (5, None)]
+
+
+def test_frames_without_the_face_repeat_the_nearest(turns):
+    clip = read_clip(turns, CROP, 25, stop=2)
+    assert clip.seen == 0.5
+    assert (clip.video[25:] == clip.video[24]).all()
+
+
+def test_sound_fits_the_frames_at_any_rate(turns):
+    clip = read_clip(turns, CROP, 30, start=0.04, stop=0.5)
+    assert len(clip.audio) == round(len(clip.video) * 16000 / 30)
+
+
+def test_no_face_is_an_error_that_suggests_cropped(turns):
+    with pytest.raises(NoFaceError, match=r"turns\.mp4: no face .*--cropped"):
+        read_clip(turns, CROP, 25, start=2, stop=2.5)
+
+
+def test_images_are_resampled_like_video(tmp_path):
+    paths = [tmp_path / f"{index}.png" for index in range(6)]
+    for path, image in zip(paths, talking()[::2], strict=False):
+        write_image(path, image)
+    video = read_images(paths, 12.5, CROP, 25).video
+    assert difference(video[::2], crops(track(talking()))[:12:2]) < 2
+    paths[3].write_text("not an image")
+    with pytest.raises(MediaError, match=r"3\.png: not an image"):
+        read_images(paths, 12.5, CROP, 25)
+
+
+def test_the_face_models_print_nothing(turns):
+    code = "import sys, pathlib; from lipread.face.clip import *; "
+    code += (
+        "read_clip(pathlib.Path(sys.argv[1]), CropSettings(), 25, stop=0.1); print('after', file=sys.stderr)"
+    )
+    assert (
+        subprocess.run([sys.executable, "-c", code, turns], capture_output=True, text=True).stderr
+        == "after\n"
+    )

@@ -1,0 +1,162 @@
+import cv2
+import numpy as np
+import pytest
+from support.videos import CROP, crops, difference, spans, talking, track
+
+from lipread.errors import MediaError
+from lipread.face import finding, following
+from lipread.face.mouths import MouthTracker
+from lipread.face.settings import CropSettings
+from lipread.media.clock import Frame
+from lipread.media.picture import ArrayPicture
+
+
+@pytest.fixture(scope="module")
+def upright():
+    return track(talking())
+
+
+def placed(image, size=(480, 360), centre=None, scale=1.0, degrees=0):
+    motion = cv2.getRotationMatrix2D((240, 180), degrees, scale)
+    motion[:, 2] += np.subtract(centre or np.divide(size, 2), (240, 180))
+    if scale < 1:
+        image = cv2.GaussianBlur(image, (0, 0), 0.3 / scale)
+    return cv2.warpAffine(image, motion, size, borderValue=(90, 100, 110))
+
+
+def empty():
+    return np.full_like(talking()[0], 90)
+
+
+def test_a_steady_face_is_one_track_with_its_place_in_the_picture(upright):
+    assert spans(upright) == {0: (0, 24)}
+    mouth = upright[12].mouths[0]
+    assert upright[12].size == (480, 360)
+    assert (mouth.x, mouth.angle) == (pytest.approx(240, abs=15), pytest.approx(0, abs=0.1))
+    assert mouth.crop.shape == (96, 96)
+
+
+@pytest.mark.parametrize("degrees", [25, -45, 70, 90, -90, 135, 180])
+def test_a_tilted_or_sideways_face_gives_the_upright_crop(upright, degrees):
+    tracked = track([placed(image, (480, 480), degrees=degrees) for image in talking()])
+    assert spans(tracked) == {0: (0, 24)}
+    assert difference(crops(tracked), crops(upright)) < 3
+
+
+@pytest.mark.parametrize(
+    ("size", "centre", "scale"),
+    [
+        ((96, 72), None, 0.2),
+        ((1920, 1080), (1700, 200), 0.35),
+        ((3840, 2160), None, 6),
+        ((200, 200), None, 1),
+    ],
+    ids=["thumbnail", "far away", "4K", "fills the picture"],
+)
+def test_a_face_of_any_size_gives_the_same_crop(upright, size, centre, scale):
+    image = placed(talking()[0], size, centre, scale)
+    tracked = track([image] * 25)
+    assert spans(tracked) == {0: (0, 24)}
+    assert difference(crops(tracked)[0], crops(upright)[0]) < 6
+
+
+def test_a_dim_face_is_found():
+    assert spans(track(talking() // 10)) == {0: (0, 24)}
+
+
+def mouth_places(tracked):
+    return np.array([complex(frame.mouths[0].x, frame.mouths[0].y) for frame in tracked])
+
+
+def test_the_crop_follows_a_shaking_camera(upright):
+    shakes = np.random.default_rng(0).uniform(-8, 8, (25, 2))
+    tracked = track(
+        [
+            placed(image, centre=tuple(np.add(at, (240, 180))))
+            for image, at in zip(talking(), shakes, strict=True)
+        ]
+    )
+    misses = mouth_places(tracked) - mouth_places(upright) - shakes @ [1, 1j]
+    assert np.abs(np.diff(misses)).mean() < 1
+
+
+def test_a_face_that_moves_turns_and_nears_is_followed(upright):
+    n = np.arange(25)
+    centres, scales = 200 + 14 * n, 0.8 + n / 60
+    tracked = track([placed(talking()[i], (800, 480), (centres[i], 240), scales[i], i) for i in n])
+    expected = (mouth_places(upright) - (240 + 180j)) * scales * np.exp(-1j * np.radians(n)) + centres + 240j
+    assert np.abs(mouth_places(tracked) - expected).mean() < 2
+    assert tracked[12].mouths[0].angle - upright[12].mouths[0].angle == pytest.approx(
+        -np.radians(12), abs=0.03
+    )
+
+
+def test_landmarks_are_found_on_few_frames_unless_smoothing_is_off(monkeypatch):
+    calls, find = [], following.find_landmarks
+    monkeypatch.setattr(following, "find_landmarks", lambda *arguments: calls.append(1) or find(*arguments))
+    track(talking())
+    assert len(calls) <= 6
+    calls.clear()
+    track(talking(), CropSettings(smoothing=0))
+    assert len(calls) >= 25
+
+
+@pytest.mark.parametrize("filler", [empty, lambda: None], ids=["hidden", "no picture"])
+@pytest.mark.parametrize("live", [False, True])
+def test_a_short_gap_is_bridged(filler, live):
+    assert spans(track([*talking()[:10], *[filler()] * 7, *talking()[10:]], live=live)) == {0: (0, 31)}
+
+
+def test_a_long_absence_ends_a_track():
+    assert spans(track([*talking()[:10], *[empty()] * 20, *talking()[10:]])) == {0: (0, 9), 1: (30, 44)}
+
+
+def test_a_cut_to_another_place_ends_a_track():
+    left, right = (placed(talking()[0], (800, 360), (x, 180)) for x in (200, 600))
+    assert spans(track([left] * 10 + [right] * 20)) == {0: (0, 9), 1: (10, 29)}
+
+
+def test_faces_are_numbered_from_the_left_and_a_newcomer_is_traced_to_its_first_frame():
+    images = [
+        np.hstack([image if n >= 15 else empty(), image, image]) for n, image in enumerate([*talking()] * 2)
+    ]
+    tracked = track(images)
+    assert spans(tracked) == {0: (0, 49), 1: (0, 49), 2: (15, 49)}
+    assert [int(tracked[-1].mouths[face].x // 480) for face in range(3)] == [1, 2, 0]
+
+
+def test_a_small_newcomer_beside_a_large_face_is_found_within_a_second():
+    before = placed(talking()[0], (1920, 1080), (500, 540), 2.5)
+    after = before.copy()
+    after[800:926, 1600:1768] = cv2.resize(talking()[0], (168, 126), interpolation=cv2.INTER_AREA)
+    assert 30 <= spans(track([before] * 30 + [after] * 30))[1][0] <= 55
+
+
+def test_a_gallery_of_faces_is_tracked_up_to_the_limit(monkeypatch):
+    gallery = np.tile(talking()[0], (4, 4, 1))
+    assert len(track([gallery] * 2)[0].mouths) == 16
+    monkeypatch.setattr(finding, "MAX_FACES", 8)
+    with pytest.raises(MediaError, match="limit of 8 faces"):
+        track([gallery])
+
+
+def test_a_lone_mouth_is_no_face_but_can_be_read_as_cropped(upright):
+    assert spans(track(crops(upright))) == {}
+    np.testing.assert_array_equal(crops(track(crops(upright), cropped=True)), crops(upright))
+
+
+@pytest.mark.parametrize(("live", "most"), [(False, 15), (True, 3)])
+def test_each_frame_comes_back_after_a_fixed_delay(upright, live, most):
+    tracker, tracked = MouthTracker(CROP, 25, live=live), []
+    for index, image in enumerate(talking()):
+        tracked += tracker.push(Frame(index, ArrayPicture(image)))
+        assert len(tracked) == max(index + 1 - tracker.delay, 0)
+    assert tracker.delay <= most
+    assert difference(crops(tracked + tracker.finish()), crops(upright)) < 6
+
+
+def test_the_crop_takes_its_size_scale_and_colour_from_the_settings(upright):
+    crop = CropSettings(width=48, height=24, eye_distance=54.3 / 2, mouth=(0.5, 0.75), colour="rgb")
+    small = crops(track(talking(), crop))[0]
+    expected = cv2.resize(crops(upright)[0, 12:60], (48, 24), interpolation=cv2.INTER_AREA)
+    assert difference(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), expected) < 2
