@@ -29,9 +29,8 @@ def strain(sample: Sample, rng: np.random.Generator) -> Sample:
 
 def spoil(sample: Sample, words: Sequence[Word], frame_rate: int, rng: np.random.Generator) -> Iterator[Copy]:
     """The clip backwards and, given the times of enough words, with them reordered and with some gone."""
-    video, audio = (
-        None if stream is None else stream[::-1].copy() for stream in (sample.video, sample.audio)
-    )
+    video = None if sample.video is None else sample.video[::-1].copy()
+    audio = None if sample.audio is None else sample.audio[::-1].copy()
     yield Copy("reversed", Sample(video, audio, sample.boundaries), "")
     if len(words) < 3:
         return

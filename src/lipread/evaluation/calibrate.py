@@ -1,6 +1,5 @@
 """Fitting a model's confidence on held-out clips, and on what can be made from them."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -19,8 +18,6 @@ from lipread.runtime.onnx_network import OnnxNetwork
 from lipread.search.timing import timed_words
 from lipread.text.scoring import matches
 from lipread.text.transcript import Word
-
-logger = logging.getLogger(__name__)
 
 MOST_CLIPS = 64
 FEWEST_RIGHT = 3  # readings, below which there is nothing to fit

@@ -1,16 +1,13 @@
 """An evaluation as it is saved: every hypothesis, from which all the scores follow."""
 
 import csv
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from lipread.corpora.prepared import Clip
-from lipread.errors import LipreadError, describe_invalid
-from lipread.files import read_text, whole_file, write_text
+from lipread.files import whole_file, write_text
 from lipread.settings import Settings
+from lipread.stored import read_versioned
 from lipread.text.formats import spreadsheet_text
 from lipread.text.scoring import matches
 from lipread.text.transcript import Segment
@@ -18,6 +15,7 @@ from lipread.text.transcript import Segment
 FORMAT_VERSION = 1
 RESULTS_FILE = "evaluation.json"
 HYPOTHESES_FILE = "hypotheses.tsv"
+MAX_RESULTS_BYTES = 512 << 20
 
 
 class ReadWord(Settings):
@@ -109,12 +107,4 @@ class Evaluation(Settings):
     def read(cls, place: Path) -> "Evaluation":
         """From the folder that it was saved in, or from the JSON file there."""
         path = place / RESULTS_FILE if place.is_dir() else place
-        try:
-            fields = json.loads(read_text(path, max_bytes=1 << 30))
-            if fields["format_version"] > FORMAT_VERSION:
-                raise LipreadError(f"{path}: saved by a newer lipread; upgrade, or evaluate again")
-            return cls.model_validate(fields)
-        except ValidationError as error:
-            raise LipreadError(f"{path}: not a saved evaluation ({describe_invalid(error)})") from error
-        except (ValueError, KeyError, TypeError) as error:
-            raise LipreadError(f"{path}: not a saved evaluation") from error
+        return read_versioned(path, cls, FORMAT_VERSION, max_bytes=MAX_RESULTS_BYTES)

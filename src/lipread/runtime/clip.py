@@ -65,6 +65,7 @@ class ClipReader:
         self._constrained = self._grammar_search()
         self._free = self._free_search(language_model, greedy=token_search is not None)
         self._token_search = token_search
+        self._end_symbol = info.tokens.index("<eos>") if "<eos>" in info.tokens else None
         self._told_uncalibrated = False
 
     @property
@@ -86,10 +87,13 @@ class ClipReader:
     def is_calibrated(self, modality: Streams) -> bool:
         return self.search_kind in self.calibration.scales.get(modality, {})
 
+    def scale(self, modality: Streams) -> Scale:
+        return self.calibration.scales.get(modality, {}).get(self.search_kind, UNCALIBRATED)
+
     def threshold(self, modality: Streams) -> float:
         """The confidence that a segment needs to be `sure`."""
         chosen = self.options.min_confidence
-        return self._scale(modality).threshold if chosen is None else chosen
+        return self.scale(modality).threshold if chosen is None else chosen
 
     def read(
         self, video: Pixels | None, audio: Floats | None, boundaries: Floats | None = None
@@ -110,8 +114,7 @@ class ClipReader:
         self, log_probs: Floats, modality: Streams = "video", *, partial: bool = False
     ) -> list[Segment]:
         """Read CTC outputs, [frames, tokens]. With `partial`, the last sentence may be unfinished."""
-        guesses = self._weigh(self._search(log_probs, partial), log_probs)
-        return self._segments(guesses, modality, len(log_probs))
+        return self._segments(self._search(log_probs, partial), modality, len(log_probs))
 
     def guess(self, outputs: Outputs, frames: int) -> list[Guess]:
         """The sentences in the outputs for a clip of this many frames, before any calibration."""
@@ -122,9 +125,9 @@ class ClipReader:
             sentence = [Sighting(self.info.tokens[best], 0, frames, probability, probability)]
             return [(sentence, weigh_sentence(sentence, 0.0))]
         if self._token_search is not None and self._constrained is None:
-            reading = self._free.place(log_probs, self._token_search(outputs))
+            guesses = self._weigh(self._free.place(log_probs, self._token_search(outputs)), log_probs)
         else:
-            reading = self._search(log_probs, partial=False)
+            guesses = self._search(log_probs, partial=False)
         # Some models pad a short clip on both sides, and may put words in the padding.
         padding = max(0, len(log_probs) - frames) // 2
         return [
@@ -132,18 +135,22 @@ class ClipReader:
                 [replace(each, start=each.start - padding, stop=each.stop - padding) for each in sentence],
                 evidence,
             )
-            for sentence, evidence in self._weigh(reading, log_probs)
+            for sentence, evidence in guesses
         ]
 
-    def _search(self, log_probs: Floats, partial: bool) -> Reading:
+    def _search(self, log_probs: Floats, partial: bool) -> list[Guess]:
+        if self._end_symbol is not None:  # some CTC models close every sentence with one; it is silence
+            log_probs = log_probs.copy()
+            log_probs[:, BLANK] = np.logaddexp(log_probs[:, BLANK], log_probs[:, self._end_symbol])
+            log_probs[:, self._end_symbol] = -np.inf
         if self._constrained is None:
-            return self._free.search(log_probs)
+            return self._weigh(self._free.search(log_probs), log_probs)
         reading = self._constrained.search(log_probs, partial=partial)
         # A flicker of a word or so is not a sentence, although the grammar can make one of it.
         brief = np.count_nonzero(log_probs.argmax(axis=1) != BLANK) < BLIP * self.info.frame_rate
         if brief and 3 * len(greedy_search(log_probs)) < len(self.tokenizer.encode(reading.text)):
-            return replace(reading, sentences=[])
-        return reading
+            return []
+        return self._weigh(reading, log_probs)
 
     def _weigh(self, reading: Reading, log_probs: Floats) -> list[Guess]:
         if not reading.sentences:
@@ -155,7 +162,7 @@ class ClipReader:
     def _segments(self, guesses: list[Guess], modality: Streams, frames: int) -> list[Segment]:
         if guesses and not self.is_calibrated(modality):
             self._tell_uncalibrated()
-        scale, segments = self._scale(modality), []
+        scale, segments = self.scale(modality), []
         for sentence, evidence in guesses:
             confidence, probabilities = scale.judge(evidence)
             timed = timed_words(sentence, self.info.frame_rate, frames, scale.delay)
@@ -164,9 +171,6 @@ class ClipReader:
             sure = confidence >= self.threshold(modality)
             segments.append(Segment(words[0].start, words[-1].end, text, None, confidence, sure, words))
         return segments
-
-    def _scale(self, modality: Streams) -> Scale:
-        return self.calibration.scales.get(modality, {}).get(self.search_kind, UNCALIBRATED)
 
     def _tell_uncalibrated(self) -> None:
         if not self._told_uncalibrated and self.options.min_confidence != 0:

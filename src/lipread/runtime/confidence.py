@@ -1,17 +1,17 @@
 """The calibration in a model folder: how evidence becomes confidence, and how much of it is enough."""
 
-import json
 import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, FiniteFloat, ValidationError
+from pydantic import Field, FiniteFloat
 
-from lipread.errors import ModelError, describe_invalid
-from lipread.files import read_text, write_text
+from lipread.errors import ModelError
+from lipread.files import write_text
 from lipread.runtime.evidence import Evidence
 from lipread.settings import Settings
+from lipread.stored import read_versioned
 
 FORMAT_VERSION = 1
 CALIBRATION_FILE = "calibration.json"
@@ -61,17 +61,7 @@ class Calibration(Settings):
 def read_calibration(folder: Path) -> Calibration:
     """It has no scales if the model has not been calibrated."""
     path = folder / CALIBRATION_FILE
-    if not path.is_file():
-        return Calibration()
-    try:
-        fields = json.loads(read_text(path))
-        if fields["format_version"] > FORMAT_VERSION:
-            raise ModelError(f"{path}: written by a newer lipread; upgrade, or run lipread calibrate again")
-        return Calibration.model_validate(fields)
-    except ValidationError as error:
-        raise ModelError(f"{path}: {describe_invalid(error)}") from error
-    except (ValueError, KeyError, TypeError) as error:
-        raise ModelError(f"{path}: damaged; run lipread calibrate again") from error
+    return read_versioned(path, Calibration, FORMAT_VERSION, ModelError) if path.is_file() else Calibration()
 
 
 def write_calibration(folder: Path, calibration: Calibration) -> None:

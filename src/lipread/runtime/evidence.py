@@ -38,7 +38,7 @@ def weigh_sentence(sentence: Sequence[Sighting], shortfall: float) -> Evidence:
     whole = {
         "gap": float(np.log1p(shortfall / len(sentence))),
         "posterior": logit(np.mean([each.posterior for each in sentence])),
-        "clarity": logit(np.mean([each.clarity for each in sentence])),
+        "clarity": logit(np.exp(np.mean([np.log(each.clarity + _TINY) for each in sentence])) - _TINY),
     }
     return Evidence(whole, words)
 

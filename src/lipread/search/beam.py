@@ -144,7 +144,7 @@ class _Beam:
         return scores
 
     def _best(self, scores: Scores) -> Integers:
-        best = (scores >= scores.max() - self.settings.margin).nonzero()[0]
+        best: Integers = (scores >= scores.max() - self.settings.margin).nonzero()[0]
         size = self.settings.beam_size
         return best[scores[best].argpartition(-size)[-size:]] if len(best) > size else best
 

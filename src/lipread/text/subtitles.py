@@ -18,7 +18,7 @@ _MEANT_AS_TIMING = re.compile(r"\d+:\d.*-->")
 _STAMP = re.compile(rf"<({_CLOCK})>")
 _VOICE = re.compile(r"<v(?:\.[^\s<>]+)?\s+([^<>]+)>", re.IGNORECASE)
 _TAG = re.compile(r"</?[a-z][^<>]*>|\{\\[^{}]*\}", re.IGNORECASE)
-_BREAK = re.compile(r"<br\s*/?>|\\[Nh]")
+_BREAK = re.compile(r"<br\s*/?>", re.IGNORECASE)
 _NOT_A_CUE = re.compile(r"(NOTE|STYLE|REGION)(\s|$)")
 
 
@@ -94,7 +94,8 @@ def _payload(lines: list[str], is_vtt: bool, cue_follows: bool) -> str:
         named = len(lines) > 1 and not lines[-2] and lines[-1] == kept[-1]
         if named or (len(kept) > 1 and kept[-1].isdigit() and not is_vtt):
             kept.pop()
-    return " ".join(kept)
+    payload = " ".join(kept)
+    return payload if is_vtt else re.sub(r"\\[Nh]", " ", payload)  # SubStation's breaks linger in SRT
 
 
 def _cue(start: float, end: float, payload: str) -> Cue:

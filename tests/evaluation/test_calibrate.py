@@ -1,0 +1,68 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import bar_model
+from support.prepared import write_prepared
+
+from lipread import drawing
+from lipread.evaluation.altered import spoil
+from lipread.evaluation.fitting import fit_logistic
+from lipread.evaluation.samples import Sample
+from lipread.loading import load_clip_reader
+from lipread.runtime.confidence import CALIBRATION_FILE, Logistic
+
+
+@pytest.mark.parametrize("timed", [True, False])
+def test_a_calibrated_model_keeps_sentences_and_doubts_other_orders(cli, model, data, tmp_path, timed):
+    if not timed:
+        clips = [(replace(clip, words=()), data.video(clip), data.audio(clip)) for clip in data.split("val")]
+        data = write_prepared(tmp_path / "untimed", clips)
+    assert cli("calibrate", model, "--data", data.path, "--split", "val", "--threads", 1).status == 0
+    reader, rng = load_clip_reader(model, threads=1), np.random.default_rng(5)
+    for said, sure in (("two red cups now", True), ("now cups red two", False), ("two red", False)):
+        sample = Sample(*bar_model.perform(said.split(), rng)[1:])
+        for modality in ("video", "audio", "both"):
+            assert reader.is_calibrated(modality)
+            given = sample.only(modality)
+            assert {segment.sure for segment in reader.read(given.video, given.audio)} == {sure}
+
+
+def test_other_speech_comes_from_a_folder_of_videos(cli, model, data, tmp_path):
+    command = ["calibrate", model, "--data", data.path, "--split", "val", "--clips", 3, "--threads", 1]
+    (tmp_path / "other").mkdir()
+    assert "no videos" in cli(*command, "--other-speech", tmp_path / "other").err
+    cli(*command)
+    alone = (model / CALIBRATION_FILE).read_text()
+    drawing.write_clip("good morning", tmp_path / "other/a.mp4")
+    (tmp_path / "other/broken.mp4").write_text("not a video")
+    outcome = cli(*command, "--other-speech", tmp_path / "other")
+    assert (outcome.status, "broken.mp4" in outcome.err) == (0, True)
+    assert (model / CALIBRATION_FILE).read_text() != alone
+
+
+def test_a_model_that_reads_nothing_right_is_left_uncalibrated(cli, model, data, tmp_path):
+    clips = [(replace(clip, text="x y z", words=()), data.video(clip), None) for clip in data.split("unseen")]
+    outcome = cli(
+        "calibrate", model, "--data", write_prepared(tmp_path / "d", clips).path, "--split", "unseen"
+    )
+    assert (outcome.status, "too few" in outcome.err, (model / CALIBRATION_FILE).exists()) == (1, True, False)
+
+
+def test_spoilt_copies_say_what_their_text_says_in_both_streams(trained, data):
+    reader, clip = load_clip_reader(trained, threads=1, use_grammar=False), data.split("val")[0]
+    sample = Sample(data.video(clip), data.audio(clip))
+    _, reordered, short = spoil(sample, clip.words, 25, np.random.default_rng(0))
+    assert reordered.text != clip.text
+    assert len(short.text) < len(clip.text)
+    for copy in (reordered, short):
+        assert reader.read(copy.sample.video, None)[0].text == copy.text
+        assert reader.read(None, copy.sample.audio)[0].text == copy.text
+
+
+def test_the_fit_recovers_known_odds_from_a_wrong_start():
+    rng = np.random.default_rng(0)
+    values = rng.normal(0, 2, 3000)
+    labels = rng.random(3000) < 1 / (1 + np.exp(1 - 1.5 * values))
+    fitted = fit_logistic([{"x": value} for value in values], labels, Logistic(weights={"x": -5}))
+    assert (fitted.bias, fitted.weights["x"]) == pytest.approx((-1, 1.5), abs=0.15)

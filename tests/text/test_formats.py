@@ -1,0 +1,136 @@
+import csv
+import io
+import json
+from itertools import pairwise
+
+import pysubs2
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lipread.text.captions import LINE_LENGTH, LONGEST_CUE, one_line
+from lipread.text.formats import FORMATS, render
+from lipread.text.subtitles import parse_cues
+from lipread.text.transcript import Candidate, Segment, Transcript, Word
+
+
+def spoken(text, start=0.0, pace=0.3, **fields):
+    words = tuple(Word(word, start + pace * i, start + pace * (i + 1)) for i, word in enumerate(text.split()))
+    return Segment(start, words[-1].end, text, words=words, **fields)
+
+
+TALK = Transcript(
+    (
+        spoken("good morning", 0.88, face=0, confidence=0.91),
+        spoken("mumble", 2, sure=False, confidence=0.1),
+        spoken("and you", 3661, face=1),
+    )
+)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("txt", "good morning\nand you\n"),
+        ("tsv", "start\tend\ttext\n880\t1480\tgood morning\n3661000\t3661600\tand you\n"),
+        (
+            "srt",
+            "1\n00:00:00,880 --> 00:00:01,480\ngood morning\n\n2\n01:01:01,000 --> 01:01:01,600\nand you\n\n",
+        ),
+        (
+            "vtt",
+            "WEBVTT\n\n00:00:00.880 --> 00:00:01.480\n<v Face 0>good morning</v>\n\n"
+            "01:01:01.000 --> 01:01:01.600\n<v Face 1>and you</v>\n\n",
+        ),
+    ],
+)
+def test_each_format_leaves_out_what_is_unsure(name, expected):
+    assert render(TALK, name) == expected
+
+
+def test_json_is_one_line_and_keeps_what_is_unsure():
+    [line] = render(TALK, "json").splitlines()
+    fields = json.loads(line)
+    assert fields["text"] == "good morning and you"
+    assert [segment["sure"] for segment in fields["segments"]] == [True, False, True]
+    assert fields["segments"][0]["words"][1] == {
+        "word": "morning",
+        "start": 1.18,
+        "end": 1.48,
+        "probability": 1,
+    }
+
+
+def test_json_has_a_phrase_s_candidates():
+    segment = Segment(0, 1, "Ça va", candidates=(Candidate("Ça va", 0.8),))
+    assert json.loads(render(Transcript((segment,)), "json"))["segments"][0]["candidates"] == [
+        {"phrase": "Ça va", "score": 0.8}
+    ]
+
+
+def test_an_empty_transcript_is_valid_in_every_format():
+    written = {name: render(Transcript(()), name) for name in FORMATS}
+    assert written["txt"] == written["srt"] == ""
+    assert parse_cues(written["vtt"]) == []
+    assert json.loads(written["json"]) == {"text": "", "segments": []}
+
+
+@pytest.mark.parametrize("name", ["srt", "vtt"])
+@given(
+    words=st.lists(st.text("abcdé", min_size=1, max_size=15), min_size=1, max_size=80), pace=st.floats(0.1, 2)
+)
+def test_subtitles_are_readable_and_lose_no_word(name, words, pace):
+    segment = spoken(" ".join(words), 1, pace)
+    cues = pysubs2.SSAFile.from_string(render(Transcript((segment,)), name))
+    assert " ".join(cue.plaintext for cue in cues).split() == words
+    assert (cues[0].start, cues[-1].end) == pytest.approx((1000, segment.end * 1000), abs=1)
+    assert all(before.end <= after.start for before, after in pairwise(cues))
+    for cue in cues:
+        lines = cue.plaintext.split("\n")
+        assert len(lines) <= 2
+        assert max(map(len, lines)) <= LINE_LENGTH
+        assert 0 < cue.duration <= LONGEST_CUE * 1000 + 1
+
+
+def test_two_lines_are_balanced():
+    written = render(Transcript((spoken("this sentence is only just too long for one line"),)), "srt")
+    assert written.splitlines()[2:4] == ["this sentence is only just", "too long for one line"]
+
+
+def test_text_with_no_spaces_or_word_times_is_still_cut():
+    cues = parse_cues(render(Transcript((Segment(0, 6, "字" * 126),)), "srt"))
+    assert [(cue.start, cue.end) for cue in cues] == [(0, 4), (4, 6)]
+
+
+MARKUP = [
+    "<b>",
+    "</v>",
+    "&amp;",
+    "{\\an8}",
+    "-->",
+    "\n\n",
+    "\t",
+    "00:01.000",
+    "\\N",
+    "\x1b",
+    " ",
+    "7",
+    "NOTE",
+    "<00:01.5>",
+]
+
+
+@pytest.mark.parametrize("name", ["srt", "vtt"])
+@given(st.lists(st.sampled_from(MARKUP), min_size=1, max_size=4).map("".join).filter(one_line))
+def test_text_stays_text_in_subtitles(name, text):
+    cues = parse_cues(render(Transcript((Segment(1, 2, text), Segment(3, 4, "next"))), name))
+    assert [(cue.start, cue.end, cue.text) for cue in cues] == [(1, 2, one_line(text)), (3, 4, "next")]
+
+
+@pytest.mark.parametrize(
+    ("text", "cell"),
+    [("=1+1", "'=1+1"), ('"a\tb\nc', '"a b c'), (" @SUM(A1)", "'@SUM(A1)"), ("plain", "plain")],
+)
+def test_text_stays_text_in_a_table(text, cell):
+    written = render(Transcript((Segment(0, 1, text),)), "tsv")
+    assert list(csv.reader(io.StringIO(written), delimiter="\t"))[1:] == [["0", "1000", cell]]
