@@ -69,11 +69,11 @@ def test_the_defaults_have_the_published_number_of_parameters(settings, outputs,
 
 
 def test_swinlip_has_the_papers_shape_size_and_cost():
-    encoder = SwinLip(img_size=88, patch_size=11).eval()
-    with FlopCounterMode(display=False) as counter:
+    with torch.device("meta"), FlopCounterMode(display=False) as counter:
+        encoder = SwinLip(img_size=88, patch_size=11)
         assert encoder(torch.randn(1, 29, 88, 88)).shape == (1, 29, 512)
     assert size(encoder) == 12_465_548
-    assert counter.get_total_flops() / 2e9 == pytest.approx(1.9, abs=0.02)
+    assert round(counter.get_total_flops() / 2e9, 1) == 1.9
 
 
 def test_streaming_swinlip_has_no_attention_or_batch_norm_over_time():

@@ -8,6 +8,7 @@ from support.tiny_models import ARCHITECTURES, CONFORMER, RESNET, SWINLIP, rando
 from lipread.errors import ModelError
 from lipread.models import architecture
 from lipread.models.architecture import Architecture
+from lipread.models.self_attention import SelfAttention
 from lipread.models.speech_model import SpeechModel
 
 LENGTHS = torch.tensor([12, 1, 7])
@@ -138,3 +139,13 @@ def test_impossible_settings_are_refused_with_the_reason(settings, complaint):
 def test_streams_of_different_widths_cannot_be_added():
     with pytest.raises(ModelError, match="16 and 8"):
         SpeechModel(Architecture(video=RESNET, audio={"kind": "stft", "width": 8}), 5)
+
+
+@torch.no_grad()
+def test_causal_attention_is_full_attention_over_the_recent_past():
+    full, causal = SelfAttention(8, 2, relative=True), SelfAttention(8, 2, relative=True, past=3)
+    torch.nn.init.normal_(full.position_bias)
+    causal.load_state_dict(full.state_dict())
+    x = torch.randn(2, 7, 8)
+    expected = [full(x[:, max(now - 3, 0) : now + 1])[:, -1] for now in range(7)]
+    torch.testing.assert_close(causal(x), torch.stack(expected, 1))

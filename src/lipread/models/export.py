@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import torch
@@ -11,7 +13,10 @@ from torch import Tensor
 from lipread.arrays import SAMPLE_RATE, Floats, Pixels
 from lipread.errors import ModelError
 from lipread.files import whole_folder
+from lipread.models.attention_export import write_decoder
+from lipread.models.attention_head import AttentionHead
 from lipread.models.onnx_graph import write_graph
+from lipread.models.precision import Clip, convert_to_int8
 from lipread.models.speech_model import SpeechModel
 from lipread.models.stages import Stage, cut_into_stages
 from lipread.models.storage import save_weights
@@ -20,12 +25,13 @@ from lipread.models.torch_network import ModuleNetwork
 from lipread.runtime.folder import ModelInfo, Part, graph_file, write_info
 from lipread.runtime.onnx_network import OnnxNetwork
 
-Clip = tuple[Pixels | None, Floats | None]
-
 # The graphs are traced at one length and checked at another.
 TRACED_FRAMES, CHECKED_FRAMES = 4, 7
 # Of the largest output. Rounding stays far below this, and a wrong graph far above.
 TOLERANCE = 2e-3
+# A smaller network takes less time than finding the face does, so int8 would be a risk with no gain.
+INT8_FROM_PARAMETERS = 3_000_000
+MOST_SAMPLE_CLIPS = 200
 
 
 def write_model_folder(
@@ -34,13 +40,20 @@ def write_model_folder(
     folder: Path,
     sample: Iterable[Clip] | None = None,
     extras: Callable[[Path], None] | None = None,
+    precision: Literal["auto", "float32", "int8"] = "auto",
 ) -> ModelInfo:
     """Write `model`, whole or not at all, and return the description that was stored.
 
     The fields of `info` that follow from the model are filled in from it. `sample` holds real clips, as
     (crops, sound), and never test clips. `extras` may add files to the folder before it appears.
+
+    "auto" turns a large model to int8 if the sample's words stay the same. "int8" does so unchecked, and
+    needs no sample. A causal model stays in float32, in which a stream equals its offline run.
     """
     info = describe(model, info)
+    large = sum(weight.numel() for weight in model.parameters()) >= INT8_FROM_PARAMETERS
+    tries_int8 = not info.causal and (precision == "int8" or (precision == "auto" and large))
+    clips = list(islice(() if sample is None else sample, MOST_SAMPLE_CLIPS)) if tries_int8 else []
     with whole_folder(folder) as scratch, _evaluating_on_cpu(model):
         parts = cut_into_stages(model)
         graphs = {part: tuple(stage.graph for stage in stages) for part, stages in parts.items()}
@@ -48,6 +61,10 @@ def write_model_folder(
         _write_graphs(model, info, parts, scratch)
         write_info(scratch, info)
         _check_graphs(model, info, scratch)
+        if isinstance(model.head, AttentionHead):
+            write_decoder(model.head, scratch)
+        if clips or (tries_int8 and precision == "int8"):
+            info = convert_to_int8(model, info, scratch, clips, checked=precision == "auto")
         save_weights(model, scratch)
         if extras is not None:
             extras(scratch)
@@ -69,6 +86,7 @@ def describe(model: SpeechModel, info: ModelInfo) -> ModelInfo:
             "architecture": architecture.model_dump(mode="json"),
             "streams": architecture.streams,
             "head": architecture.head.kind,
+            "end_token": int(model.head.end) if isinstance(model.head, AttentionHead) else 0,
             "causal": architecture.causal,
             "needs_both": architecture.needs_both,
             "word_boundaries": architecture.word_boundaries,

@@ -23,7 +23,8 @@ def make_activation(name: Activation, channels: int = 1) -> nn.Module:
     """PReLU learns one slope for each of the channels, which lie on the second axis."""
     if name == "prelu":
         return nn.PReLU(channels)
-    return {"relu": nn.ReLU, "swish": nn.SiLU, "gelu": nn.GELU}[name]()
+    plain: dict[str, type[nn.Module]] = {"relu": nn.ReLU, "swish": nn.SiLU, "gelu": nn.GELU}
+    return plain[name]()
 
 
 def sinusoids(positions: Tensor, width: int) -> Tensor:

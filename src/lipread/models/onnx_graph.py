@@ -50,7 +50,7 @@ def write_graph(
             dynamo=False,
         )
     _fold_constants(path)
-    onnx.save(_tidy(onnx.load(path)), path)
+    save_tidy(path)
 
 
 def _fold_constants(path: Path) -> None:
@@ -66,12 +66,13 @@ def _fold_constants(path: Path) -> None:
     folded.replace(path)
 
 
-def _tidy(model: onnx.ModelProto) -> onnx.ModelProto:
+def save_tidy(path: Path) -> None:
     """Drop what only describes the trace: names of nodes, inferred shapes and unused operator sets."""
+    model = onnx.load(path)
     for node in model.graph.node:
         node.ClearField("name")
         node.ClearField("doc_string")
     del model.graph.value_info[:]
     del model.opset_import[:]
     model.opset_import.add(version=OPSET)
-    return model
+    onnx.save(model, path)

@@ -12,7 +12,7 @@ from lipread.settings import Settings
 
 class ResidualSettings(Settings):
     # One for each stage. Every stage but the first halves the resolution.
-    widths: tuple[PositiveInt, ...] = Field((64, 128, 256, 512), min_length=1)
+    widths: tuple[PositiveInt, ...] = Field(default=(64, 128, 256, 512), min_length=1)
     blocks: PositiveInt = 2
     activation: Activation = "swish"
     batch_norm_eps: PositiveFloat = 1e-5

@@ -63,7 +63,7 @@ class SelfAttention(nn.Module):
         offsets = torch.arange(highest, lowest - 1, -1, device=query.device)
         codes = self.position(sinusoids(offsets, self.width).to(query.dtype))
         codes = codes.reshape(-1, self.heads, self.head_width).permute(1, 2, 0)
-        scores = (query * self.head_width**-0.5) @ codes
+        scores: Tensor = (query * self.head_width**-0.5) @ codes
         if self.past is not None:
             scores = functional.pad(scores, (frames - 1, frames))
         skewed = scores.flatten(2)[..., frames - 1 : -1].reshape(batch, self.heads, frames, -1)

@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import NonNegativeInt, PositiveInt
 
-from lipread.errors import ModelError, describe_invalid
+from lipread.errors import ModelError
 from lipread.face.settings import CropSettings
-from lipread.files import read_text, write_text
+from lipread.files import write_text
 from lipread.search.settings import SearchSettings
 from lipread.settings import Settings
+from lipread.stored import read_versioned
 
 FORMAT_VERSION = 1
 INFO_FILE = "model.json"
@@ -57,10 +58,6 @@ class ModelInfo(Settings):
     scores: dict[str, float] = {}
 
 
-class _Versioned(BaseModel):
-    format_version: int = FORMAT_VERSION
-
-
 def graph_file(part: Part, index: int) -> str:
     return f"{part}-{index}.onnx"
 
@@ -69,16 +66,7 @@ def read_info(folder: Path) -> ModelInfo:
     path = folder / INFO_FILE
     if not path.is_file():
         raise ModelError(f"{folder}: not a model folder (it has no {INFO_FILE})")
-    text = read_text(path)
-    try:
-        if (version := _Versioned.model_validate_json(text).format_version) > FORMAT_VERSION:
-            raise ModelError(
-                f"{folder}: a model of format {version}, and this lipread reads up to {FORMAT_VERSION}; "
-                "upgrade lipread"
-            )
-        return ModelInfo.model_validate_json(text)
-    except ValidationError as error:
-        raise ModelError(f"{path}: {describe_invalid(error)}") from error
+    return read_versioned(path, ModelInfo, FORMAT_VERSION, ModelError)
 
 
 def write_info(folder: Path, info: ModelInfo) -> None:

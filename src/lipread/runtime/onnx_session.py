@@ -2,12 +2,13 @@
 
 import os
 from pathlib import Path
+from typing import TypeAlias
 
 import onnxruntime
 
 from lipread.errors import ModelError
 
-Session = onnxruntime.InferenceSession
+Session: TypeAlias = onnxruntime.InferenceSession
 
 
 def default_threads() -> int:

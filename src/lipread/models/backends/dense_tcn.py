@@ -19,7 +19,7 @@ class DenseTcnSettings(Settings):
     width: PositiveInt = 512
     growth: PositiveInt = 384
     # Every layer has a branch for each kernel. Every block has a layer for each dilation.
-    kernels: tuple[Kernel, ...] = Field((3, 5, 7), min_length=1)
+    kernels: tuple[Kernel, ...] = Field(default=(3, 5, 7), min_length=1)
     dilations: tuple[PositiveInt, ...] = (1, 2, 5)
     activation: Activation = "prelu"
     dropout: Dropout = 0.2

@@ -1,7 +1,6 @@
 """Frozen image networks on each frame: VGG-Face from a file, or a Hugging Face model by name."""
 
 import json
-import pickle
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -22,7 +21,7 @@ class ImageSettings(VideoSettings):
     view: View = View(mean=0, std=1)
     colour: Literal["grey", "rgb"] = "rgb"
     # The side of the square that the view is resized to.
-    size: int = Field(112, ge=32)
+    size: int = Field(default=112, ge=32)
     # The last feature map is averaged into at most this many cells each way.
     grid: PositiveInt = 1
     # Of red, green and blue, on a scale of 0 to 1. These are ImageNet's.
@@ -35,7 +34,7 @@ class VggSettings(ImageSettings):
     # A VGG-16 state dict. Its first 13 convolutions are taken in order, whatever their names.
     weights: Path | None = None
     widths: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (64, 128, 256, 512, 512)
-    size: int = Field(128, ge=32)
+    size: int = Field(default=128, ge=32)
     grid: PositiveInt = 4
     # VGG-Face takes pixels of 0 to 255, less their mean.
     pixel_mean: Triple = (129.186 / 255, 104.762 / 255, 93.594 / 255)
@@ -80,7 +79,9 @@ class Vgg(nn.Sequential):
             self.append(nn.MaxPool2d(2))
 
     def forward(self, input: Tensor) -> Tensor:
-        maps: Tensor = super().forward(input.flip(1) if self.bgr else input)
+        maps = input.flip(1) if self.bgr else input
+        for layer in self:
+            maps = layer(maps)
         return maps
 
     def load_convolutions(self, path: Path) -> None:
@@ -88,7 +89,7 @@ class Vgg(nn.Sequential):
             state = torch.load(path, map_location="cpu", weights_only=True)
         except OSError as error:
             raise ModelError(f"{path}: {error.strerror}") from error
-        except (pickle.UnpicklingError, RuntimeError, EOFError) as error:
+        except Exception as error:  # The unpickler raises whatever the stray bytes lead it to.
             raise ModelError(f"{path}: not a PyTorch state dict") from error
         tensors = state.get("state_dict", state) if isinstance(state, dict) else {}
         names = [name for name, value in tensors.items() if isinstance(value, Tensor) and value.dim() == 4]

@@ -20,7 +20,7 @@ class SwinLipSettings(VideoSettings):
     stem_kernel: tuple[Kernel, Kernel, Kernel] = (3, 5, 5)
     patch_size: PositiveInt = 11
     base_dim: PositiveInt = 64
-    depths: tuple[PositiveInt, ...] = Field((2, 2, 6), min_length=1)
+    depths: tuple[PositiveInt, ...] = Field(default=(2, 2, 6), min_length=1)
     window_sizes: tuple[PositiveInt, ...] = (4, 4, 2)
     heads: tuple[PositiveInt, ...] = (2, 4, 8)
     # The temporal module. With a depth of 0, `encoder` takes its place.
@@ -88,7 +88,8 @@ class SwinTrunk(Trunk):
         self.final_norm = nn.LayerNorm(self.width)
 
     def passes(self) -> list[Pass]:
-        return [Pass(self.stem, self.stem_chunk), Pass(self._features, 32)]
+        stem = self.stem if self.training else self.stem.folded()
+        return [Pass(stem, self.stem_chunk), Pass(self._features, 32)]
 
     def _features(self, patches: Tensor) -> Tensor:
         tokens: Tensor = self.final_norm(self.stages(self.patch_norm(patches)))

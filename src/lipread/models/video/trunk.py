@@ -28,7 +28,7 @@ class VideoSettings(FrontEndSettings):
     # Taking away a mean image leaves the movement and hides whose face it is, which matters on little
     # data. "recent" is the causal form: the mean of the last `recent_frames`. Two give frame differences.
     subtract_mean: Literal["none", "clip", "recent"] = "none"
-    recent_frames: int = Field(25, ge=2)
+    recent_frames: int = Field(default=25, ge=2)
     # Look at no later frame.
     streaming: bool = False
 
@@ -101,7 +101,7 @@ class Trunk(nn.Module):
         return (totals[:, frames:] - totals[:, :-frames]) / (counts[frames:] - counts[:-frames])
 
     def _run_passes(self, x: Tensor) -> Tensor:
-        whole = self.training or x.device.type != "cpu" or torch.jit.is_tracing()
+        whole = self.training or x.device.type != "cpu" or exporting()
         for function, chunk in self.passes():
             x = function(x) if whole else torch.cat([function(part) for part in x.split(chunk)])
         return x
@@ -127,16 +127,23 @@ class StackedConv(nn.Conv3d):
         super().__init__(inputs, width, kernel, (1, stride, stride), padding, bias=bias)
         self.plane_stride, self.plane_padding = stride, padding[1:]
 
+    def plane_weight(self) -> Tensor:
+        return self.weight.transpose(1, 2).flatten(1, 2)
+
     def forward(self, input: Tensor) -> Tensor:
-        weight = self.weight.transpose(1, 2).flatten(1, 2)
+        weight = self.plane_weight()
         return functional.conv2d(
             channels_last(input), weight, self.bias, self.plane_stride, self.plane_padding
         )
 
 
+def exporting() -> bool:
+    return bool(torch.jit.is_tracing())  # type: ignore[attr-defined, no-untyped-call]
+
+
 def channels_last(x: Tensor) -> Tensor:
     """The layout in which PyTorch's convolutions are quickest. ONNX Runtime chooses its own."""
-    return x if torch.jit.is_tracing() else x.contiguous(memory_format=torch.channels_last)
+    return x if exporting() else x.contiguous(memory_format=torch.channels_last)
 
 
 def pad_time(owner: nn.Module, x: Tensor, lengths: Tensor | None, span: int, causal: bool) -> Tensor:

@@ -1,0 +1,100 @@
+import logging
+
+import numpy as np
+import pytest
+import torch
+from support.tiny_models import random_clip, tiny_info, tiny_model
+from torch.nn import functional
+
+from lipread.models import export
+from lipread.models.export import write_model_folder
+from lipread.models.torch_network import ModuleNetwork
+from lipread.runtime.folder import graph_file, read_info
+from lipread.runtime.onnx_network import OnnxNetwork
+
+
+@pytest.fixture
+def counted_as_large(monkeypatch):
+    monkeypatch.setattr(export, "INT8_FROM_PARAMETERS", 0)
+
+
+def int8_files(folder):
+    """Those that hold integer weights, which must be the ones that the description marks."""
+    graphs = read_info(folder).graphs
+    marked = {graph_file(part, at) for part in graphs for at, graph in enumerate(graphs[part]) if graph.int8}
+    assert marked == {path.name for path in folder.glob("*.onnx") if b"QuantizeLinear" in path.read_bytes()}
+    return marked
+
+
+def half_lit(count):
+    """Clips whose upper half is bright, alternating with clips whose lower half is."""
+    videos = np.random.default_rng(0).integers(0, 60, (count, 2, 96, 96), np.uint8)
+    videos[0::2, :, :48] += 150
+    videos[1::2, :, 70:] += 150
+    return videos
+
+
+@pytest.fixture(scope="module")
+def classifier():
+    model = tiny_model("dctcn").train()
+    optimiser = torch.optim.Adam(model.parameters(), 0.01)
+    for _ in range(30):
+        optimiser.zero_grad()
+        functional.cross_entropy(
+            model(model.cut(torch.from_numpy(half_lit(4)))), torch.arange(4) % 2
+        ).backward()
+        optimiser.step()
+    return model.eval()
+
+
+@pytest.mark.parametrize("name", ["swinlip", "tm-ctc", "auto-avsr", "lipnet"])
+@pytest.mark.parametrize("clips", [4, 0])
+def test_int8_stays_close_to_the_module_with_or_without_calibration(name, clips, tmp_path):
+    model = tiny_model(name)
+    info = tiny_info(model)
+    sample = [random_clip(info, 12, seed) for seed in range(clips)]
+    info = write_model_folder(model, info, tmp_path / "model", sample, precision="int8")
+    converted = int8_files(tmp_path / "model")
+    assert "audio-0.onnx" not in converted
+    assert "backend-0.onnx" in converted
+    assert not clips or any(file.startswith("video") for file in converted)
+    clip = random_clip(info, 15, seed=99)
+    got, want = OnnxNetwork(tmp_path / "model").run(*clip), ModuleNetwork(model, info).run(*clip)
+    assert np.linalg.norm(got.features - want.features) < 0.1 * np.linalg.norm(want.features)
+
+
+def test_int8_is_chosen_when_the_words_stay_the_same(classifier, counted_as_large, tmp_path, caplog):
+    videos = half_lit(100)
+    with caplog.at_level(logging.WARNING):
+        write_model_folder(classifier, tiny_info(classifier), tmp_path / "model", [(v, None) for v in videos])
+    assert not caplog.records
+    assert int8_files(tmp_path / "model") == {"video-1.onnx", "backend-0.onnx"}
+    assert all(path.is_file() for path in (tmp_path / "model").iterdir())
+    network = OnnxNetwork(tmp_path / "model")
+    assert [network.run(video, None).log_probs.argmax() for video in videos[:4]] == [0, 1, 0, 1]
+
+
+def test_float32_is_kept_when_int8_changes_the_words(counted_as_large, tmp_path, caplog):
+    model = tiny_model("dctcn")
+    sample = [random_clip(tiny_info(model), 2, seed) for seed in range(100)]
+    with torch.no_grad():
+        # With every class equally likely on average, the least error changes the answer.
+        model.head.output.bias -= model(model.cut(torch.from_numpy(np.stack([v for v, _ in sample])))).mean(0)
+    with caplog.at_level(logging.INFO):
+        write_model_folder(model, tiny_info(model), tmp_path / "model", sample)
+    assert caplog.text.count("in int8 change") == 2
+    assert not int8_files(tmp_path / "model")
+
+
+def test_float32_is_kept_when_the_sample_is_too_small_to_tell(classifier, counted_as_large, tmp_path):
+    write_model_folder(
+        classifier, tiny_info(classifier), tmp_path / "model", [(v, None) for v in half_lit(20)]
+    )
+    assert not int8_files(tmp_path / "model")
+
+
+def test_a_small_model_stays_in_float32(classifier, tmp_path):
+    write_model_folder(
+        classifier, tiny_info(classifier), tmp_path / "model", [(v, None) for v in half_lit(100)]
+    )
+    assert not int8_files(tmp_path / "model")
