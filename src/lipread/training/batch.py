@@ -39,14 +39,6 @@ class Batch(NamedTuple):
     sees: Tensor
     hears: Tensor
 
-    @property
-    def targets(self) -> list[list[int]]:
-        """The tokens without their padding."""
-        return [
-            row[:length]
-            for row, length in zip(self.tokens.tolist(), self.token_lengths.tolist(), strict=True)
-        ]
-
 
 def collate(examples: Sequence[Example]) -> Batch:
     longest = max(example.frames for example in examples)

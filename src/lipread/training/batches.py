@@ -1,7 +1,7 @@
 """The batches of an epoch. Everything random follows from the seed and the batch's place in the run."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -10,8 +10,15 @@ from torch.utils.data import DataLoader, Dataset
 
 from lipread.arrays import Integers
 from lipread.training.batch import Batch, Example, collate
-from lipread.training.dataset import ClipDataset
 from lipread.training.sampling import fill_budget
+
+
+class Examples(Protocol):
+    @property
+    def frames(self) -> Integers:
+        """About how long each example will be."""
+
+    def example(self, index: int, rng: np.random.Generator) -> Example: ...
 
 
 class Mixture:
@@ -19,12 +26,12 @@ class Mixture:
 
     def __init__(
         self,
-        parts: Sequence[ClipDataset],
+        parts: Sequence[Examples],
         weights: Sequence[NDArray[np.float64]],
         shares: Sequence[float] = (),
     ) -> None:
         self.parts = parts
-        self.starts = np.cumsum([0, *map(len, parts)])
+        self.starts = np.cumsum([0, *map(len, weights)])
         self.frames: Integers = np.concatenate([part.frames for part in parts])
         totals = [1 - sum(shares), *shares] if shares else [np.count_nonzero(each) for each in weights]
         self.weights = np.concatenate([w * total / w.sum() for w, total in zip(weights, totals, strict=True)])
@@ -42,7 +49,7 @@ class Job(NamedTuple):
 
 
 class _Jobs(Dataset[list[Batch]]):
-    def __init__(self, source: Mixture | ClipDataset, jobs: Sequence[Job]) -> None:
+    def __init__(self, source: Examples, jobs: Sequence[Job]) -> None:
         self.source, self.jobs = source, jobs
 
     def __len__(self) -> int:
@@ -59,7 +66,7 @@ class _Jobs(Dataset[list[Batch]]):
 
 
 def load_batches(
-    source: Mixture | ClipDataset, jobs: Sequence[Job], workers: int, device: torch.device
+    source: Examples, jobs: Sequence[Job], workers: int, device: torch.device
 ) -> Iterator[list[Batch]]:
     """Each job's batch, in pieces, as the workers finish them."""
     return iter(

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -22,6 +23,9 @@ from lipread.training.batch import UNTIMED, Example
 from lipread.training.excerpts import Excerpts
 from lipread.training.features import FeatureCache
 
+if TYPE_CHECKING:
+    from lipread.corpora.direct import DirectData
+
 _UNCHANGED = AugmentSettings(flip=0, shift=0)
 
 
@@ -33,7 +37,7 @@ class ClipDataset(Dataset[Example]):
 
     def __init__(
         self,
-        data: PreparedData,
+        data: "PreparedData | DirectData",
         split: str,
         tokenizer: Tokenizer,
         view: View | None,

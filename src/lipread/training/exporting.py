@@ -1,45 +1,74 @@
 """A run's checkpoint becomes a model folder."""
 
 import logging
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
-from lipread.corpora.prepared import PreparedData
+from lipread.arrays import Floats, Pixels
+from lipread.corpora.prepared import Clip, PreparedData
 from lipread.errors import LipreadError
+from lipread.evaluation.calibrate import calibrate
 from lipread.files import require_vacant
-from lipread.models.export import Clip, write_model_folder
-from lipread.runtime.folder import ModelInfo
-from lipread.training.run_folder import RunFolder, Which
+from lipread.models.export import write_model_folder
+from lipread.models.language_folder import write_language_folder
+from lipread.runtime.neural_lm import LanguageInfo
+from lipread.training.curves import ERRORS, LOSSES
+from lipread.training.recipe import Recipe
+from lipread.training.recipe_files import check_recipe
+from lipread.training.run_folder import Progress, RunFolder, Which
+from lipread.training.screening import check_crop
 
 log = logging.getLogger(__name__)
 
-SAMPLE_CLIPS = 32
-
 
 def export_run(
-    run: Path, output: Path, which: Which = "best", data: PreparedData | None = None, **described: str
-) -> ModelInfo:
+    run: Path,
+    output: Path,
+    which: Which = "best",
+    data: PreparedData | None = None,
+    *,
+    precision: Literal["auto", "float32", "int8"] = "auto",
+    calibrated: bool = True,
+    **described: str,
+) -> None:
     """`data` is by default what the run was validated on. `described` replaces fields such as the licence."""
     require_vacant(output)
     folder = RunFolder(run)
     started = folder.read_info()
+    recipe = check_recipe(Recipe, started.recipe)
+    progress, states = folder.load(which)
+    if progress.stage < len(recipe.stages) - 1:
+        log.warning("this checkpoint is from the curriculum's %s stage", recipe.stages[progress.stage].name)
+    named = {"name": output.resolve().name, **described}
+    if recipe.language_model:
+        about = LanguageInfo.model_validate(started.model | named | {"scores": _scores(progress, LOSSES)})
+        network = recipe.language_model.build(len(about.tokens))
+        network.load_state_dict(states["model"])
+        write_language_folder(network, about, output)
+        return
     model, info = folder.load_model(which)
-    progress, _ = folder.load(which)
-    checked = (
-        progress.history[-1] if progress.history and progress.history[-1]["step"] == progress.steps else {}
-    )
-    scores = {name: round(value, 4) for name, value in checked.items() if name.endswith(("WER", "error"))}
-    if checked.get("stage", "main") != "main":
-        log.warning("this run is still in its curriculum, at the %s stage", checked["stage"])
-        scores = {}
-    info = info.model_copy(update={"name": output.resolve().name, "scores": scores, **described})
-    data = data or _data_of(started.data[0])
-    split = started.recipe["data"]["validation"][0].partition(":")[0]
-    return write_model_folder(model, info, output, data and _sample(data, split))
+    info = info.model_copy(update={**named, "scores": _scores(progress, ERRORS)})
+    data = data or _data_at(started.data[0])
+    if data is None:
+        write_model_folder(model, info, output, precision=precision)
+        return
+    check_crop(data, info, model.architecture)
+    clips = data.split(recipe.data.validation[0].partition(":")[0])
+    extras = partial(_calibrate, data=data, clips=clips) if calibrated else None
+    write_model_folder(model, info, output, _sample(data, clips), extras, precision)
 
 
-def _data_of(path: str) -> PreparedData | None:
+def _scores(progress: Progress, endings: tuple[str, ...]) -> dict[str, float]:
+    """Those of the main stage's validation, if these very weights were validated."""
+    rows = [row for row in progress.rows_of("main") if row["step"] == progress.steps]
+    return {name: round(value, 4) for row in rows for name, value in row.items() if name.endswith(endings)}
+
+
+def _data_at(path: str) -> PreparedData | None:
     try:
         return PreparedData(path)
     except LipreadError:
@@ -47,7 +76,12 @@ def _data_of(path: str) -> PreparedData | None:
         return None
 
 
-def _sample(data: PreparedData, split: str) -> list[Clip]:
-    clips = data.split(split)
-    chosen = (clips[index] for index in np.random.default_rng(0).permutation(len(clips))[:SAMPLE_CLIPS])
-    return [(data.video(clip) if clip.has_video else None, data.audio(clip)) for clip in chosen]
+def _sample(data: PreparedData, clips: Sequence[Clip]) -> Iterator[tuple[Pixels | None, Floats | None]]:
+    for index in np.random.default_rng(0).permutation(len(clips)).tolist():
+        clip = clips[index]
+        yield data.video(clip) if clip.has_video else None, data.audio(clip)
+
+
+def _calibrate(folder: Path, data: PreparedData, clips: Sequence[Clip]) -> None:
+    if not calibrate(folder, data, clips).scales:
+        log.warning("the model reads too few validation clips correctly to be calibrated on them")

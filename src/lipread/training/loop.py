@@ -11,17 +11,14 @@ from lightning.fabric import Fabric
 
 from lipread.arrays import Integers
 from lipread.errors import LipreadError
-from lipread.models.speech_model import SpeechModel
 from lipread.training.batch import Batch
 from lipread.training.batches import Job, Mixture, load_batches
 from lipread.training.course import Course, Lesson
-from lipread.training.curves import draw_curves, write_history
+from lipread.training.curves import describe_scores, draw_curves, write_history
 from lipread.training.machine import is_out_of_memory, loader_workers, working_precision
-from lipread.training.objective import batch_loss
-from lipread.training.recipe import Stage
+from lipread.training.recipe import Recipe, Stage
 from lipread.training.run_folder import Progress, RunFolder
 from lipread.training.sampling import draw, plan_batches, share_out
-from lipread.training.starting import find_part, set_learning
 from lipread.training.stepping import Stepper
 
 log = logging.getLogger(__name__)
@@ -37,16 +34,16 @@ class Loop:
     """All that it knows is in the checkpoint, or follows from the seed, so it may be killed at any moment."""
 
     def __init__(
-        self, model: SpeechModel, course: Course, fabric: Fabric, folder: RunFolder, on_step: OnStep
+        self, recipe: Recipe, course: Course, fabric: Fabric, folder: RunFolder, on_step: OnStep
     ) -> None:
-        self.model, self.course, self.fabric, self.folder = model.to(fabric.device), course, fabric, folder
-        self.recipe, self.on_step = course.recipe, on_step
-        self.workers = loader_workers(self.recipe.machine, fabric.device)
-        self.learnable = [weight for weight in model.parameters() if weight.requires_grad]
+        self.recipe, self.course, self.fabric, self.folder = recipe, course, fabric, folder
+        self.model, self.on_step = course.model.to(fabric.device), on_step
+        self.workers = loader_workers(recipe.machine, fabric.device)
+        self.learnable = [weight for weight in self.model.parameters() if weight.requires_grad]
         self.progress, self.resumed = Progress(), None
         if folder.checkpoint("last").exists():
             self.progress, states = folder.load("last")
-            model.load_state_dict(states["model"])
+            self.model.load_state_dict(states["model"])
             self.resumed = states["stepper"]
         self.saved_at = self.drawn_at = self.clock = time.monotonic()
         self.cpu_clock = time.process_time()
@@ -64,13 +61,8 @@ class Loop:
 
     def _run_stage(self, stage: Stage) -> None:
         progress, lesson = self.progress, self.course.lesson(stage)
+        self._set_learning(stage)
         precision = working_precision(self.recipe.machine, self.fabric.device)
-        for dataset in (*lesson.training.parts, *(each.dataset for each in lesson.validations)):
-            if dataset.features:
-                dataset.features.fill(dataset, find_part(self.model, "video.trunk"), self.fabric, precision)
-        for weight in self.learnable:
-            weight.requires_grad_()
-        set_learning(self.model, stage.frozen)
         stepper = Stepper(self.fabric, self.model, self.recipe.optimiser, precision)
         if self.resumed:
             stepper.load_state_dict(self.resumed)
@@ -79,21 +71,29 @@ class Loop:
             self._run_epoch(stage, lesson, stepper)
             progress.epoch, progress.batch = progress.epoch + 1, 0
             if stage.schedule.validates(progress.epoch):
-                self._validate(stage, lesson, stepper)
+                self._validate(stage, lesson, stepper.rate)
                 self._save(stepper)
+                self._set_learning(stage)
         progress.stage, progress.epoch, progress.stage_steps = progress.stage + 1, 0, 0
         # Each stage starts with a new optimiser.
         self._save(None)
 
+    def _set_learning(self, stage: Stage) -> None:
+        """Frozen parts keep their statistics as well as their weights."""
+        self.model.train()
+        for weight in self.learnable:
+            weight.requires_grad_()
+        for name in stage.frozen:
+            self.model.get_submodule(name).eval().requires_grad_(False)
+        if not any(weight.requires_grad for weight in self.learnable):
+            raise LipreadError("frozen: no part of the model is left to train")
+
     def _run_epoch(self, stage: Stage, lesson: Lesson, stepper: Stepper) -> None:
-        progress, batches = self.progress, self._plan(lesson.training)
-        errors = self._errors(stage, lesson)
-        set_learning(self.model, stage.frozen)
+        progress, batches, errors = self.progress, self._plan(lesson.training), self._errors(stage, lesson)
         while progress.batch < len(batches):
             jobs = [Job(batch, self._seed(n), progress.pass_frames) for n, batch in enumerate(batches)]
-            for pieces in load_batches(
-                lesson.training, jobs[progress.batch :], self.workers, self.fabric.device
-            ):
+            loader = load_batches(lesson.training, jobs[progress.batch :], self.workers, self.fabric.device)
+            for pieces in loader:
                 done = progress.epoch + progress.batch / len(batches)
                 if not self._step(stepper, pieces, stage.schedule.scale(progress.stage_steps, done, errors)):
                     break
@@ -116,8 +116,10 @@ class Loop:
         progress, clips = self.progress, sum(len(piece.lengths) for piece in pieces)
         rng = np.random.default_rng((*self._seed(progress.batch), 1))
         torch.manual_seed(rng.integers(1 << 62))
-        loss_of = partial(batch_loss, self.model, settings=self.recipe.objective, rng=rng)
-        passes = ((len(p.lengths) / clips, partial(loss_of, self.fabric.to_device(p))) for p in pieces)
+        passes = (
+            (len(piece.lengths) / clips, partial(self.course.loss, self.fabric.to_device(piece), rng))
+            for piece in pieces
+        )
         try:
             loss = stepper.step(passes, rate_scale)
         except (RuntimeError, MemoryError) as error:
@@ -129,49 +131,37 @@ class Loop:
         if progress.skips_in_a_row >= MAX_SKIPS_IN_A_ROW:
             raise LipreadError(
                 f"stopped at step {progress.steps}: the loss or its gradient was not finite for "
-                f"{MAX_SKIPS_IN_A_ROW} steps in a row; try a lower optimiser.rate, or machine.precision=float32"
+                f"{MAX_SKIPS_IN_A_ROW} steps in a row; try a lower optimiser.rate, "
+                "or machine.precision=float32"
             )
         return True
 
     def _lower_budget(self, pieces: Sequence[Batch]) -> None:
-        sizes = [len(piece.lengths) * int(piece.lengths.max()) for piece in pieces if len(piece.lengths) > 1]
-        if not sizes:
-            longest = max(int(piece.lengths.max()) for piece in pieces)
+        sizes = [(len(piece.lengths), int(piece.lengths.max())) for piece in pieces]
+        divisible = [clips * frames for clips, frames in sizes if clips > 1]
+        if not divisible:
             raise LipreadError(
-                f"out of memory on one clip of {longest} frames; use shorter clips or a smaller model"
+                f"out of memory on one clip of {max(sizes)[1]} frames; use shorter clips or a smaller model"
             )
-        self.progress.pass_frames = max(sizes) // 2
+        self.progress.pass_frames = max(divisible) // 2
         log.warning("out of memory: each batch now goes in pieces of %d frames", self.progress.pass_frames)
 
     def _errors(self, stage: Stage, lesson: Lesson) -> list[float]:
-        return [
-            row[lesson.validations[0].error_name]
-            for row in self.progress.history
-            if row["stage"] == stage.name
-        ]
+        return [row[lesson.validations[0].columns[-1]] for row in self.progress.rows_of(stage.name)]
 
-    def _validate(self, stage: Stage, lesson: Lesson, stepper: Stepper) -> None:
-        progress, chooser = self.progress, lesson.validations[0]
-        scores = {"train loss": progress.loss_sum / max(progress.loss_count, 1)}
-        progress.loss_sum, progress.loss_count = 0.0, 0
-        budget = progress.pass_frames or self.recipe.data.batch_frames
+    def _validate(self, stage: Stage, lesson: Lesson, rate: float) -> None:
+        progress, scores = self.progress, dict[str, float]()
+        self.model.eval()
         for validation in lesson.validations:
-            scores |= validation.run(self.model, self.fabric, budget, self.workers)
+            budget = progress.pass_frames or self.recipe.data.batch_frames
+            scores |= validation.run(self.fabric, budget, self.workers)
         self._read_clocks()
-        row = progress.record(stage.name, stepper.optimiser.param_groups[0]["lr"], scores)
+        row = progress.record(stage.name, rate, scores)
         if not self.fabric.is_global_zero:
             return
-        figures = [f"{k} {v:.3f}" if k.endswith("loss") else f"{k} {v:.1%}" for k, v in scores.items()]
-        skipped = [f"{progress.skipped_steps} steps skipped as not finite"] * bool(progress.skipped_steps)
-        log.info(
-            "%s, epoch %d, step %d: %s",
-            stage.name,
-            progress.epoch,
-            progress.steps,
-            ", ".join(figures + skipped),
-        )
-        rivals = (each for each in progress.history if each["stage"] == stage.name)
-        if row is min(rivals, key=lambda each: (each[chooser.error_name], each[f"{chooser.name} loss"])):
+        log.info("%s", describe_scores(row))
+        criteria = lesson.validations[0].columns[::-1]
+        if row is min(progress.rows_of(stage.name), key=lambda each: [each[name] for name in criteria]):
             self.folder.save("best", progress, model=self.model.state_dict())
         write_history(progress.history, self.folder.path)
         if time.monotonic() - self.drawn_at >= SECONDS_BETWEEN_DRAWINGS:

@@ -10,7 +10,6 @@ from lipread.models.attention_head import AttentionHead
 from lipread.models.front_end import FrontEnd
 from lipread.models.speech_model import SpeechModel
 from lipread.settings import Settings
-from lipread.text.tokens import BLANK
 from lipread.training.augment.settings import Probability
 from lipread.training.batch import UNTIMED, Batch
 
@@ -77,11 +76,12 @@ def _mixed_loss(
         logits = model.head(features, frames).float()
         for share, label in labels:
             usable = (label.sees & (seen is not None)) | (label.hears & (heard is not None))
-            loss = (clip_losses(logits, frames, label, settings) * usable).mean()
-            if isinstance(model.head, AttentionHead) and usable.any():
-                targets = [target for target, wanted in zip(label.targets, usable, strict=True) if wanted]
-                loss = model.head.joint_loss(loss, features[usable], frames[usable], targets, BLANK)
-            losses.append(share * loss)
+            by_clip = clip_losses(logits, frames, label, settings)
+            if isinstance(model.head, AttentionHead):
+                by_clip = model.head.joint_losses(
+                    by_clip, features, frames, label.tokens, label.token_lengths
+                )
+            losses.append(share * (by_clip * usable).mean())
     return torch.stack(losses).sum() / len(combinations)
 
 

@@ -6,6 +6,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 
 from lipread.face.settings import CropSettings
 from lipread.models.architecture import Architecture
+from lipread.models.language import LanguageSettings
 from lipread.settings import Settings
 from lipread.training.augment.settings import AugmentSettings
 from lipread.training.objective import ObjectiveSettings
@@ -81,6 +82,8 @@ class Recipe(Settings):
     crop: CropSettings | None = None
     # Without one, the model is that given to `--init`.
     model: Architecture | None = None
+    # In place of a model: learn the text alone.
+    language_model: LanguageSettings | None = None
     tokens: TokenSettings = TokenSettings()
     # Parts that are never trained, by their names in the model: "video", "video.trunk", "backend".
     frozen: tuple[str, ...] = ()
@@ -94,6 +97,13 @@ class Recipe(Settings):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
+        if self.language_model and (self.model or self.frozen or self.curriculum.words):
+            raise ValueError("language_model cannot go with a model, frozen parts or a curriculum")
+        chooser = self.data.validation[0].partition(":")[0]
+        if "test" in (chooser, *self.training_splits):
+            raise ValueError("the test split may neither be trained on nor choose a checkpoint")
+        if sum(self.data.shares) >= 1:
+            raise ValueError("data.shares must leave a share for the first set of data")
         if self.data.cached_copies and "video.trunk" not in self.frozen:
             raise ValueError('data.cached_copies needs frozen = ["video.trunk"]')
         if self.objective.frame_loss and self.model and self.model.min_frames:
@@ -101,6 +111,10 @@ class Recipe(Settings):
         if len(set(self.curriculum.words)) < len(self.curriculum.words):
             raise ValueError("curriculum.words names a count twice")
         return self
+
+    @property
+    def training_splits(self) -> list[str]:
+        return list(dict.fromkeys(stage.split for stage in self.stages))
 
     @property
     def stages(self) -> list[Stage]:

@@ -1,23 +1,23 @@
 """Recipes as TOML files, with `key=value` overrides."""
 
+import difflib
+import math
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
 from lipread.errors import LipreadError, describe_invalid
 from lipread.files import read_text
-
-if TYPE_CHECKING:
-    from lipread.settings import Settings
+from lipread.settings import Settings
 
 SHIPPED = Path(__file__).with_name("recipes")
 MAX_RECIPE_BYTES = 1 << 20
 
 Table = dict[str, Any]
-Kind = TypeVar("Kind", bound="Settings")
+Kind = TypeVar("Kind", bound=Settings)
 
 
 def recipe_names() -> list[str]:
@@ -36,20 +36,29 @@ def read_recipe(source: str | Path, overrides: Sequence[str] = ()) -> Table:
 
 
 def check_recipe(kind: type[Kind], table: Table) -> Kind:
+    """Where a value does not suit its key, what was plainly meant is tried: see `_reinterpret`."""
     try:
         return kind.model_validate(table)
     except ValidationError as error:
-        raise LipreadError(f"recipe {table.get('name', '')}: {describe_invalid(error)}") from error
+        fault = error.errors()[0]
+        keys = _keys_to(table, fault["loc"])
+        meant = _reinterpret(fault["type"], fault["input"])
+        if keys and meant != fault["input"]:
+            return check_recipe(kind, merge(table, _nest(keys, meant)))
+        message = describe_invalid(error)
+        if fault["type"] == "extra_forbidden":
+            message = f"{'.'.join(keys)}: unknown key{_suggestion(kind, keys[-1])}"
+        raise LipreadError(f"recipe {table.get('name', '')}: {message}") from error
 
 
 def merge(base: Table, changes: Table) -> Table:
-    """Tables are merged key by key, but one of another `kind` of model part starts afresh."""
+    """Tables are merged key by key, but a model part of another `kind` starts afresh."""
     merged = dict(base)
     for key, value in changes.items():
         old = merged.get(key)
         if isinstance(old, dict) and isinstance(value, dict) and not _is_another_part(key, old, value):
             value = merge(old, value)
-        merged[key] = None if value == "none" and isinstance(old, dict | int | float) else value
+        merged[key] = value
     return merged
 
 
@@ -69,31 +78,71 @@ def _find(source: str, beside: Path) -> Path:
 def _read_chain(path: Path, children: tuple[Path, ...]) -> Table:
     if path.resolve() in children:
         raise LipreadError(f"{path}: this recipe extends itself")
+    table = _parse(read_text(path, MAX_RECIPE_BYTES), path)
+    parents, inherited = table.pop("extends", []), Table()
+    for parent in parents if isinstance(parents, list) else [parents]:
+        found = _find(str(parent), path.parent)
+        inherited = merge(inherited, _read_chain(found, (*children, path.resolve())))
+    return merge(inherited, table)
+
+
+def _parse(text: str, source: Path) -> Table:
     try:
-        table = tomllib.loads(read_text(path, MAX_RECIPE_BYTES))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise LipreadError(f"{path}: not valid TOML: {error}") from error
-    if "extends" not in table:
-        return table
-    parent = _find(str(table.pop("extends")), path.parent)
-    return merge(_read_chain(parent, (*children, path.resolve())), table)
+        return tomllib.loads(text, parse_float=_finite)
+    except (ValueError, RecursionError) as error:
+        raise LipreadError(f"{source}: not valid TOML: {error}") from error
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise LipreadError(f"{text}: a recipe's numbers must be finite")
+    return number
 
 
 def _parse_override(override: str) -> Table:
     key, equals, text = (part.strip() for part in override.partition("="))
     if not (key and equals):
         raise LipreadError(f"{override}: an override is written key=value, as in schedule.epochs=10")
-    value = _parse_value(text)
-    for name in reversed(key.split(".")):
-        value = {name: value}
-    return dict(value)
-
-
-def _parse_value(text: str) -> Any:
-    """A TOML value, whose strings may have lost their quotes to the shell."""
     try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        if text.startswith("[") and text.endswith("]"):
-            return [_parse_value(item.strip()) for item in text[1:-1].split(",")]
-        return text
+        value = tomllib.loads(f"value = {text}", parse_float=_finite)["value"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        value = text
+    return _nest(key.split("."), value)
+
+
+def _nest(keys: Sequence[str], value: Any) -> Table:
+    return {keys[0]: _nest(keys[1:], value) if keys[1:] else value}
+
+
+def _reinterpret(complaint: str, value: Any) -> Any:
+    """TOML has no word for nothing, and a shell eats the quotes of text and of lists."""
+    if isinstance(value, str) and value.lower() in ("none", "null"):
+        return None
+    if complaint == "tuple_type" and isinstance(value, str | int | float):
+        return [item.strip(" '\"") for item in str(value).strip("[]()").split(",")]
+    return str(value) if complaint == "string_type" and isinstance(value, int | float) else value
+
+
+def _keys_to(table: Any, place: Sequence[str | int]) -> list[str]:
+    """Pydantic's path to a value, less the `kind` that it puts after each model part. Empty within a list."""
+    keys = []
+    for key in place:
+        if not isinstance(table, dict):
+            return []
+        if key in table:
+            keys.append(str(key))
+            table = table[key]
+        elif key != table.get("kind"):
+            return []
+    return keys
+
+
+def _suggestion(kind: type[Settings], key: str) -> str:
+    schema = kind.model_json_schema()
+    known = {
+        name for part in (schema, *schema.get("$defs", {}).values()) for name in part.get("properties", ())
+    }
+    if key in known:
+        return " in this place"
+    close = difflib.get_close_matches(key, known, n=1)
+    return f"; did you mean {close[0]}?" if close else ""

@@ -1,6 +1,5 @@
 """The folder of a training run: what it is, how far it has got, and its checkpoints."""
 
-import json
 import os
 import pickle
 from collections.abc import Iterator
@@ -13,11 +12,12 @@ import torch
 from filelock import FileLock, Timeout
 
 from lipread.errors import LipreadError
-from lipread.files import read_text, whole_file, write_text
+from lipread.files import whole_file, write_text
 from lipread.models.architecture import Architecture
 from lipread.models.speech_model import SpeechModel
 from lipread.runtime.folder import ModelInfo
 from lipread.settings import Settings
+from lipread.stored import read_versioned
 
 FORMAT_VERSION = 1
 RUN_FILE = "run.json"
@@ -30,7 +30,7 @@ class RunInfo(Settings):
     format_version: int = FORMAT_VERSION
     recipe: dict[str, Any]
     # What an export will say about itself.
-    model: dict[str, Any]
+    model: dict[str, Any] = {}
     data: tuple[str, ...]
     # Identifies the training clips, wherever they have been moved.
     data_digest: str
@@ -71,15 +71,21 @@ class Progress:
             self.skips_in_a_row = 0
 
     def record(self, stage: str, rate: float, scores: dict[str, float]) -> dict[str, Any]:
-        place = {"stage": stage, "epoch": self.epoch, "step": self.steps, "skipped steps": self.skipped_steps}
-        times = {"seconds": round(self.seconds, 1), "CPU seconds": round(self.cpu_seconds, 1)}
-        self.history.append({**place, **times, "rate": rate, **scores})
-        return self.history[-1]
+        """Add a row, which has the mean training loss since the one before."""
+        row = {"stage": stage, "epoch": self.epoch, "step": self.steps, "skipped steps": self.skipped_steps}
+        row |= {"seconds": round(self.seconds, 1), "CPU seconds": round(self.cpu_seconds, 1), "rate": rate}
+        row |= {"train loss": self.loss_sum / max(self.loss_count, 1), **scores}
+        self.loss_sum, self.loss_count = 0.0, 0
+        self.history.append(row)
+        return row
+
+    def rows_of(self, stage: str) -> list[dict[str, Any]]:
+        return [row for row in self.history if row["stage"] == stage]
 
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.features = path, path / "features"
 
     @property
     def started(self) -> bool:
@@ -110,10 +116,7 @@ class RunFolder:
         path = self.path / RUN_FILE
         if not self.started:
             raise LipreadError(f"{self.path}: not a training run (it has no {RUN_FILE})")
-        try:
-            return RunInfo.model_validate(_known_version(json.loads(read_text(path)), path))
-        except (ValueError, KeyError, TypeError) as error:
-            raise LipreadError(f"{path}: damaged") from error
+        return read_versioned(path, RunInfo, FORMAT_VERSION)
 
     def checkpoint(self, which: Which) -> Path:
         return self.path / f"{which}.pt"
@@ -130,19 +133,18 @@ class RunFolder:
         if not path.is_file():
             raise LipreadError(f"{self.path}: this run has no {which} checkpoint yet")
         try:
-            states = _known_version(torch.load(path, map_location="cpu", weights_only=True), path)
+            states = torch.load(path, map_location="cpu", weights_only=True)
+            if states["format_version"] > FORMAT_VERSION:
+                raise LipreadError(f"{path}: written by a newer lipread; upgrade to read it")
             return Progress(**states["progress"]), states
         except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, TypeError) as error:
             raise LipreadError(f"{path}: damaged, or not a lipread checkpoint") from error
 
     def load_model(self, which: Which) -> tuple[SpeechModel, ModelInfo]:
-        info = ModelInfo.model_validate(self.read_info().model)
+        started = self.read_info()
+        if started.recipe.get("language_model"):
+            raise LipreadError(f"{self.path}: trains a language model, which reads no clips")
+        info = ModelInfo.model_validate(started.model)
         model = SpeechModel(Architecture.model_validate(info.architecture), len(info.tokens))
         model.load_state_dict(self.load(which)[1]["model"])
         return model.eval(), info
-
-
-def _known_version(stored: dict[str, Any], path: Path) -> dict[str, Any]:
-    if stored["format_version"] > FORMAT_VERSION:
-        raise LipreadError(f"{path}: written by a newer lipread; upgrade to read it")
-    return stored

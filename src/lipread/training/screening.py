@@ -4,15 +4,16 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lipread.corpora.prepared import Clip, PreparedData
 from lipread.errors import LipreadError
-from lipread.face.settings import CropSettings
-from lipread.models.view import View
+from lipread.files import write_text
+from lipread.models.architecture import Architecture
+from lipread.runtime.folder import ModelInfo
 from lipread.text.normalise import normalise
 from lipread.text.tokens import Tokenizer
 
@@ -21,33 +22,31 @@ log = logging.getLogger(__name__)
 NAMES_SHOWN = 10
 
 
-def check_crop(data: PreparedData, crop: CropSettings, frame_rate: int, view: View | None) -> None:
+def check_crop(data: PreparedData, info: ModelInfo, architecture: Architecture) -> None:
     """A model trained on another crop or rate than the one it is later given reads confident nonsense."""
-    if data.info.frame_rate != frame_rate:
+    crop, video = info.crop, architecture.video
+    if data.info.frame_rate != info.frame_rate:
         raise LipreadError(
-            f"{data.path}: has {data.info.frame_rate} frames a second, and this model takes {frame_rate}; "
-            f"prepare it with --frame-rate {frame_rate}"
+            f"{data.path}: has {data.info.frame_rate} frames a second, and this model takes "
+            f"{info.frame_rate}; prepare it with --frame-rate {info.frame_rate}"
         )
-    if view is None:
-        return
-    if data.info.crop != crop:
+    if video and data.info.crop != crop:
         raise LipreadError(
-            f"{data.path}: this model takes another crop; prepare it with --crop-size {crop.width}x{crop.height} "
-            f"--eye-distance {crop.eye_distance:g} --mouth {crop.mouth[0]:g} {crop.mouth[1]:g} "
-            f"--colour {crop.colour}"
+            f"{data.path}: this model takes another crop; prepare it with "
+            f"--crop-size {crop.width}x{crop.height} --eye-distance {crop.eye_distance:g} "
+            f"--mouth {crop.mouth[0]:g} {crop.mouth[1]:g} --colour {crop.colour}"
         )
-    width, height = view.width * view.shrink, view.height * view.shrink
-    if width > crop.width or height > crop.height:
+    if video and video.kind == "motion" and crop.colour != "grey":
         raise LipreadError(
-            f"{data.path}: its crops are {crop.width}x{crop.height}, and the model's view covers {width}x{height}"
+            f"{data.path}: the motion front end reads grey crops; prepare it with --colour grey"
         )
 
 
 def usable_clips(
-    data: PreparedData, split: str, tokenizer: Tokenizer, streams: Sequence[str]
+    data: PreparedData, split: str, tokenizer: Tokenizer, info: ModelInfo
 ) -> tuple[NDArray[np.bool_], list[tuple[str, str]]]:
     """Which clips can be learnt from, and each of the others with the reason."""
-    verdicts = [(clip.id, _fault(clip, tokenizer, streams)) for clip in data.split(split)]
+    verdicts = [(clip.id, _fault(clip, tokenizer, info)) for clip in data.split(split)]
     faults = [(name, fault) for name, fault in verdicts if fault]
     if len(faults) == len(verdicts):
         reason = f" ({faults[0][0]}: {faults[0][1]})" if faults else ""
@@ -55,28 +54,30 @@ def usable_clips(
     return np.array([not fault for _, fault in verdicts]), faults
 
 
-def warn_of(faults: Sequence[tuple[str, str]], listing: object) -> None:
+def report_left_out(faults: Sequence[tuple[str, str]], listing: Path) -> None:
     by_fault = defaultdict(list)
     for name, fault in faults:
         by_fault[fault].append(name)
     for fault, names in by_fault.items():
-        more = f" and {len(names) - NAMES_SHOWN} more, listed in {listing}" * (len(names) > NAMES_SHOWN)
+        unnamed = len(names) - NAMES_SHOWN
+        more = f" and {unnamed} more, listed in {listing}" if unnamed > 0 else ""
         log.warning("left out, %s: %s%s", fault, ", ".join(names[:NAMES_SHOWN]), more)
+    if faults:
+        write_text(listing, "".join(f"{name}\t{fault}\n" for name, fault in faults))
 
 
-def _fault(clip: Clip, tokenizer: Tokenizer, streams: Sequence[str]) -> str | None:
-    if not any(getattr(clip, f"has_{stream}") for stream in streams):
-        return f"no {' or '.join(streams)}"
+def _fault(clip: Clip, tokenizer: Tokenizer, info: ModelInfo) -> str | None:
+    missing = [stream for stream in info.streams if not getattr(clip, f"has_{stream}")]
+    if len(missing) == len(info.streams) or (missing and info.needs_both):
+        return f"no {' or '.join(missing)}"
     if tokenizer.kind == "classes":
+        return None if clip.text in tokenizer.tokens else "not of a class in the first --data"
+    # Other tokens take fewer frames than characters do, so most clips need not be encoded.
+    if clip.frames > _ctc_frames(normalise(clip.text)):
         return None
-    # No tokens take more frames than the characters do, so most clips need not be encoded.
-    if clip.frames >= _ctc_frames(normalise(clip.text)) or clip.frames >= _ctc_frames(
-        tokenizer.encode(clip.text)
-    ):
-        return None
-    return "too short for the label"
+    return "too short for the label" if clip.frames < _ctc_frames(tokenizer.encode(clip.text)) else None
 
 
-def _ctc_frames(tokens: Sequence[Any]) -> int:
+def _ctc_frames(tokens: Sequence[object]) -> int:
     """CTC needs a frame for each token, and a blank between twins."""
     return len(tokens) + sum(first == second for first, second in pairwise(tokens))

@@ -40,6 +40,10 @@ class Stepper:
         self.weights = [weight for weight in model.parameters() if weight.requires_grad]
         self.rendezvous = fabric.setup_module(_Rendezvous(model)) if fabric.world_size > 1 else None
 
+    @property
+    def rate(self) -> float:
+        return float(self.optimiser.param_groups[0]["lr"])
+
     def state_dict(self) -> dict[str, Any]:
         return {"optimiser": self.optimiser.state_dict(), "scaler": self.scaler.state_dict()}
 

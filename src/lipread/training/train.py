@@ -1,31 +1,30 @@
 """Starting a training run, or taking one up again."""
 
+import hashlib
 import logging
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import torch
+from lightning.fabric import Fabric
 
 from lipread.corpora.prepared import PreparedData
 from lipread.errors import LipreadError
-from lipread.files import write_text
-from lipread.models.architecture import Architecture
-from lipread.models.speech_model import SpeechModel
-from lipread.runtime.folder import ModelInfo
-from lipread.text.tokens import Tokenizer
-from lipread.training.course import Course, choose_tokens, digest
+from lipread.training.course import Course
+from lipread.training.language_course import LanguageCourse
 from lipread.training.loop import Loop, OnStep
 from lipread.training.machine import launch
 from lipread.training.recipe import Recipe
 from lipread.training.run_folder import Progress, RunFolder, RunInfo
-from lipread.training.screening import check_crop, warn_of
-from lipread.training.starting import Trained, choose_architecture, find_part, inherit, load_trained
+from lipread.training.screening import report_left_out
+from lipread.training.speech_course import SpeechCourse
+from lipread.training.starting import Trained, first_model, load_trained
+from lipread.training.vocabulary import training_texts
 
 log = logging.getLogger(__name__)
-
-LEFT_OUT_FILE = "left-out.tsv"
 
 
 def train(
@@ -35,95 +34,77 @@ def train(
     init: Sequence[str] = (),
     on_step: OnStep = lambda done, total: None,
 ) -> Progress:
-    """Train into the folder `output`, or go on with the run that is there. `init` names models to start from."""
+    """Train into the folder `output`, or go on with the run there. `init` names models to start from."""
+    if recipe.data.shares and len(recipe.data.shares) != len(data) - 1:
+        raise LipreadError("data.shares: give one share for each --data after the first")
     folder, fabric = RunFolder(output), launch(recipe.machine)
     if not fabric.is_global_zero:
         logging.getLogger("lipread").setLevel(logging.WARNING)
     asked = RunInfo(
         recipe=recipe.model_dump(mode="json"),
-        model={},
         data=tuple(str(each.path.resolve()) for each in data),
-        data_digest=digest(recipe, data),
-        init=tuple(init),
+        data_digest=_digest(recipe, data),
+        init=tuple(Path(name).name for name in init),
     )
-    torch.manual_seed(recipe.seed)
-    if folder.started:
-        _require_same(folder.read_info(), asked, output)
-    if folder.checkpoint("last").exists():
-        model, info = folder.load_model("last")
-    else:
-        model, info = _first_model(recipe, data, [load_trained(name) for name in init])
-    for each in data:
-        check_crop(
-            each, info.crop, info.frame_rate, model.architecture.video and model.architecture.video.view
+    changes = _differences(folder.read_info(), asked) if folder.started else []
+    if changes and folder.checkpoint("last").exists():
+        raise LipreadError(
+            f"{output}: this run was started {changes[0]}; give the same command to resume it, "
+            f"or train into a new folder (--init {output} starts from this one)"
         )
-    for name in (*recipe.frozen, *recipe.curriculum.frozen):
-        find_part(model, name)
-    course = Course(
-        recipe, model.architecture, data, Tokenizer(info.token_kind, info.tokens), output / "features"
-    )
+    course = _course(recipe, data, init, folder, fabric)
     fabric.barrier()
     with folder.claimed() if fabric.is_global_zero else nullcontext():
         if fabric.is_global_zero:
-            folder.write_info(asked.model_copy(update={"model": info.model_dump(mode="json")}))
-            _announce(model, course, output)
-        return Loop(model, course, fabric, folder, on_step).run()
+            if changes:
+                shutil.rmtree(folder.features, ignore_errors=True)
+            folder.write_info(asked.model_copy(update={"model": course.info.model_dump(mode="json")}))
+            report_left_out(course.left_out, output / "left-out.tsv")
+        fabric.barrier()
+        weights = sum(weight.numel() for weight in course.model.parameters())
+        log.info("%s: %s parameters, on %s", recipe.name, f"{weights:,}", fabric.device.type)
+        return Loop(recipe, course, fabric, folder, on_step).run()
 
 
-def _first_model(recipe: Recipe, data: Sequence[PreparedData], donors: Sequence[Trained]) -> Trained:
-    source = data[0].info
-    architecture = choose_architecture(recipe.model, donors)
-    changes: dict[str, Any] = {"frame_rate": donors[0].info.frame_rate if donors else source.frame_rate}
-    if architecture is not recipe.model and bool(source.classes) != (architecture.head.kind == "classes"):
-        changes["head"] = {"kind": "classes" if source.classes else "ctc"}
-    architecture = Architecture.model_validate(architecture.model_dump() | changes)
-    known = Tokenizer(donors[0].info.token_kind, donors[0].info.tokens) if donors else None
-    tokenizer = choose_tokens(recipe.model_copy(update={"model": architecture}), data, known)
-    model = SpeechModel(architecture, len(tokenizer))
-    inherit(model, tokenizer, donors)
-    crops = [donor.info.crop for donor in donors if "video" in donor.info.streams]
-    info = ModelInfo(
-        name=recipe.name,
-        architecture=model.architecture.model_dump(mode="json"),
-        streams=architecture.streams,
-        head=architecture.head.kind,
-        token_kind=tokenizer.kind,
-        tokens=tokenizer.tokens,
-        crop=crops[0] if crops else recipe.crop or source.crop,
-        frame_rate=architecture.frame_rate,
-        grammar=None if tokenizer.kind == "classes" else source.grammar,
-        domain=recipe.domain,
-        licence=recipe.licence or "; ".join(dict.fromkeys(d.info.licence for d in donors if d.info.licence)),
-    )
-    return Trained(model, info)
+def _course(
+    recipe: Recipe, data: Sequence[PreparedData], init: Sequence[str], folder: RunFolder, fabric: Fabric
+) -> Course:
+    torch.manual_seed(recipe.seed)
+    if recipe.language_model:
+        if init:
+            raise LipreadError("--init: a language model is always trained from the start")
+        return LanguageCourse(recipe, recipe.language_model, data)
+    if folder.checkpoint("last").exists():
+        start = Trained(*folder.load_model("last"))
+    else:
+        start = first_model(recipe, data, [load_trained(name) for name in init])
+    return SpeechCourse(recipe, start, data, fabric, folder.features)
 
 
-def _announce(model: SpeechModel, course: Course, output: Path) -> None:
-    if course.faults:
-        write_text(output / LEFT_OUT_FILE, "".join(f"{name}\t{fault}\n" for name, fault in course.faults))
-        warn_of(course.faults, output / LEFT_OUT_FILE)
-    weights = sum(weight.numel() for weight in model.parameters())
-    log.info("%s: %s parameters, %d tokens", course.recipe.name, f"{weights:,}", len(course.tokenizer))
+def _digest(recipe: Recipe, data: Sequence[PreparedData]) -> str:
+    summary = hashlib.sha256()
+    for text in training_texts(recipe, data):
+        summary.update(f"{text}\n".encode())
+    for each in data:
+        summary.update(each.split(recipe.data.train).frames.astype("<i8").tobytes())
+    return summary.hexdigest()
 
 
-def _require_same(started: RunInfo, asked: RunInfo, output: Path) -> None:
-    advice = f"give the same command to resume it, or train into a new folder (--init {output} starts from this one)"
+def _differences(started: RunInfo, asked: RunInfo) -> list[str]:
+    changes = [f"with {key}={was}" for key, was in _changes(started.recipe, asked.recipe)]
+    if started.init != asked.init:
+        changes.append(f"with --init {' --init '.join(started.init)}" if started.init else "without --init")
     if started.data_digest != asked.data_digest:
-        raise LipreadError(f"{output}: this run was started on other data; {advice}")
-    if len(started.init) != len(asked.init) or any(
-        Path(a).name != Path(b).name for a, b in zip(started.init, asked.init, strict=True)
-    ):
-        raise LipreadError(
-            f"{output}: this run was started with --init {' '.join(started.init) or 'left out'}; {advice}"
-        )
-    for key, was in _differences(started.recipe, asked.recipe):
-        if not key.startswith("machine."):
-            raise LipreadError(f"{output}: this run was started with {key}={was}; {advice}")
+        changes.append("on other data")
+    return changes
 
 
-def _differences(old: dict[str, Any], new: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+def _changes(old: dict[str, Any], new: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """The keys that would make it another run, with their old values."""
     for key, was in old.items():
+        if key in ("machine", "description", "domain", "licence"):
+            continue
         if isinstance(was, dict) and isinstance(new.get(key), dict):
-            yield from ((f"{key}.{inner}", value) for inner, value in _differences(was, new[key]))
+            yield from ((f"{key}.{inner}", value) for inner, value in _changes(was, new[key]))
         elif was != new.get(key):
             yield key, was

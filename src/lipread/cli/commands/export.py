@@ -21,6 +21,11 @@ def export(
         str | None, typer.Option(help="What the model can read. Default: the recipe's.")
     ] = None,
     licence: Annotated[str | None, typer.Option(help="The weights' licence. Default: the recipe's.")] = None,
+    precision: Annotated[
+        Literal["auto", "float32", "int8"],
+        typer.Option(help="auto: int8 for a large model, if it reads the validation clips the same."),
+    ] = "auto",
+    calibrate: Annotated[bool, typer.Option(help="Fit the confidence on the validation clips.")] = True,
 ) -> None:
     """Turn a training run into a model folder, which runs without PyTorch."""
     with needs_extra("train", "lipread export"):
@@ -28,5 +33,6 @@ def export(
         from lipread.training.exporting import export_run
 
     described = {name: text for name, text in (("domain", domain), ("licence", licence)) if text is not None}
-    export_run(run, output, checkpoint, PreparedData(data) if data else None, **described)
+    prepared = PreparedData(data) if data else None
+    export_run(run, output, checkpoint, prepared, precision=precision, calibrated=calibrate, **described)
     say(f"wrote {output}")
