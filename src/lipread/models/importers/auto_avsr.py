@@ -1,4 +1,4 @@
-"""Auto-AVSR (Ma et al., 2023): mpc001/auto_avsr, and the older releases whose settings are in `model.json`."""
+"""Auto-AVSR (Ma et al., 2023): mpc001/auto_avsr, and the older releases that have a `model.json`."""
 
 from typing import Any
 
@@ -211,7 +211,12 @@ def _decoder(checkpoint: Checkpoint) -> AttentionSettings:
 def _tokens(source: Source, settings: dict[str, Any], count: int) -> tuple[str, ...]:
     listed = settings.get("char_list") if settings.get("labels_type", "char") == "char" else None
     usable = isinstance(listed, list) and len(listed) == count
-    return source.read_tokens(count, listed if usable and listed else (), hint=UNITS)
+    tokens = source.read_tokens(count, listed if usable and listed else (), hint=UNITS)
+    if not tokens[-1].startswith("<"):
+        raise source.checkpoint.error(
+            f"its last output ends a sentence, but the tokens make it {tokens[-1]!r}"
+        )
+    return tokens
 
 
 def _token_kind(tokens: tuple[str, ...]) -> str:

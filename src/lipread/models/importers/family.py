@@ -65,7 +65,8 @@ class Source:
         listed = len(tokens)
         if not classes and listed < count and BLANK_TOKEN not in tokens:
             tokens.insert(0, BLANK_TOKEN)
-            tokens += [END_TOKEN] if len(tokens) < count and END_TOKEN not in tokens else []
+        if not classes and len(tokens) < count and END_TOKEN not in tokens:
+            tokens.append(END_TOKEN)
         if len(tokens) != count:
             advice = (
                 f"{self.tokens} lists {listed} tokens" if self.tokens else "that is unusual: give --tokens"
