@@ -37,7 +37,7 @@ def find_jobs(inputs: Sequence[Path]) -> list[Job]:
 def name_outputs(
     jobs: Sequence[Job], folder: Path, suffix: str, also_read: Sequence[Path] = ()
 ) -> list[Path]:
-    """`folder/<stem>.<suffix>`, or `<stem>-2` and so on where that would replace an input or another output."""
+    """`folder/<stem>.<suffix>`, or `<stem>-2` and so on where that is an input or another output."""
     root = Path(os.path.realpath(folder))
 
     def key(name: str) -> str:

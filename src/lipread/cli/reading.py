@@ -18,19 +18,7 @@ Face = Annotated[
     str, typer.Option(metavar="N|all", help="Faces count from 0, as they appear and left to right.")
 ]
 Cropped = Annotated[bool, typer.Option("--cropped", help="The picture is only a mouth: look for no face.")]
-MinConfidence = Annotated[
-    float | None,
-    typer.Option(metavar="P", help="Leave out segments below this. Default: the model's own threshold."),
-]
 Phrases = Annotated[Path | None, typer.Option(metavar="BOOK", help="Answer with the phrases of this book.")]
-BeamSize = Annotated[int | None, typer.Option(metavar="N", help="Hypotheses kept when there is no grammar.")]
-Lm = Annotated[str | None, typer.Option(metavar="PATH", help="A language model, in place of the grammar.")]
-LmWeight = Annotated[float | None, typer.Option(metavar="W", help="How much the language model counts.")]
-Grammar = Annotated[
-    Path | None, typer.Option(metavar="PATH", help="Read only the sentences of this grammar.")
-]
-NoGrammar = Annotated[bool, typer.Option("--no-grammar", help="Ignore the model's own grammar.")]
-Device = Annotated[str, typer.Option(help="cpu, cuda, cuda:N or mps. All but cpu need PyTorch.")]
 Threads = Annotated[int | None, typer.Option(min=1, metavar="N", help="Cores to use. Default: all, up to 8.")]
 
 

@@ -1,6 +1,7 @@
 """Whether the lips move, and whether a voice sounds, frame by frame."""
 
-import cv2
+from functools import cache
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
@@ -20,7 +21,7 @@ _NOISE_ALLOWANCE = 3.0
 # A shake is only roughly linear, so this share of its energy is taken to be left behind.
 _SHAKE_ALLOWANCE = 0.1
 # Resting lips stay under the first; lips that settle after a lively sentence, under the second.
-_STILL, _SETTLING = 0.05, 0.09
+_STILL, _SETTLING = 0.04, 0.07
 
 _VOICE_BAND = (150, 3000)
 # In decibels: silence, from full scale; how far a voice stands above the noise; how far it falls.
@@ -69,10 +70,17 @@ def count_near(values: Flags | Floats, reach: int) -> Floats:
 
 def _thumbnails(crops: Pixels) -> Floats:
     """Grey, and of zero mean. Averaging so many pixels removes most of a camera's noise."""
-    sheet = crops.reshape(-1, *crops.shape[2:]).astype(np.float32)
-    small = cv2.resize(sheet, (_CELLS, _CELLS * len(crops)), interpolation=cv2.INTER_AREA)
-    grey = np.asarray(small, np.float32).reshape(len(crops), _CELLS, _CELLS, -1).mean(-1)
-    return np.asarray(grey - grey.mean((1, 2), keepdims=True), np.float32)
+    grey = crops.mean(-1, np.float32) if crops.ndim == 4 else crops.astype(np.float32)
+    small = _shrinking(grey.shape[1]) @ grey @ _shrinking(grey.shape[2]).T
+    return np.asarray(small - small.mean((1, 2), keepdims=True), np.float32)
+
+
+@cache
+def _shrinking(pixels: int) -> Floats:
+    """[cells, pixels]. The cells overlap, so that a small shift changes them smoothly."""
+    place = (np.arange(pixels) + 0.5) * _CELLS / pixels - 0.5
+    weights = (max(1, _CELLS / pixels) - np.abs(place - np.arange(_CELLS)[:, None])).clip(0)
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
 
 
 def _explain(change: Floats, image: Floats) -> Floats:

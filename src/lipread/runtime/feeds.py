@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from lipread.arrays import Floats
 from lipread.errors import MediaError
+from lipread.media.camera import camera_pictures
 from lipread.media.decode import Media
 from lipread.media.picture import Picture
 from lipread.runtime.network import Modality
@@ -63,8 +64,6 @@ def follow(
 
 
 def _film(camera: int) -> Generator[Moment]:
-    from lipread.media.camera import camera_pictures
-
     with closing(camera_pictures(camera)) as pictures:
         yield from (Moment(*shot) for shot in pictures)
 

@@ -91,7 +91,7 @@ class Floor:
         return owners
 
     def _evidence(self, rivals: list[int], contested: Flags) -> list[Floats]:
-        """For each face and frame: whether the lips say what the sound says, and whether they move with it."""
+        """For each face and frame: whether the lips move with the sound, and say what it says."""
         evidence = [(self._active[face] & self.voiced).astype(np.float32) / 10 for face in rivals]
         plan, reads = self._plan, self._plan.reads
         disputed = np.flatnonzero(contested & self.voiced) + self.frames.start

@@ -1,6 +1,6 @@
 """What one reading will use, worked out from the model, the input and the caller's wishes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, get_args
 
 from lipread.arrays import Floats, Pixels
@@ -52,6 +52,11 @@ class Plan:
         # A model that pads its input may put words in the padding.
         pads = any(info.architecture.get(stream, {}).get("min_frames") for stream in info.streams)
         return info.head == "ctc" and not pads
+
+    def judged(self, segment: Segment) -> Segment:
+        """With `sure` by the caller's minimum confidence, if there is one."""
+        least = self.reads.options.min_confidence if isinstance(self.reads, ClipReader) else None
+        return segment if least is None else replace(segment, sure=segment.confidence >= least)
 
     def frames(self, seconds: float) -> int:
         return round(seconds * self.frame_rate)

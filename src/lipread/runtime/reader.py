@@ -7,7 +7,9 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from lipread.errors import MediaError, NoFaceError
+from lipread.face.clip import NO_FACE
 from lipread.face.mouths import MouthFrame, MouthTracker
+from lipread.media.container import naming
 from lipread.media.decode import Media
 from lipread.runtime.clip import ClipReader
 from lipread.runtime.folder import ModelInfo
@@ -125,7 +127,7 @@ class Reader:
 
     def _track(self, media: Media, plan: Plan, cropped: bool) -> Generator[MouthFrame]:
         tracker = MouthTracker(plan.crop, plan.frame_rate, cropped=cropped)
-        with ExitStack() as stack:
+        with naming(media.path), ExitStack() as stack:
             frames = media.frames(plan.frame_rate, video=plan.lips, sound=plan.sound, threads=self._threads)
             tracked = tracker.track(stack.enter_context(closing(frames)))
             if self._threads != 1:
@@ -140,7 +142,7 @@ def _start(segment: Segment) -> float:
 def _check_faces(scene: Scene, plan: Plan, path: Path) -> None:
     if plan.lips and not scene.face_count:
         if not (plan.voice and scene.heard_something):
-            raise NoFaceError(f"{path}: no face was found; if it shows only a mouth, use --cropped")
+            raise NoFaceError(f"{path}: {NO_FACE}")
         logger.warning("%s: no face was found, so the sound was read", path)
     elif plan.face is not None and plan.face >= scene.face_count:
         known = "only face 0" if scene.face_count == 1 else f"faces 0 to {scene.face_count - 1}"

@@ -97,7 +97,7 @@ class Scene:
             if not gone and now - stretch.stop < pause:
                 speaker.unread = frames.start
                 return captions + self._read_open(speaker, floor, frames, still=now - stretch.stop)
-            captions += self._commit(speaker, speaker.read(frames, floor, thorough=True), frames.stop)
+            captions += self._commit(speaker, speaker.read(frames, floor, ended=True), frames.stop)
         if speaker.partial is not None:
             captions += self._commit(speaker, [], speaker.unread)
         speaker.unread = now if gone else max(speaker.unread, now - margin - plan.frames(_ONSET))
@@ -121,7 +121,7 @@ class Scene:
         if not (resting or overlong) and (rhythm is TAKES or not (self._live or plan.framewise)):
             return []
         speaker.looked = frames.stop
-        segments = speaker.read(frames, floor, thorough=resting or not self._live)
+        segments = speaker.read(frames, floor, ended=False, thorough=resting or not self._live)
         finished = not rhythm.closed or (bool(segments) and segments[-1].sure)
         if (resting and finished) or (overlong and rhythm is TAKES):
             return self._commit(speaker, segments, frames.stop)
@@ -139,7 +139,7 @@ class Scene:
         return captions
 
     def _commit(self, speaker: Speaker, segments: list[Segment], stop: int) -> list[Caption]:
-        crops = None
+        segments, crops = [self._plan.judged(segment) for segment in segments], None
         if self._live and self._plan.rhythm is TAKES and speaker.face is not None and segments:
             crops = speaker.lips.crops(range(self._plan.frames(segments[0].start), stop))
         if speaker.partial is not None and all(segment.face != speaker.face for segment in segments):

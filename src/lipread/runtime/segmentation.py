@@ -34,7 +34,7 @@ class Rhythm:
     closed: bool
 
 
-SENTENCES = Rhythm(pause=2.0, margin=0.5, longest=15.0, closed=True)
+SENTENCES = Rhythm(pause=2.0, margin=0.8, longest=15.0, closed=True)
 FREE_SPEECH = Rhythm(pause=0.8, margin=0.4, longest=8.0, closed=False)
 TAKES = Rhythm(pause=0.6, margin=_TAKE_MARGIN, longest=8.0, closed=True)
 
@@ -90,7 +90,7 @@ def overlap(one: Segment, other: Segment) -> float:
 
 
 def _between(end: float, next_start: float) -> float:
-    return end + min((next_start - end) / 2, _WORD_TAIL)
+    return end + min(max(next_start - end, 0) / 2, _WORD_TAIL)
 
 
 def _cut_by_force(segment: Segment, now: float, rhythm: Rhythm) -> tuple[list[Segment], float]:

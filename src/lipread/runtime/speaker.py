@@ -7,7 +7,7 @@ from lipread.runtime.clip import ClipReader
 from lipread.runtime.confidence import Streams
 from lipread.runtime.floor import Floor
 from lipread.runtime.plan import Plan
-from lipread.runtime.segmentation import CONTEXT, overlap, shift
+from lipread.runtime.segmentation import CONTEXT, SENTENCES, overlap, shift
 from lipread.runtime.tracks import LipTrack, SoundTrack
 from lipread.runtime.windows import CachedState, OverlappingWindows, Scorer
 from lipread.text.transcript import Segment
@@ -29,19 +29,27 @@ class Speaker:
     def frames(self) -> range:
         return self._sound.frames if self.face is None else self.lips.frames
 
-    def read(self, frames: range, floor: Floor, *, thorough: bool) -> list[Segment]:
-        """If `thorough`, and the streams together give nothing sure, each is tried alone."""
+    def read(self, frames: range, floor: Floor, *, ended: bool, thorough: bool = True) -> list[Segment]:
+        """Until the speech has `ended`, a sentence that looks like the start of another is not sure.
+
+        If `thorough`, and the streams together give nothing sure, each is tried alone.
+        """
+
+        def read_from(streams: Streams) -> list[Segment]:
+            segments = self._read(frames, floor, streams)
+            return segments if ended else self._doubt_unfinished(segments, frames, floor, streams)
+
         streams = self._streams(frames, floor)
-        segments = self._read(frames, floor, streams)
+        segments = read_from(streams)
         if self.face is None and floor.shows_a_face(frames):
             # Noise behind a face is not worth even an unsure segment.
             return [segment for segment in segments if segment.sure]
-        if streams == "both" and thorough and self._plan.separable:
+        if streams == "both" and thorough and self._plan.separable and not _all_sure(segments):
             # The sound may be late, dubbed, or the voice of someone unseen.
+            seen = read_from("video")
+            segments = _improve(segments, seen)
             if not _all_sure(segments):
-                segments = _improve(segments, self._read(frames, floor, "video"))
-            if not _all_sure(segments):
-                segments = _improve(segments, self._hear(frames, floor, segments))
+                segments = _improve(segments, self._credit(read_from("audio"), seen))
         return segments
 
     def guess(self, frames: range, floor: Floor) -> Segment | None:
@@ -55,13 +63,31 @@ class Speaker:
         text = " ".join(segment.text for segment in segments)
         return replace(segments[-1], start=segments[0].start, text=text, words=words)
 
-    def _hear(self, frames: range, floor: Floor, doubtful: list[Segment]) -> list[Segment]:
-        """The sound's reading. A sentence is this face's only if most of its words were already there."""
-        heard = [
-            segment if any(_agree(segment, other) for other in doubtful) else replace(segment, face=None)
-            for segment in self._read(frames, floor, "audio")
+    def _doubt_unfinished(
+        self, segments: list[Segment], frames: range, floor: Floor, streams: Streams
+    ) -> list[Segment]:
+        """A grammar completes any half sentence. Its best prefix shows which ones were really finished."""
+        recent = frames.stop / self._plan.frame_rate - SENTENCES.pause
+        if self._plan.rhythm is not SENTENCES or not any(
+            each.sure and each.end > recent for each in segments
+        ):
+            return segments
+        if self._plan.framewise:
+            finished = {(each.start, each.text) for each in self._read(frames, floor, streams, partial=True)}
+        else:
+            finished = set()
+        return [
+            each if each.end <= recent or (each.start, each.text) in finished else replace(each, sure=False)
+            for each in segments
         ]
-        return [segment for segment in heard if segment.face is not None or self._plan.voice]
+
+    def _credit(self, heard: list[Segment], seen: list[Segment]) -> list[Segment]:
+        """A sentence of the sound's is this face's only if the lips showed at least half of it."""
+        credited = [
+            segment if any(_agree(segment, other) for other in seen) else replace(segment, face=None)
+            for segment in heard
+        ]
+        return [segment for segment in credited if segment.face is not None or self._plan.voice]
 
     def _streams(self, frames: range, floor: Floor) -> Streams:
         if self.face is None:
@@ -86,6 +112,10 @@ class Speaker:
             segments = reads.decode(log_probs, streams, partial=partial)
         else:
             segments = reads.read(*inputs(frames))
+        if isinstance(reads, ClipReader):
+            # Speech is cut and credited by the model's own standard, whatever the caller will accept.
+            threshold = reads.scale(streams).threshold
+            segments = [replace(segment, sure=segment.confidence >= threshold) for segment in segments]
         start = frames.start / self._plan.frame_rate
         return [replace(shift(segment, start), face=self.face) for segment in segments]
 

@@ -53,7 +53,7 @@ class Stream:
         return captions + self._advance(run)
 
     def push_sound(self, samples: Floats, time: float | None = None) -> list[Caption]:
-        """Add mono 16 kHz sound. With no `time`, it follows the last piece, or begins at the first picture."""
+        """Add mono 16 kHz sound. With no `time`, it follows the last piece or starts with the pictures."""
         if samples.ndim != 1 or samples.dtype.kind != "f" or not np.isfinite(samples).all():
             raise MediaError("sound must be one row of finite floats, at 16 kHz")
         if not self._plan.sound:

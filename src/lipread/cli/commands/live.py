@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from lipread.cli import reading
+from lipread.cli import options, reading
 from lipread.cli.console import say
 from lipread.loading import DEFAULT_MODEL, load
 from lipread.text.captions import one_line
@@ -39,14 +39,14 @@ def live(
     modality: reading.Modality = "auto",
     face: reading.Face = "all",
     cropped: reading.Cropped = False,
-    min_confidence: reading.MinConfidence = None,
+    min_confidence: options.MinConfidence = None,
     phrases: reading.Phrases = None,
-    beam_size: reading.BeamSize = None,
-    lm: reading.Lm = None,
-    lm_weight: reading.LmWeight = None,
-    grammar: reading.Grammar = None,
-    no_grammar: reading.NoGrammar = False,
-    device: reading.Device = "cpu",
+    beam_size: options.BeamSize = None,
+    lm: options.Lm = None,
+    lm_weight: options.LmWeight = None,
+    grammar: options.GrammarFile = None,
+    no_grammar: options.NoGrammar = False,
+    device: options.Device = "cpu",
     threads: reading.Threads = None,
 ) -> None:
     """Caption a camera as it happens, until Ctrl-C."""

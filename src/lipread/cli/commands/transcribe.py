@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lipread.cli import reading
+from lipread.cli import options, reading
 from lipread.cli.console import progress, report, say
 from lipread.errors import LipreadError
 from lipread.files import write_text
@@ -35,14 +35,14 @@ def transcribe(
     modality: reading.Modality = "auto",
     face: reading.Face = "all",
     cropped: reading.Cropped = False,
-    min_confidence: reading.MinConfidence = None,
+    min_confidence: options.MinConfidence = None,
     phrases: reading.Phrases = None,
-    beam_size: reading.BeamSize = None,
-    lm: reading.Lm = None,
-    lm_weight: reading.LmWeight = None,
-    grammar: reading.Grammar = None,
-    no_grammar: reading.NoGrammar = False,
-    device: reading.Device = "cpu",
+    beam_size: options.BeamSize = None,
+    lm: options.Lm = None,
+    lm_weight: options.LmWeight = None,
+    grammar: options.GrammarFile = None,
+    no_grammar: options.NoGrammar = False,
+    device: options.Device = "cpu",
     threads: reading.Threads = None,
 ) -> None:
     """Read the speech in videos, as timed text."""

@@ -1,0 +1,121 @@
+"""Speakers whose words are written into their pictures and sound, and a network that reads them back.
+
+They test how speech is cut, joined and credited, apart from how well any model reads.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lipread.face.mouths import Mouth, MouthFrame
+from lipread.face.settings import CropSettings
+from lipread.runtime.clip import ClipReader, ReadOptions
+from lipread.runtime.folder import ModelInfo
+from lipread.runtime.network import Outputs
+from lipread.runtime.plan import make_plan
+from lipread.runtime.scene import Scene
+
+RATE, SAMPLES = 25, 640
+TOKENS = ("<blank>", "go", "stop", "red", "blue", "now", "soon")
+GRAMMAR = "go | stop\nred | blue\nnow | soon"
+# A window spoils this many frames at each end, as a real network's does.
+EDGE = 2
+
+
+def script(*parts):
+    """One token a frame. A part is a number of silent frames, or a text at 8 frames a word."""
+    frames = []
+    for part in parts:
+        frames += (
+            [0] * part if isinstance(part, int) else [TOKENS.index(w) for w in part.split() for _ in range(8)]
+        )
+    return np.array(frames)
+
+
+def lips(tokens):
+    crops = np.full((len(tokens), 32, 32), 150, np.uint8)
+    for index, (crop, token) in enumerate(zip(crops, tokens, strict=True)):
+        opening = 1 + (1 + index % 3 if token else 0)
+        crop[16 - opening : 16 + opening, 10:22] = 40
+        crop[0, 0] = 150 + token
+    return crops
+
+
+def voice(tokens):
+    """A tone for each word, whose pitch is a whole number of cycles to a frame."""
+    cycles = 10 * np.asarray(tokens)[:, None]
+    return (0.3 * np.sin(2 * np.pi * cycles * np.arange(SAMPLES) / SAMPLES)).astype(np.float32)
+
+
+class ScriptedNetwork:
+    """Given both streams it believes the sound, so that pairing the wrong one shows."""
+
+    def __init__(self, causal):
+        self.causal, self.calls = causal, []
+
+    def run(self, video, audio, boundaries=None):
+        assert not self.causal, "a causal model is stepped"
+        return self._outputs(video, audio, EDGE)
+
+    def start(self):
+        return {}
+
+    def step(self, video, audio, state):
+        return self._outputs(video, audio, 0)
+
+    def _outputs(self, video, audio, edge):
+        tokens = 0 if video is None else video[:, 0, 0].astype(int) - 150
+        if audio is not None:
+            heard = np.abs(np.fft.rfft(audio.reshape(-1, SAMPLES))).argmax(axis=1) // 10
+            tokens = np.where(heard, heard, tokens)
+        tokens[:edge] = tokens[len(tokens) - edge :] = 0
+        self.calls.append(len(tokens))
+        log_probs = np.full((len(tokens), len(TOKENS)), -12, np.float32)
+        log_probs[np.arange(len(tokens)), tokens] = 0
+        return Outputs(log_probs, log_probs)
+
+
+def scripted_reader(grammar=GRAMMAR, streams=("video", "audio"), min_confidence=None, **fields):
+    fields = {"head": "ctc", **fields}
+    crop = CropSettings(width=32, height=32)
+    info = ModelInfo(
+        name="scripted",
+        architecture={},
+        streams=streams,
+        token_kind="words",
+        tokens=TOKENS,
+        grammar=grammar,
+        crop=crop,
+        **fields,
+    )
+    return ClipReader(info, ScriptedNetwork(info.causal), ReadOptions(min_confidence=min_confidence))
+
+
+@dataclass
+class Played:
+    # Each caption, with the seconds of input that had been pushed when it came.
+    captions: list
+    scene: Scene
+
+    @property
+    def segments(self):
+        finals = [caption.segment for _, caption in self.captions if caption.final and caption.segment.text]
+        return sorted(finals, key=lambda segment: segment.start)
+
+    @property
+    def said(self):
+        return [(segment.face, segment.text) for segment in self.segments if segment.sure]
+
+
+def play(reads, faces, sound=None, *, live=False, modality="auto", face=None):
+    """`faces` holds each face's crops, which may end early. `sound` has one row of samples a frame."""
+    scene = Scene(make_plan(reads, modality, face, "script", bool(faces), sound is not None), live=live)
+    length = max(map(len, [*faces, () if sound is None else sound]))
+    captions = []
+    for index in range(length):
+        mouths = {n: Mouth(crops[index], 0, 0, 0, 0) for n, crops in enumerate(faces) if index < len(crops)}
+        samples = sound[index] if sound is not None and index < len(sound) else None
+        captions += [
+            ((index + 1) / RATE, each) for each in scene.push(MouthFrame(index, mouths, samples, (1, 1)))
+        ]
+    return Played(captions + [(length / RATE, each) for each in scene.finish()], scene)
