@@ -6,7 +6,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from lipread.errors import LipreadError, describe_invalid
-from lipread.files import read_text
+from lipread.files import MAX_TEXT_BYTES, read_text
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -16,10 +16,14 @@ class _Versioned(BaseModel):
 
 
 def read_versioned(
-    path: Path, kind: type[Record], newest: int, error_type: type[LipreadError] = LipreadError
+    path: Path,
+    kind: type[Record],
+    newest: int,
+    error_type: type[LipreadError] = LipreadError,
+    max_bytes: int = MAX_TEXT_BYTES,
 ) -> Record:
     """The version is looked at first, because a newer format may have keys that this one would refuse."""
-    text = read_text(path)
+    text = read_text(path, max_bytes)
     try:
         if (version := _Versioned.model_validate_json(text).format_version) > newest:
             raise error_type(f"{path}: format {version} is newer than this lipread reads; upgrade lipread")
