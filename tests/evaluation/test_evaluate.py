@@ -133,7 +133,7 @@ def test_a_classifier_gets_top_1_top_5_and_a_confusion_picture(cli, tmp_path):
     best, second = np.argsort(-OnnxNetwork(tmp_path / "m", 1).run(video, None).log_probs)[:2]
     labels = [classes[best], classes[second], classes[second], "never taught"]
     clips = [(Clip(str(number), "test", "", label, 4), video, None) for number, label in enumerate(labels)]
-    data = write_prepared(tmp_path / "data", clips, classes=classes)
+    data = write_prepared(tmp_path / "data", clips, classes=classes, crop=info.crop)
     outcome = cli("evaluate", tmp_path / "m", "--data", data.path, "--split", "test", "-o", tmp_path / "out")
     assert outcome.status == 0, outcome.err
     assert [line.split()[:2] for line in outcome.out.splitlines()[1:3]] == [

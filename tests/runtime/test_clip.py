@@ -80,7 +80,7 @@ def test_a_close_call_lowers_only_its_own_word():
 def test_a_calibration_applies_only_to_its_own_modality_and_search(tmp_path, caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("lipread"), "propagate", True)
     caplog.set_level(logging.INFO, "lipread")
-    strict = UNCALIBRATED.model_copy(update={"threshold": 0.999, "delay": 0.1})
+    strict = UNCALIBRATED["grammar"].model_copy(update={"threshold": 0.999, "delay": 0.1})
     write_calibration(tmp_path, Calibration(scales={"audio": {"grammar": strict}}))
     clips, log_probs = reader(folder=tmp_path), say(WORDS, "open red door", hold=6)
     [heard] = clips.decode(log_probs, "audio")

@@ -36,7 +36,7 @@ def spoil(sample: Sample, words: Sequence[Word], frame_rate: int, rng: np.random
         return
     frames = sample.frames(frame_rate)
     edges = [min(round(time * frame_rate), frames) for time in (*(w.start for w in words), words[-1].end)]
-    first, count = rng.integers(2), rng.integers(len(words) // 2, len(words) - 1, endpoint=True)
+    first, count = rng.integers(2), rng.integers(max(1, len(words) // 3), len(words) - 1)
     remaining = np.arange(count) + first * (len(words) - count)
     orders: dict[Kind, Integers] = {"reordered": rng.permutation(len(words)), "cut short": remaining}
     for kind, order in orders.items():

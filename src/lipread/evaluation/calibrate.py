@@ -12,7 +12,7 @@ from lipread.evaluation.altered import Copy, spoil, strain
 from lipread.evaluation.fitting import Example, fit_scale
 from lipread.evaluation.samples import Sample, load_sample, modalities, require_match
 from lipread.runtime.clip import ClipReader, Guess, ReadOptions
-from lipread.runtime.confidence import Calibration, SearchKind, Streams, write_calibration
+from lipread.runtime.confidence import UNCALIBRATED, Calibration, SearchKind, Streams, write_calibration
 from lipread.runtime.folder import read_info
 from lipread.runtime.onnx_network import OnnxNetwork
 from lipread.search.timing import timed_words
@@ -20,9 +20,10 @@ from lipread.text.scoring import matches
 from lipread.text.transcript import Word
 
 MOST_CLIPS = 64
+MOST_ROUNDS = 4
 FEWEST_RIGHT = 3  # readings, below which there is nothing to fit
 
-Examples = dict[tuple[Streams, SearchKind], list[Example]]
+Examples = dict[tuple[Streams, SearchKind], list[list[Example]]]
 
 
 def calibrate(
@@ -53,20 +54,23 @@ def calibrate(
         clips[index] for index in np.random.default_rng(0).permutation(len(clips))[:most_clips].tolist()
     ]
     calibration = Calibration(source=_describe(data, chosen))
-    for (modality, kind), examples in collect(readers, data, chosen, other_speech, progress).items():
-        if sum(each.right for each in examples) >= FEWEST_RIGHT:
-            calibration.scales.setdefault(modality, {})[kind] = fit_scale(examples)
+    # Few clips are made to go further with more copies of each.
+    rounds = min(MOST_ROUNDS, most_clips // len(chosen))
+    for (modality, kind), read in _collect(readers, data, chosen, rounds, other_speech, progress).items():
+        if sum(each.right for examples in read for each in examples) >= FEWEST_RIGHT:
+            calibration.scales.setdefault(modality, {})[kind] = fit_scale(read, UNCALIBRATED[kind])
     if calibration.scales:
         write_calibration(folder, calibration)
     return calibration
 
 
-def collect(
+def _collect(
     readers: Sequence[ClipReader],
     data: PreparedData,
     clips: Sequence[Clip],
-    other_speech: Iterable[Sample] = (),
-    progress: Callable[[float, float | None], None] | None = None,
+    rounds: int,
+    other_speech: Iterable[Sample],
+    progress: Callable[[float, float | None], None] | None,
 ) -> Examples:
     """Read each clip and its copies. The readers share one network."""
     info, rng = readers[0].info, np.random.default_rng(0)
@@ -78,19 +82,20 @@ def collect(
             given = copy.sample.only(modality)
             outputs = readers[0].network.run(given.video, given.audio, given.boundaries)
             for reader in readers:
-                guesses = reader.guess(outputs, given.frames(info.frame_rate))
-                examples[modality, reader.search_kind] += _examples(reader, copy, guesses, timed)
+                guesses = reader.guess(outputs, given.frames(info.frame_rate), speaking=True)
+                examples[modality, reader.search_kind].append(list(_examples(reader, copy, guesses, timed)))
         return guesses
 
     for done, clip in enumerate(clips, 1):
         sample = load_sample(data, clip, info)
         guesses = read(Copy("clean", sample, clip.text), clip.words)
         words = clip.words or _words_as_read(guesses, clip, info.frame_rate)
-        strained = strain(sample, rng)
-        read(Copy("strained", strained, clip.text))
-        for source in (sample, strained):
-            for copy in spoil(source, words if info.grammar else (), info.frame_rate, rng):
-                read(copy)
+        for _ in range(rounds):
+            strained = strain(sample, rng)
+            read(Copy("strained", strained, clip.text))
+            for source in (sample, strained):
+                for copy in spoil(source, words if info.grammar else (), info.frame_rate, rng):
+                    read(copy)
         if progress:
             progress(done, len(clips))
     for sample in other_speech:

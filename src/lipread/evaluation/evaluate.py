@@ -95,7 +95,9 @@ def _read(
                 result = clean[way]
             else:
                 given = damaged.only(way)
-                result = Result.of(clip, reader.read(given.video, given.audio, given.boundaries))
+                result = Result.of(
+                    clip, reader.read(given.video, given.audio, given.boundaries, speaking=True)
+                )
             clean.setdefault(way, result)
             yield (condition.name, way), result
 

@@ -1,19 +1,22 @@
 """From readings whose truth is known to a scale of confidence."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from lipread.evaluation.altered import Kind
-from lipread.runtime.confidence import UNCALIBRATED, Logistic, Scale, sigmoid
+from lipread.runtime.confidence import Logistic, Scale, sigmoid
 from lipread.runtime.evidence import Evidence
 
-# The threshold lets this share of the readings of wrong speech through...
-FALSE_ACCEPTS = 0.01
-# ...within these bounds: a reading that is likelier right than wrong is always kept.
-THRESHOLDS = (0.02, 0.5)
-_RIDGE = 1.0
+# The threshold lets through this share of each kind of wrong speech, unless that would lose more than
+# this share of the clean clips that were read rightly, or take it outside these bounds.
+FALSE_ACCEPTS = 0.03
+FALSE_REJECTS = 0.05
+THRESHOLDS = (0.2, 0.5)
+FEWEST_TIMED_WORDS = 20
+_RIDGE = 3.0
 
 
 @dataclass(frozen=True)
@@ -31,37 +34,48 @@ class Example:
         return self.readable and 2 * sum(self.correct) >= len(self.correct)
 
 
-def fit_scale(examples: Sequence[Example]) -> Scale:
-    sentence = fit_logistic(
-        [each.evidence.sentence for each in examples],
-        [each.right for each in examples],
-        UNCALIBRATED.sentence,
-    )
-    judged = [(each, sentence.log_odds(each.evidence.sentence)) for each in examples]
-    rows = [
-        ({**features, "sentence": odds}, correct)
-        for each, odds in judged
+def fit_scale(clips: Sequence[Sequence[Example]], prior: Scale) -> Scale:
+    """`clips` holds the sentences that were read in each clip or copy."""
+    examples = [each for clip in clips for each in clip]
+    features, right = [each.evidence.sentence for each in examples], [each.right for each in examples]
+    sentence = fit_logistic(features, right, prior.sentence)
+    words = [
+        ({**word, "sentence": sentence.log_odds(each.evidence.sentence)}, correct)
+        for each in examples
         if each.readable
-        for features, correct in zip(each.evidence.words, each.correct, strict=True)
+        for word, correct in zip(each.evidence.words, each.correct, strict=True)
     ]
-    word = fit_logistic(
-        [features for features, _ in rows], [correct for _, correct in rows], UNCALIBRATED.word
-    )
-    intruders = [sigmoid(odds) for each, odds in judged if not each.readable]
-    threshold = np.clip(np.quantile(intruders or [0], 1 - FALSE_ACCEPTS), *THRESHOLDS)
     lateness = [seconds for each in examples for seconds in each.lateness]
-    delay = np.median(lateness) if len(lateness) >= 20 else 0
-    return Scale(sentence=sentence, word=word, threshold=round(threshold, 3), delay=round(delay, 3))
+    return Scale(
+        sentence=sentence,
+        word=fit_logistic([word for word, _ in words], [correct for _, correct in words], prior.word),
+        threshold=round(_threshold(clips, sentence), 3),
+        delay=round(np.median(lateness), 3) if len(lateness) >= FEWEST_TIMED_WORDS else 0,
+    )
+
+
+def _threshold(clips: Sequence[Sequence[Example]], sentence: Logistic) -> float:
+    wrong: dict[Kind, list[float]] = defaultdict(list)
+    clean = []
+    for clip in filter(None, clips):
+        best = max(sigmoid(sentence.log_odds(each.evidence.sentence)) for each in clip)
+        # A clip that was cut short still says most of the words that are read in it, so it sets no bar.
+        if not clip[0].readable and clip[0].kind != "cut short":
+            wrong[clip[0].kind].append(best)
+        elif clip[0].kind == "clean" and all(each.right for each in clip):
+            clean.append(best)
+    enough = max((float(np.quantile(each, 1 - FALSE_ACCEPTS)) for each in wrong.values()), default=0)
+    return float(np.clip(min(enough, float(np.quantile(clean or [1], FALSE_REJECTS))), *THRESHOLDS))
 
 
 def fit_logistic(rows: Sequence[Mapping[str, float]], labels: Sequence[bool], prior: Logistic) -> Logistic:
     """Logistic regression by Newton's method, drawn towards `prior` so that a few rows cannot mislead it."""
     if not rows:
         return prior
-    names = list(rows[0])
+    names = list(prior.weights)
     inputs = np.array([[1, *(row[name] for name in names)] for row in rows])
     truth = np.array(labels, float)
-    centre = np.array([prior.bias, *(prior.weights.get(name, 0.0) for name in names)])
+    centre = np.array([prior.bias, *prior.weights.values()])
     ridge = _RIDGE * np.array([0.1, *np.ones(len(names))])
 
     def loss(weights: np.typing.NDArray[np.float64]) -> float:

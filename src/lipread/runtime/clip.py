@@ -10,7 +10,7 @@ import numpy as np
 from lipread.arrays import Floats, Pixels
 from lipread.errors import LipreadError
 from lipread.runtime.confidence import UNCALIBRATED, Calibration, Scale, SearchKind, Streams, read_calibration
-from lipread.runtime.evidence import Evidence, weigh_reading, weigh_sentence
+from lipread.runtime.evidence import Evidence, weigh_reading, weigh_words
 from lipread.runtime.folder import ModelInfo
 from lipread.runtime.network import Network, Outputs, count_frames
 from lipread.runtime.options import ReadOptions
@@ -88,7 +88,7 @@ class ClipReader:
         return self.search_kind in self.calibration.scales.get(modality, {})
 
     def scale(self, modality: Streams) -> Scale:
-        return self.calibration.scales.get(modality, {}).get(self.search_kind, UNCALIBRATED)
+        return self.calibration.scales.get(modality, {}).get(self.search_kind, UNCALIBRATED[self.search_kind])
 
     def threshold(self, modality: Streams) -> float:
         """The confidence that a segment needs to be `sure`."""
@@ -96,12 +96,20 @@ class ClipReader:
         return self.scale(modality).threshold if chosen is None else chosen
 
     def read(
-        self, video: Pixels | None, audio: Floats | None, boundaries: Floats | None = None
+        self,
+        video: Pixels | None,
+        audio: Floats | None,
+        boundaries: Floats | None = None,
+        *,
+        speaking: bool = False,
     ) -> list[Segment]:
-        """One segment a sentence, timed from the clip's start. A classifier gives one, with candidates."""
+        """One segment a sentence, timed from the clip's start. A classifier gives one, with candidates.
+
+        If someone is known to be `speaking`, a grammar gives its best guess even where the model sees nothing.
+        """
         frames = count_frames(self.info, video, audio)
         outputs = self.network.run(video, audio, boundaries)
-        segments = self._segments(self.guess(outputs, frames), streams_of(video, audio), frames)
+        segments = self._segments(self.guess(outputs, frames, speaking), streams_of(video, audio), frames)
         if self.info.head != "classes":
             return segments
         scores = np.exp(outputs.log_probs)
@@ -111,23 +119,23 @@ class ClipReader:
         return [replace(segments[0], candidates=ranked)]
 
     def decode(
-        self, log_probs: Floats, modality: Streams = "video", *, partial: bool = False
+        self, log_probs: Floats, modality: Streams = "video", *, partial: bool = False, speaking: bool = False
     ) -> list[Segment]:
         """Read CTC outputs, [frames, tokens]. With `partial`, the last sentence may be unfinished."""
-        return self._segments(self._search(log_probs, partial), modality, len(log_probs))
+        return self._segments(self._search(log_probs, partial, speaking), modality, len(log_probs))
 
-    def guess(self, outputs: Outputs, frames: int) -> list[Guess]:
+    def guess(self, outputs: Outputs, frames: int, speaking: bool = False) -> list[Guess]:
         """The sentences in the outputs for a clip of this many frames, before any calibration."""
         log_probs = outputs.log_probs
         if self.info.head == "classes":
             best = int(log_probs.argmax())
             probability = min(1.0, float(np.exp(log_probs[best])))
             sentence = [Sighting(self.info.tokens[best], 0, frames, probability, probability)]
-            return [(sentence, weigh_sentence(sentence, 0.0))]
+            return [(sentence, weigh_words(sentence))]
         if self._token_search is not None and self._constrained is None:
             guesses = self._weigh(self._free.place(log_probs, self._token_search(outputs)), log_probs)
         else:
-            guesses = self._search(log_probs, partial=False)
+            guesses = self._search(log_probs, partial=False, speaking=speaking)
         # Some models pad a short clip on both sides, and may put words in the padding.
         padding = max(0, len(log_probs) - frames) // 2
         return [
@@ -138,17 +146,21 @@ class ClipReader:
             for sentence, evidence in guesses
         ]
 
-    def _search(self, log_probs: Floats, partial: bool) -> list[Guess]:
+    def _search(self, log_probs: Floats, partial: bool, speaking: bool) -> list[Guess]:
         if self._end_symbol is not None:  # some CTC models close every sentence with one; it is silence
             log_probs = log_probs.copy()
             log_probs[:, BLANK] = np.logaddexp(log_probs[:, BLANK], log_probs[:, self._end_symbol])
             log_probs[:, self._end_symbol] = -np.inf
         if self._constrained is None:
             return self._weigh(self._free.search(log_probs), log_probs)
-        reading = self._constrained.search(log_probs, partial=partial)
+        reading = self._constrained.search(log_probs, partial=partial, insist=speaking)
         # A flicker of a word or so is not a sentence, although the grammar can make one of it.
         brief = np.count_nonzero(log_probs.argmax(axis=1) != BLANK) < BLIP * self.info.frame_rate
-        if brief and 3 * len(greedy_search(log_probs)) < len(self.tokenizer.encode(reading.text)):
+        if (
+            not speaking
+            and brief
+            and 3 * len(greedy_search(log_probs)) < len(self.tokenizer.encode(reading.text))
+        ):
             return []
         return self._weigh(reading, log_probs)
 
@@ -189,7 +201,7 @@ class ClipReader:
         else:
             return None
         try:
-            return GrammarSearch(grammar, self.tokenizer)
+            return GrammarSearch(grammar, self.tokenizer, self._settings.hold)
         except LipreadError as error:
             raise LipreadError(f"{source}: {error}") from error
 

@@ -44,12 +44,20 @@ class Scale(Settings):
         return sigmoid(odds), [sigmoid(word) for word in words]
 
 
-# The model's own probabilities, marked down where a grammar overrules it. Only the hopeless is unsure.
-UNCALIBRATED = Scale(
-    sentence=Logistic(weights={"clarity": 1.0, "gap": -1.0}),
-    word=Logistic(weights={"posterior": 1.0}),
-    threshold=0.05,
-)
+# Until a model is calibrated, only a hopeless reading is unsure. These also say which evidence a fit may use.
+_WORD = Logistic(weights={"posterior": 1.0, "clarity": 0.0, "sentence": 0.0})
+UNCALIBRATED: dict[SearchKind, Scale] = {
+    "grammar": Scale(
+        sentence=Logistic(bias=3.5, weights={"gap": -1.5, "disagreement": -1, "weakest": 0.3, "pause": -1.5}),
+        word=_WORD,
+        threshold=0.05,
+    ),
+    "free": Scale(
+        sentence=Logistic(weights={"clarity": 1.0, "weakest": 0.0, "posterior": 0.0}),
+        word=_WORD,
+        threshold=0.05,
+    ),
+}
 
 
 class Calibration(Settings):

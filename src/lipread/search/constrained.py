@@ -21,10 +21,10 @@ class _Found:
 
 
 class GrammarSearch:
-    """Reads any number of the grammar's sentences in a row."""
+    """Reads any number of the grammar's sentences in a row. Each token lasts `hold` frames or more."""
 
-    def __init__(self, grammar: Grammar, tokenizer: Tokenizer) -> None:
-        graph = Graph(grammar, tokenizer)
+    def __init__(self, grammar: Grammar, tokenizer: Tokenizer, hold: int = 1) -> None:
+        graph = Graph(grammar, tokenizer, hold)
         self._states, self._space = graph.states, tokenizer.space
         self._whole = graph.trellis
         # An unfinished sentence may stop after any word, or inside one.
@@ -34,11 +34,14 @@ class GrammarSearch:
             if state.word is not None:
                 self._openers[state.word].append(index)
 
-    def search(self, log_probs: Floats, *, partial: bool = False) -> Reading:
-        """There is no sentence if the model sees no speech at all, or if none fits in so few frames."""
+    def search(self, log_probs: Floats, *, partial: bool = False, insist: bool = False) -> Reading:
+        """With `partial`, the last sentence may be unfinished.
+
+        There is no sentence if none fits in so few frames or, without `insist`, if the model sees no speech.
+        """
         emissions = self._emissions(log_probs)
         trellis = self._unfinished if partial else self._whole
-        silent = (emissions[:, PAUSE] == emissions.max(axis=1)).all()
+        silent = not len(emissions) or (not insist and (emissions[:, PAUSE] == emissions.max(axis=1)).all())
         path = None if silent else trellis.best_path(emissions)
         if path is None:
             return Reading([], emissions[:, PAUSE])

@@ -27,7 +27,7 @@ class FreeSearch:
         self._tokenizer, self._choose = tokenizer, choose
         self._pause = SENTENCE_PAUSE * frame_rate
 
-    def search(self, log_probs: Floats, *, partial: bool = False) -> Reading:
+    def search(self, log_probs: Floats) -> Reading:
         path = log_probs.argmax(axis=1)
         if self._choose is not None:
             for start, stop in pairwise(self._cuts(path)):

@@ -23,6 +23,7 @@ class State:
     node: int
     sources: frozenset[int]  # the nodes that it can be entered from
     word: str | None = None  # set on the first token of a word
+    held: bool = False  # it goes on with the token of the state before
 
     @property
     def waits(self) -> bool:
@@ -32,8 +33,8 @@ class State:
 class Graph:
     """Words run between nodes. Node `START` holds only the state `START`: silence before any speech."""
 
-    def __init__(self, grammar: Grammar, tokenizer: Tokenizer) -> None:
-        self._tokenizer = tokenizer
+    def __init__(self, grammar: Grammar, tokenizer: Tokenizer, hold: int = 1) -> None:
+        self._tokenizer, self._hold = tokenizer, hold
         self.states: list[State] = []
         self._at: dict[int, list[int]] = defaultdict(list)
         self._add_node(PAUSE)
@@ -63,7 +64,11 @@ class Graph:
         nodes = {start: self._add_node(BLANK) for start in sorted({step[0] for step in steps} - {0})}
         for start, stop, token in steps:
             origin = frozenset([nodes[start]]) if start else sources
-            self._add(State(token, nodes.get(stop, end), origin, None if start else word))
+            # The frames that a token must last are states in a row, with no blank between them.
+            for frame in range(self._hold):
+                node = len(self._at) if frame + 1 < self._hold else nodes.get(stop, end)
+                self._add(State(token, node, origin, None if start or frame else word, held=frame > 0))
+                origin = frozenset([node])
 
     def _add_node(self, column: int) -> int:
         node = len(self._at)
@@ -91,7 +96,7 @@ class Graph:
                 arrivals[nodes] = found, {self.states[other].column for other in found}
             found, columns = arrivals[nodes]
             # No state follows one of its own token: CTC needs a blank between them.
-            barred = state.column if state.column in columns else None
+            barred = state.column if state.column in columns and not state.held else None
             if (nodes, barred) not in hubs:
                 hubs[nodes, barred] = len(hubs)
                 members += [other for other in found if self.states[other].column != barred] or [self._void]

@@ -1,7 +1,6 @@
 """What every search finds: words, and the frames that they were seen in."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 from lipread.arrays import Floats
 
@@ -30,9 +29,3 @@ class Reading:
     @property
     def text(self) -> str:
         return " ".join(sighting.word for sentence in self.sentences for sighting in sentence)
-
-
-class Search(Protocol):
-    def search(self, log_probs: Floats, *, partial: bool = False) -> Reading:
-        """Read [frames, tokens]. With `partial`, the last sentence may be unfinished."""
-        ...

@@ -18,5 +18,8 @@ class SearchSettings(Settings):
     token_threshold: float = Field(default=1e-4, ge=0, lt=1)
     # A prefix that ranks this far below the best is dropped, even if the beam has room.
     margin: PositiveFloat = 20.0
+    # Under a grammar, the fewest frames that a token lasts. CTC's spikes need 1; a model that was
+    # taught to hold each word reads better, and is harder to fool, with 3.
+    hold: int = Field(default=1, ge=1, le=10)
     # For models with an attention decoder: CTC's share of the joint score.
     ctc_weight: float = Field(default=0.1, ge=0, le=1)

@@ -17,7 +17,9 @@ _TIMING = re.compile(rf"({_CLOCK})\s*-+>\s*({_CLOCK})(?:\s.*)?")
 _MEANT_AS_TIMING = re.compile(r"\d+:\d.*-->")
 _STAMP = re.compile(rf"<({_CLOCK})>")
 _VOICE = re.compile(r"<v(?:\.[^\s<>]+)?\s+([^<>]+)>", re.IGNORECASE)
-_TAG = re.compile(r"</?[a-z][^<>]*>|\{\\[^{}]*\}", re.IGNORECASE)
+_TAG = re.compile(r"</?[a-z][^<>]*>", re.IGNORECASE)
+# Styles and line breaks that linger in SRT from other formats.
+_SUBSTATION = re.compile(r"\{\\[^{}]*\}|\\[Nh]")
 _BREAK = re.compile(r"<br\s*/?>", re.IGNORECASE)
 _NOT_A_CUE = re.compile(r"(NOTE|STYLE|REGION)(\s|$)")
 
@@ -95,7 +97,7 @@ def _payload(lines: list[str], is_vtt: bool, cue_follows: bool) -> str:
         if named or (len(kept) > 1 and kept[-1].isdigit() and not is_vtt):
             kept.pop()
     payload = " ".join(kept)
-    return payload if is_vtt else re.sub(r"\\[Nh]", " ", payload)  # SubStation's breaks linger in SRT
+    return payload if is_vtt else _SUBSTATION.sub(lambda found: "" if "{" in found[0] else " ", payload)
 
 
 def _cue(start: float, end: float, payload: str) -> Cue:
