@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import av
 import cv2
 import numpy as np
 
@@ -12,7 +11,7 @@ from lipread.drawing.mouth import paint_mouth
 from lipread.drawing.portrait import HEIGHT, ORIGIN, WIDTH, Looks, paint_portrait
 from lipread.drawing.utterance import plan_utterance
 from lipread.drawing.voice import speak
-from lipread.files import whole_file
+from lipread.media.encode import write_video
 from lipread.text.transcript import Word
 
 FRAME_RATE = 25
@@ -27,17 +26,7 @@ class DrawnClip:
 
     def write(self, path: Path, *, sound: bool = True) -> None:
         """Save as H.264 and AAC, in the container that the suffix names (.mp4, .mkv or .mov)."""
-        with whole_file(path) as scratch, av.open(str(scratch), "w") as container:
-            video = container.add_stream("libx264", FRAME_RATE, {"crf": "18", "preset": "veryfast"})
-            video.height, video.width = self.frames.shape[1:3]
-            if sound:
-                audio = container.add_stream("aac", SAMPLE_RATE, layout="mono")
-                samples = av.AudioFrame.from_ndarray(self.audio[None], "fltp", "mono")
-                samples.sample_rate, samples.pts = SAMPLE_RATE, 0
-                container.mux([*audio.encode(samples), *audio.encode()])
-            for frame in self.frames:
-                container.mux(video.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
-            container.mux(video.encode())
+        write_video(path, self.frames, FRAME_RATE, self.audio if sound else None)
 
 
 def render(sentence: str, seed: int = 0) -> DrawnClip:

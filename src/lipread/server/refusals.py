@@ -1,0 +1,52 @@
+"""Every error leaves the server in the shape that OpenAI's clients expect."""
+
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from lipread.errors import LipreadError
+
+_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error", 500: "server_error"}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+
+
+class Refusal(Exception):
+    def __init__(self, status: int, message: str, code: str | None = None, param: str | None = None) -> None:
+        super().__init__(message)
+        self.status, self.code, self.param = status, code, param
+
+    @classmethod
+    def of(cls, error: Exception) -> "Refusal":
+        match error:
+            case Refusal():
+                return error
+            case LipreadError():
+                return cls(400, str(error))
+            case HTTPException():
+                return cls(error.status_code, error.detail)
+            case RequestValidationError():
+                first = error.errors()[0]
+                name = ".".join(part for part in first["loc"][1:] if isinstance(part, str)) or first["loc"][0]
+                return cls(400, f"{name}: {first['msg']}", param=name)
+            case ClientDisconnect():
+                return cls(400, "the client went away")
+        return cls(500, "the server failed; its log says why")
+
+    def body(self) -> dict[str, Any]:
+        kind = _TYPES.get(self.status, "invalid_request_error")
+        return {"error": {"message": str(self), "type": kind, "param": self.param, "code": self.code}}
+
+    def response(self) -> JSONResponse:
+        return JSONResponse(self.body(), self.status, _HEADERS.get(self.status))
+
+
+def answer_errors(app: FastAPI) -> None:
+    async def answer(request: Request, error: Exception) -> JSONResponse:
+        return Refusal.of(error).response()
+
+    for kind in (Refusal, LipreadError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
+        app.add_exception_handler(kind, answer)
