@@ -57,7 +57,7 @@ def calibrate(
     # Few clips are made to go further with more copies of each.
     rounds = min(MOST_ROUNDS, most_clips // len(chosen))
     for (modality, kind), read in _collect(readers, data, chosen, rounds, other_speech, progress).items():
-        if sum(each.right for examples in read for each in examples) >= FEWEST_RIGHT:
+        if sum(each.right for examples in read for each in examples) >= FEWEST_RIGHT * rounds:
             calibration.scales.setdefault(modality, {})[kind] = fit_scale(read, UNCALIBRATED[kind])
     if calibration.scales:
         write_calibration(folder, calibration)
@@ -76,19 +76,21 @@ def _collect(
     info, rng = readers[0].info, np.random.default_rng(0)
     examples: Examples = defaultdict(list)
 
-    def read(copy: Copy, timed: Sequence[Word] = ()) -> list[Guess]:
+    def read(copy: Copy, timed: Sequence[Word] = (), weight: int = 1) -> list[Guess]:
         guesses: list[Guess] = []
         for modality in filter(copy.sample.has, modalities(info)):
             given = copy.sample.only(modality)
             outputs = readers[0].network.run(given.video, given.audio, given.boundaries)
             for reader in readers:
                 guesses = reader.guess(outputs, given.frames(info.frame_rate), speaking=True)
-                examples[modality, reader.search_kind].append(list(_examples(reader, copy, guesses, timed)))
+                found = list(_examples(reader, copy, guesses, timed))
+                examples[modality, reader.search_kind] += [found] * weight
         return guesses
 
     for done, clip in enumerate(clips, 1):
         sample = load_sample(data, clip, info)
-        guesses = read(Copy("clean", sample, clip.text), clip.words)
+        # The clip itself counts as much as all its strained copies.
+        guesses = read(Copy("clean", sample, clip.text), clip.words, weight=rounds)
         words = clip.words or _words_as_read(guesses, clip, info.frame_rate)
         for _ in range(rounds):
             strained = strain(sample, rng)

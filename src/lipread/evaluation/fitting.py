@@ -12,7 +12,7 @@ from lipread.runtime.evidence import Evidence
 
 # The threshold lets through this share of each kind of wrong speech, unless that would lose more than
 # this share of the clean clips that were read rightly, or take it outside these bounds.
-FALSE_ACCEPTS = 0.03
+FALSE_ACCEPTS = 0.05
 FALSE_REJECTS = 0.05
 THRESHOLDS = (0.2, 0.5)
 FEWEST_TIMED_WORDS = 20

@@ -105,7 +105,7 @@ class ClipReader:
     ) -> list[Segment]:
         """One segment a sentence, timed from the clip's start. A classifier gives one, with candidates.
 
-        If someone is known to be `speaking`, a grammar gives its best guess even where the model sees nothing.
+        If someone is known to be `speaking`, a grammar makes a guess even where the model sees nothing.
         """
         frames = count_frames(self.info, video, audio)
         outputs = self.network.run(video, audio, boundaries)
