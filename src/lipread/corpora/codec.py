@@ -14,7 +14,7 @@ from lipread.arrays import SAMPLE_RATE, Floats, Pixels
 
 STRIP_FRAMES = 16
 # The first quality at which a clip fits its share of the raw crops' size is used.
-QUALITIES = (94, 90, 85, 75, 60)
+QUALITIES = (94, 90, 85, 75, 60, 45, 30)
 SHARE_OF_RAW = 0.23
 
 _END = np.dtype("<u4")

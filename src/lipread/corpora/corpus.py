@@ -56,9 +56,18 @@ class Entry:
         return Clip(*known, frames, True, has_audio, self.words, self.boundary, location)
 
 
+class LeftOut(LipreadError):
+    """There is nothing to learn from a clip, although nothing is wrong with its files."""
+
+
 class Skip(NamedTuple):
     id: str
     reason: str
+    failed: bool
+
+    @classmethod
+    def after(cls, clip_id: str, error: Exception) -> "Skip":
+        return cls(clip_id, str(error), failed=not isinstance(error, LeftOut))
 
 
 @dataclass
@@ -90,7 +99,7 @@ class Corpus:
         try:
             yield
         except LipreadError as error:
-            self.skipped.append(Skip(clip_id, str(error)))
+            self.skipped.append(Skip.after(clip_id, error))
 
 
 def shift_words(words: Iterable[Word], origin: float) -> tuple[Word, ...]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from lipread.arrays import SAMPLE_RATE, Floats
 from lipread.corpora.codec import sample_count
-from lipread.corpora.corpus import Span, Streams
-from lipread.errors import LipreadError
+from lipread.corpora.corpus import LeftOut, Span, Streams
+from lipread.errors import LipreadError, NoFaceError
 from lipread.face.clip import read_clip
 from lipread.face.settings import CropSettings
 from lipread.media.decode import Media
@@ -32,13 +32,24 @@ class VideoFile:
         self._check_length(stop - start if self.span else duration or 0)
         if self.span and duration and duration < (start + stop) / 2:
             raise LipreadError(f"{self.path}: ends at {duration:.1f} s, too soon for {start} s to {stop} s")
-        clip = read_clip(
-            self.path, crop, frame_rate, cropped=self.cropped, sound=not self.sound, start=start, stop=stop
-        )
+        try:
+            clip = read_clip(
+                self.path,
+                crop,
+                frame_rate,
+                cropped=self.cropped,
+                sound=not self.sound,
+                start=start,
+                stop=stop,
+            )
+        except NoFaceError as error:
+            if self.span:  # the camera of a long video is often elsewhere
+                raise LeftOut(str(error)) from error
+            raise
         seconds = len(clip.video) / frame_rate
         self._check_length(seconds)  # not every file states its duration
         if clip.seen < self.least_seen:
-            raise LipreadError(f"{self.path}: the face is in only {clip.seen:.0%} of the frames")
+            raise LeftOut(f"{self.path}: the face is in only {clip.seen:.0%} of the frames")
         if self.sound:
             return Streams(clip.video, fit_sound(read_sound(self.sound), len(clip.video), frame_rate))
         return Streams(clip.video, clip.audio)

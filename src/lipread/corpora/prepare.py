@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from lipread.corpora.corpus import Corpus, Entry, Footage, Skip
+from lipread.corpora.corpus import Corpus, Entry, Footage, LeftOut, Skip
 from lipread.corpora.manifest import Clip
 from lipread.corpora.prepared import DataInfo
 from lipread.corpora.store import Record, StoreWriter, open_store
@@ -15,6 +15,7 @@ from lipread.corpora.workers import Pool, cluster_pool, local_pool, usable_cores
 from lipread.errors import LipreadError
 from lipread.face.settings import CropSettings
 from lipread.files import whole_file
+from lipread.text.formats import spreadsheet_text
 
 SKIPPED_FILE = "skipped.tsv"
 MOST_CLIPS_A_JOB = 8
@@ -54,7 +55,7 @@ def prepare(
             with cluster_pool(scheduler) if scheduler else local_pool(size) as pool:
                 failures = _fill(store, pool, wanted, progress)
         skipped = corpus.skipped + [
-            Skip(entry.id, failures[key])
+            Skip.after(entry.id, failures[key])
             for key, entry in zip(keys, corpus.entries, strict=True)
             if key in failures
         ]
@@ -79,7 +80,7 @@ def _fingerprint(entry: Entry) -> str:
 
 def _fill(
     store: StoreWriter, pool: Pool, wanted: Job, progress: Callable[[float, float | None], None]
-) -> dict[str, str]:
+) -> dict[str, Exception]:
     failures, done = {}, 0
     progress(done, len(wanted))
     for results in pool.map(partial(_crop_job, store.info), _jobs(wanted, pool.size())):
@@ -102,15 +103,16 @@ def _jobs(wanted: Job, workers: int) -> Iterator[Job]:
         start += size
 
 
-def _crop_job(info: DataInfo, job: Job) -> list[tuple[str, Record | str]]:
+def _crop_job(info: DataInfo, job: Job) -> list[tuple[str, Record | Exception]]:
     """Runs on a worker. A clip that cannot be read gives the reason in place of its record."""
-    results: list[tuple[str, Record | str]] = []
+    results: list[tuple[str, Record | Exception]] = []
     for key, footage in job:
         try:
             video, audio = footage.read(info.crop, info.frame_rate)
             results.append((key, Record.encode(video, audio, len(video))))
         except (LipreadError, OSError) as error:
-            results.append((key, str(error)))
+            # A fresh error, since the first one's traceback holds the clip's frames.
+            results.append((key, (LeftOut if isinstance(error, LeftOut) else LipreadError)(str(error))))
     return results
 
 
@@ -121,8 +123,12 @@ def _clips(corpus: Corpus, keys: list[str], store: StoreWriter) -> Iterator[Clip
 
 
 def _write_skipped(path: Path, skipped: list[Skip]) -> None:
+    rows = [
+        ("clip", "reason"),
+        *((spreadsheet_text(skip.id), spreadsheet_text(skip.reason)) for skip in skipped),
+    ]
     with (
         whole_file(path) as scratch,
         scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
-        csv.writer(file, "excel-tab", lineterminator="\n").writerows([("clip", "reason"), *skipped])
+        csv.writer(file, "excel-tab", lineterminator="\n").writerows(rows)

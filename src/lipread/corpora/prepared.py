@@ -1,21 +1,20 @@
 """Reading the folder that `lipread prepare` writes."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from pydantic import PositiveInt, ValidationError
+from pydantic import PositiveInt
 
 from lipread.arrays import Floats, Pixels
 from lipread.corpora import codec
 from lipread.corpora.manifest import Clip, Split
-from lipread.errors import LipreadError, describe_invalid
+from lipread.errors import LipreadError
 from lipread.face.settings import CropSettings
-from lipread.files import read_text
 from lipread.settings import Settings
+from lipread.stored import read_versioned
 
 __all__ = ["Clip", "DataInfo", "PreparedData", "Split"]
 
@@ -45,15 +44,7 @@ def read_info(folder: Path) -> DataInfo:
     path = folder / INFO_FILE
     if not path.is_file():
         raise LipreadError(f"{folder}: not prepared data (it has no {INFO_FILE}); run lipread prepare first")
-    try:
-        fields = json.loads(read_text(path))
-        if fields["format_version"] > FORMAT_VERSION:
-            raise LipreadError(f"{folder}: prepared by a newer lipread; upgrade, or prepare it again")
-        return DataInfo.model_validate(fields)
-    except ValidationError as error:
-        raise LipreadError(f"{path}: {describe_invalid(error)}") from error
-    except (ValueError, KeyError, TypeError) as error:
-        raise LipreadError(f"{path}: damaged; prepare the data again") from error
+    return read_versioned(path, DataInfo, FORMAT_VERSION)
 
 
 def require_split(name: str, splits: tuple[str, ...], source: Path) -> None:

@@ -4,11 +4,11 @@ import hashlib
 import logging
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
 from lipread.corpora.corpus import Corpus, Entry, Skip, Source
-from lipread.corpora.tree import VIDEO_SUFFIXES, read_lines, relative_id
+from lipread.corpora.tree import VIDEO_SUFFIXES, read_lines
 from lipread.errors import LipreadError
 
 log = logging.getLogger(__name__)
@@ -53,12 +53,15 @@ def _apply_lists(corpus: Corpus, root: Path, lists: tuple[Path, ...]) -> None:
     listed, folder = _read_lists(lists, corpus.listed_clip), lists[0].parent
     defined, unused, kept = set(listed.values()), set(listed), []
     for entry in corpus.entries:
-        matches = [name for name in _names(entry, root) if name in listed]
+        own, wider = _names(entry, root)
+        matches = [name for name in own + wider if name in listed]
         unused.difference_update(matches)
+        if len(exact := {listed[name] for name in own if name in listed}) > 1:
+            raise LipreadError(f"{folder}: {entry.id} is in the lists for both {' and '.join(sorted(exact))}")
         if matches:
             entry.split = listed[matches[0]]
         elif (entry.split or "train") in defined:
-            corpus.skipped.append(Skip(entry.id, "not in any split list"))
+            corpus.skipped.append(Skip(entry.id, "not in any split list", failed=False))
             continue
         kept.append(entry)
     if unmatched := defined - {listed[name] for name in listed.keys() - unused}:
@@ -92,18 +95,17 @@ def _read_lists(lists: tuple[Path, ...], listed_clip: Callable[[str, str], str])
 
 
 def _canonical(name: str) -> str:
-    path = PurePosixPath(" ".join(unicodedata.normalize("NFC", name).casefold().split()).replace("\\", "/"))
+    plain = " ".join(unicodedata.normalize("NFC", name).casefold().strip('"').split())
+    path = PurePosixPath(plain.replace("\\", "/"))
     return str(path.with_suffix("") if path.suffix in VIDEO_SUFFIXES else path)
 
 
-def _names(entry: Entry, root: Path) -> Iterator[str]:
-    """Every way for a list to mean this clip, the most exact first."""
-    yield _canonical(entry.id)
-    if entry.footage.path.is_relative_to(root) and entry.footage.path != root:
-        yield _canonical(relative_id(entry.footage.path, root))
-    yield from map(str, PurePosixPath(_canonical(entry.id)).parents[:-1])
-    if entry.speaker:
-        yield _canonical(entry.speaker)
+def _names(entry: Entry, root: Path) -> tuple[list[str], list[str]]:
+    """What a list may call this clip, and what it may call the groups that hold it, the narrowest first."""
+    clip, path = PurePosixPath(_canonical(entry.id)), entry.footage.path
+    wider = [*map(str, clip.parents[:-1]), *([_canonical(entry.speaker)] if entry.speaker else [])]
+    files = [_canonical(path.relative_to(root).as_posix())] if path.is_relative_to(root) else []
+    return [str(clip), *(name for name in files if name not in wider)], wider
 
 
 def _hold_out(entries: list[Entry], splits: list[str], by_class: bool) -> None:

@@ -5,6 +5,7 @@ from the journal, so new transcripts or splits need no new crops.
 """
 
 import json
+import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -88,7 +89,7 @@ class StoreWriter:
 @contextmanager
 def open_store(folder: Path, info: DataInfo) -> Iterator[StoreWriter]:
     """Start a store in a vacant folder, or reopen one that was made with the same settings."""
-    if not (folder / INFO_FILE).is_file():
+    if is_new := not (folder / INFO_FILE).is_file():
         with whole_folder(folder) as scratch:
             _write_info(scratch, info)
     earlier = read_info(folder)
@@ -103,7 +104,13 @@ def open_store(folder: Path, info: DataInfo) -> Iterator[StoreWriter]:
             stack.enter_context(FileLock(folder / ".lock", blocking=False))
         except Timeout as error:
             raise LipreadError(f"{folder}: another prepare is writing to it") from error
-        yield StoreWriter(folder, info)
+        store = StoreWriter(folder, info)
+        try:
+            yield store
+        finally:
+            if is_new and not store.stored and not read_info(folder).splits:
+                stack.close()
+                shutil.rmtree(folder, ignore_errors=True)
 
 
 def _write_info(folder: Path, info: DataInfo) -> None:

@@ -63,14 +63,18 @@ def prepare(
         )
     if outcome.reused:
         say(f"{outcome.reused} clips were already prepared")
-    for skip in outcome.skipped[:SKIPS_SHOWN]:
-        say(f"warning: skipped {skip.id}: {skip.reason}")
+    for skip in sorted(outcome.skipped, key=lambda skip: not skip.failed)[:SKIPS_SHOWN]:
+        say(f"{'error' if skip.failed else 'warning'}: skipped {skip.id}: {skip.reason}")
     if outcome.skipped:
-        say(f"warning: {len(outcome.skipped)} skipped in all; see {output / preparation.SKIPPED_FILE}")
+        say(
+            f"warning: {len(outcome.skipped)} skipped, and the rest are ready; see {output / preparation.SKIPPED_FILE}"
+        )
     data = PreparedData(output)
     for name in data.splits:
         frames = data.split(name).frames
         print(f"{name}: {len(frames)} clips, {frames.sum() / data.info.frame_rate / 60:.1f} minutes")
+    if any(skip.failed for skip in outcome.skipped):
+        raise typer.Exit(1)
 
 
 def _crop_settings(

@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
-from lipread.corpora.corpus import Corpus, Entry, Source, shift_words
+from lipread.corpora.corpus import Corpus, Entry, LeftOut, Source, shift_words
 from lipread.corpora.footage import VideoFile
 from lipread.corpora.sidecars import LABEL_NOTE, TEXT_SUFFIXES, Video, find_videos
 from lipread.corpora.speech import spoken_text, spoken_words
@@ -57,7 +57,7 @@ def _places(videos: list[Video], root: Path) -> list[tuple[str, list[str]]]:
     chains = [path.split("/")[:-1] for path in paths]
     splits = [next(filter(None, map(split_named, chain)), "") for chain in chains]
     # A lone folder called "test" or "train" is more likely a class than a split.
-    divided = all(splits)
+    divided = all(splits) or len(set(splits) - {""}) > 1
     chains = [[name for name in chain if not (divided and split_named(name))] for chain in chains]
     shared = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*chains, strict=False))))
     return [(split if divided else "", chain[shared:]) for split, chain in zip(splits, chains, strict=True)]
@@ -67,7 +67,7 @@ def _choose_sidecar(video: Video) -> Path:
     """Subtitles before plain text, and anything of the user's before a model's labels."""
     paths = list(video.sidecars)
     if not paths:
-        raise LipreadError(f"{video.path}: no .txt, .srt or .vtt beside it; lipread label can write one")
+        raise LeftOut(f"{video.path}: no .txt, .srt or .vtt beside it; lipread label can write one")
     own_name = video.name + paths[0].suffix
     if video.has_namesake and video.path.suffix.lower() not in paths[0].stem.lower():
         raise LipreadError(f"{paths[0]}: fits several videos; name it {own_name}")
@@ -86,7 +86,7 @@ def _transcribed(whole: Entry, footage: VideoFile, sidecar: Path) -> list[Entry]
     else:
         entries = list(_cut_at_cues(whole, footage, _unroll(read_cues(sidecar))))
     if not entries:
-        raise LipreadError(f"{sidecar}: holds no spoken words")
+        raise LeftOut(f"{sidecar}: holds no spoken words")
     return entries
 
 

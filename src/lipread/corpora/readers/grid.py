@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from lipread.corpora.corpus import Corpus, Entry, Source
+from lipread.corpora.corpus import Corpus, Entry, LeftOut, Source
 from lipread.corpora.footage import VideoFile
 from lipread.corpora.tree import VIDEO_SUFFIXES, find_files, read_lines
 from lipread.errors import LipreadError
@@ -42,9 +42,9 @@ def read(source: Source) -> Corpus:
             continue
         with corpus.skipping(path.relative_to(root).as_posix()):
             if not _NAME.fullmatch(path.stem) or not (speaker := _speaker(path)):
-                raise LipreadError(f"{path}: not named like a GRID clip (s1/bbaf2n.mpg)")
+                raise LeftOut(f"{path}: not named like a GRID clip (s1/bbaf2n.mpg)")
             if (first := videos[speaker].setdefault(path.stem.lower(), path)) != path:
-                raise LipreadError(f"{path}: the same clip as {first}")
+                raise LeftOut(f"{path}: the same clip as {first}")
     for speaker, clips in videos.items():
         timed = _own_alignments(speaker, set(clips), alignments)
         for name, path in clips.items():

@@ -38,7 +38,9 @@ def read(source: Source) -> Corpus:
     for path in tensors:
         clip_id, label = relative_id(path, source.root), labels.get(path)
         if not label or not (text := spoken_text(label.value) if sentences else label.value):
-            corpus.skipped.append(Skip(clip_id, f"{path}: no JSON file gives its label or its text"))
+            corpus.skipped.append(
+                Skip(clip_id, f"{path}: no JSON file gives its label or its text", failed=True)
+            )
             continue
         split = label.split or _split_in(path.parent.relative_to(source.root).as_posix())
         corpus.entries.append(Entry(clip_id, text, ArrayFile(path), split, label.speaker))

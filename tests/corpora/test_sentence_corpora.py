@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+from support.trees import entries_of, prepared, put, put_video, put_wav, tone
+
+from lipread.corpora.catalogue import read_corpus
+from lipread.errors import LipreadError
+from lipread.text.transcript import Word
+
+PROGRAMME = "5535415699068794046"
+TIMED = "Text:  IT'S {LG} 20\nConf:  4\n\nWORD START END ASDSCORE\nIT'S 0.02 0.1 3.1\n{LG} 0.1 0.2 1\n20 0.2 0.38 4.5\n"
+WORDS = (Word("it's", 0.02, 0.1), Word("20", 0.2, 0.38))
+
+
+def put_clip(stem, transcript="Text:  HELLO THERE\nConf:  3\n"):
+    put_video(stem.with_suffix(".mp4"))
+    put(stem.with_suffix(".txt"), transcript)
+
+
+def build_lrs2(home, lists):
+    for number in range(1, 5):
+        put_clip(home / "main" / PROGRAMME / f"0000{number}")
+    put_clip(home / "pretrain" / PROGRAMME / "00001", TIMED)
+    for name, line in {"pretrain": "00001", "train": "00001", "val": "00002", "test": "00003 NF"}.items():
+        put(lists / f"{name}.txt", f"{PROGRAMME}/{line}\n")
+
+
+@pytest.mark.parametrize("lists", ["lrs2/mvlrs_v1", "lrs2", "elsewhere"])
+def test_lrs2_wherever_its_lists_are(cli, tmp_path, lists):
+    build_lrs2(tmp_path / "lrs2/mvlrs_v1", tmp_path / lists)
+    for leftover in ["wav", "npy", "png"]:
+        put(tmp_path / f"lrs2/mvlrs_v1/main/{PROGRAMME}/00001.{leftover}", "")
+    options = ["--splits", tmp_path / lists] if lists == "elsewhere" else []
+    _, clips = prepared(cli, "lrs2", tmp_path / "lrs2/mvlrs_v1", "--cropped", *options)
+    splits = [clips[f"main/{PROGRAMME}/0000{number}"].split for number in range(1, 5)]
+    assert splits == ["train", "val", "test", "unlisted"]
+    assert clips[f"main/{PROGRAMME}/00001"].text == "hello there"
+    timed = clips[f"pretrain/{PROGRAMME}/00001"]
+    assert (timed.split, timed.text, timed.words) == ("pretrain", "it's 20", WORDS)
+
+
+def test_lrs2_without_its_lists_says_where_they_go(tmp_path):
+    build_lrs2(tmp_path / "a/mvlrs_v1", tmp_path / "elsewhere")
+    with pytest.raises(LipreadError, match="separate downloads"):
+        read_corpus("lrs2", tmp_path / "a")
+
+
+def test_lrs3_validates_on_whole_talks_of_trainval(tmp_path):
+    for talk in range(10):
+        for number in [50001, 50002]:
+            put_clip(tmp_path / f"trainval/-talk{talk}/{number}")
+    put_clip(tmp_path / "test/talk/00001")
+    boxes = "Ref:  x\n\nFRAME \tX \tY \tW \tH\n000100 \t0.4 \t0.2 \t0.1 \t0.2\n\nWORD"
+    put_clip(tmp_path / "pretrain/talk/00001", TIMED.replace("\nWORD", boxes))
+    put_clip(tmp_path / "pretrain/talk/00002", "Text:  {NS}\n")
+    corpus = read_corpus("lrs3", tmp_path)
+    entries = entries_of(corpus)
+    assert entries["pretrain/talk/00001"].words == WORDS
+    assert entries["test/talk/00001"].split == "test"
+    first, second = (entry for entry in corpus.entries if entry.split == "val")
+    assert first.speaker == second.speaker and first.id.startswith("trainval/-talk")
+    assert [skip.id for skip in corpus.skipped] == ["pretrain/talk/00002"]
+
+    put(tmp_path / "lists/valid.txt", "trainval/-talk3/50002\n")
+    listed = read_corpus("lrs3", tmp_path, splits=tmp_path / "lists").entries
+    assert [entry.id for entry in listed if entry.split == "val"] == ["trainval/-talk3/50002"]
+    assert sum(entry.split == "train" for entry in listed) == 19
+
+
+def test_auto_avsr(cli, tmp_path):
+    root = tmp_path / "crops"
+    names = ["pretrain/talk/00001_00", "trainval/talk/50001", "test/other/00001"]
+    rows = [f"lrs3,lrs3_video_seg24s/{name}.mp4,10,2 3 2\n" for name in names]
+    put_video(root / f"lrs3/lrs3_video_seg24s/{names[0]}.mp4")
+    put_wav(root / f"lrs3/lrs3_video_seg24s/{names[0]}.wav", tone(0.5))
+    put(root / f"lrs3/lrs3_text_seg24s/{names[0]}.txt", "FROM THE TEXT TREE")
+    for name in names[1:]:
+        put_video(root / f"lrs3/lrs3_video_seg24s/{name}.mp4", sound=0.4)
+    put(root / "unigram5000_units.txt", "<unk> 1\n\u2581GO 2\nNE 3\n")
+    for name, lines in {
+        "train_*": rows[:2],
+        "train_*.4.0": rows[:1],
+        "val_*": rows[2:],
+        "test_*": rows[2:],
+    }.items():
+        put(root / f"labels/lrs3_{name.replace('*', 'transcript_lengths_seg24s')}.csv", "".join(lines))
+    data, clips = prepared(cli, "auto_avsr", root)
+    first, muxed, test = (clips[f"lrs3/{name}"] for name in names)
+    assert sum(len(data.split(name)) for name in data.splits) == 3
+    assert (first.text, muxed.text, test.split) == ("from the text tree", "gone go", "test")
+    assert np.abs(data.audio(first) - tone(0.4)).max() < 0.01
+    assert muxed.has_audio
+
+
+def build_av_hubert(root):
+    for split, name in {
+        "train": "trainval/a/50001",
+        "valid": "trainval/b/50001",
+        "test": "test/c/00001",
+    }.items():
+        put_video(root / f"video/{name}.mp4")
+        put_wav(root / f"audio/{name}.wav", tone(0.4))
+        row = f"{name}\t/gone/lrs3/video/{name}.mp4\t/gone/lrs3/audio/{name}.wav\t10\t6400"
+        put(root / f"30h_data/{split}.tsv", f"/\n{row}\n")
+        put(root / f"30h_data/{split}.wrd", f"words of {split}\n")
+    put(root / "30h_data/dict.wrd.txt", "words 1\n")
+
+
+@pytest.mark.parametrize("folder", ["lrs3", "lrs3/30h_data"])
+def test_av_hubert_after_the_data_has_moved(cli, tmp_path, folder):
+    build_av_hubert(tmp_path / "lrs3")
+    _, clips = prepared(cli, "av-hubert", tmp_path / folder)
+    clip = clips["trainval/b/50001"]
+    assert (len(clips), clip.split, clip.text, clip.has_audio) == (3, "val", "words of valid", True)
+
+
+def test_av_hubert_transcripts_must_match_the_rows(tmp_path):
+    build_av_hubert(tmp_path)
+    put(tmp_path / "30h_data/test.wrd", "one\ntwo\n")
+    with pytest.raises(LipreadError, match="2 transcripts for 1 clips"):
+        read_corpus("av-hubert", tmp_path)
