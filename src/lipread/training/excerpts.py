@@ -1,6 +1,7 @@
 """Prepared clips as excerpts, and the partners and voices that augmentation draws on."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -11,12 +12,17 @@ from lipread.arrays import SAMPLE_RATE, Floats, Integers, Pixels
 from lipread.corpora.prepared import PreparedData
 from lipread.training.augment.excerpt import Excerpt, Span
 
+if TYPE_CHECKING:
+    from lipread.corpora.direct import DirectData
+
 # A small corpus is decoded only once. A large one gains nothing from a cache, so this one never evicts.
 _CACHE_BYTES = 512 << 20
 
 
 class Excerpts:
-    def __init__(self, data: PreparedData, split: str, shrink: int | None, *, audio: bool) -> None:
+    def __init__(
+        self, data: "PreparedData | DirectData", split: str, shrink: int | None, *, audio: bool
+    ) -> None:
         """Without `shrink`, the picture is not read."""
         self.data, self.clips = data, data.split(split)
         self._shrink, self._audio = shrink, audio
@@ -51,7 +57,7 @@ class Excerpts:
         return other if alike and found.words else None
 
     def voice(self, rng: Generator) -> Floats:
-        """The sound of a random clip. Speakers with few clips are favoured, so that babble has many voices."""
+        """The sound of a random clip. Rare speakers are favoured, so that babble has many voices."""
         indices, shares = self._voices
         return self._sound(int(indices[np.searchsorted(shares, rng.random() * shares[-1])]))
 
