@@ -7,7 +7,12 @@ import platform
 
 import torch
 from lightning.fabric import Fabric
-from lightning.fabric.plugins.environments import LightningEnvironment
+from lightning.fabric.plugins.environments import (
+    ClusterEnvironment,
+    LightningEnvironment,
+    SLURMEnvironment,
+    TorchElasticEnvironment,
+)
 
 from lipread.errors import LipreadError
 from lipread.training.recipe import Machine
@@ -24,7 +29,7 @@ def launch(machine: Machine) -> Fabric:
     if machine.threads:
         torch.set_num_threads(machine.threads)
     cuda = machine.device != "cpu" and torch.cuda.is_available()
-    nodes, devices = _started_for_us() or (1, machine.devices or (torch.cuda.device_count() if cuda else 1))
+    environment, nodes, devices = _cluster(machine.devices or (torch.cuda.device_count() if cuda else 1))
     if cuda and devices > torch.cuda.device_count():
         raise LipreadError(f"{devices} devices were asked for, and there are {torch.cuda.device_count()}")
     for chatty in ("lightning.fabric", "lightning.pytorch"):
@@ -36,7 +41,7 @@ def launch(machine: Machine) -> Fabric:
         strategy="ddp" if nodes * devices > 1 else "auto",
         devices=devices,
         num_nodes=nodes,
-        plugins=None if _started_for_us() else LightningEnvironment(),
+        plugins=environment,
     )
     fabric.launch()
     return fabric
@@ -72,13 +77,15 @@ def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error)
 
 
-def _started_for_us() -> tuple[int, int] | None:
-    """The number of machines, and of processes on each, if a launcher has started several."""
-    if "TORCHELASTIC_RUN_ID" in os.environ:
+def _cluster(devices: int) -> tuple[ClusterEnvironment, int, int]:
+    """Who starts the processes, the number of machines, and the number of processes on each."""
+    if TorchElasticEnvironment.detect():
         local = int(os.environ["LOCAL_WORLD_SIZE"])
-        return int(os.environ["WORLD_SIZE"]) // local, local
+        return TorchElasticEnvironment(), int(os.environ["WORLD_SIZE"]) // local, local
     # Only srun sets the step's variables: a batch script's own shell is one process.
     if (tasks := int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))) > 1:
+        if "SLURM_NTASKS_PER_NODE" not in os.environ:
+            raise LipreadError("under Slurm, ask for one task for each device with --ntasks-per-node")
         nodes = int(os.environ["SLURM_STEP_NUM_NODES"])
-        return nodes, tasks // nodes
-    return None
+        return SLURMEnvironment(auto_requeue=False), nodes, tasks // nodes
+    return LightningEnvironment(), 1, devices

@@ -7,6 +7,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 from lipread.face.settings import CropSettings
 from lipread.models.architecture import Architecture
 from lipread.models.language import LanguageSettings
+from lipread.search.settings import SearchSettings
 from lipread.settings import Settings
 from lipread.training.augment.settings import AugmentSettings
 from lipread.training.objective import ObjectiveSettings
@@ -84,6 +85,8 @@ class Recipe(Settings):
     model: Architecture | None = None
     # In place of a model: learn the text alone.
     language_model: LanguageSettings | None = None
+    # How the model is searched. By default, as the model that it starts from, or else plainly.
+    search: SearchSettings | None = None
     tokens: TokenSettings = TokenSettings()
     # Parts that are never trained, by their names in the model: "video", "video.trunk", "backend".
     frozen: tuple[str, ...] = ()

@@ -11,6 +11,8 @@ from torch import Tensor
 from lipread.arrays import Integers
 from lipread.corpora.prepared import PreparedData
 from lipread.errors import LipreadError
+from lipread.search.constrained import GrammarSearch
+from lipread.search.grammar import Grammar
 from lipread.text.tokens import Tokenizer
 from lipread.training.batch import Batch
 from lipread.training.batches import Mixture
@@ -38,6 +40,8 @@ class SpeechCourse:
         self.recipe, self.data, self.fabric, self.cache = recipe, data, fabric, cache
         self.model, self.info = start
         self.tokenizer = Tokenizer(self.info.token_kind, self.info.tokens)
+        grammar = Grammar.parse(self.info.grammar) if self.info.grammar else None
+        self._search = grammar and GrammarSearch(grammar, self.tokenizer, self.info.search.hold)
         self._usable, self.left_out = {}, list[tuple[str, str]]()
         for each in data:
             check_crop(each, self.info, self.model.architecture)
@@ -60,12 +64,12 @@ class SpeechCourse:
             weights[0][self._held_out] = 0
             checks = [("held-out", stage.split, self._held_out)]
         # An excerpt is not a sentence of the grammar.
-        grammar = None if stage.words else self.info.grammar
+        search = None if stage.words else self._search
         validations = []
         for name, source, among in checks:
             dataset = self._dataset(self.data[0], source, stage.words, training=False)
             validations.append(
-                SpeechValidation(name, dataset, among, settings.validation_clips, self.model, grammar)
+                SpeechValidation(name, dataset, among, settings.validation_clips, self.model, search)
             )
         return Lesson(Mixture(parts, weights, settings.shares), validations)
 

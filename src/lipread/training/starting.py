@@ -17,7 +17,7 @@ from lipread.models.speech_model import SpeechModel
 from lipread.models.storage import load_module
 from lipread.runtime.folder import ModelInfo
 from lipread.search.settings import SearchSettings
-from lipread.text.tokens import Tokenizer
+from lipread.text.tokens import BLANK, Tokenizer
 from lipread.training.recipe import Recipe
 from lipread.training.run_folder import RunFolder
 from lipread.training.vocabulary import choose_tokens
@@ -25,7 +25,6 @@ from lipread.training.vocabulary import choose_tokens
 log = logging.getLogger(__name__)
 
 PARTS = ("video", "audio", "fusion", "backend", "head")
-ATTENTION_BEAM = 10
 
 Table = dict[str, Any]
 
@@ -58,6 +57,7 @@ def first_model(recipe: Recipe, data: Sequence[PreparedData], donors: Sequence[T
     if donors and untrained:
         log.info("new parts: %s", ", ".join(untrained))
     _check_frozen(recipe, model, untrained)
+    kept = None if "head" in untrained else first
     crops = [donor.info.crop for donor in donors if "video" in donor.info.streams]
     licences = dict.fromkeys([recipe.licence, *(donor.info.licence for donor in donors)])
     info = ModelInfo(
@@ -70,12 +70,11 @@ def first_model(recipe: Recipe, data: Sequence[PreparedData], donors: Sequence[T
         crop=crops[0] if crops else recipe.crop or source.crop,
         frame_rate=architecture.frame_rate,
         grammar=None if tokenizer.kind == "classes" else source.grammar,
-        search=SearchSettings(beam_size=ATTENTION_BEAM if architecture.head.kind == "attention" else 1),
+        search=recipe.search or (kept.search if kept else SearchSettings()),
+        end_token=kept.end_token if kept else BLANK,
         domain=recipe.domain,
         licence="; ".join(filter(None, licences)),
     )
-    if first and "head" not in untrained:
-        info = info.model_copy(update={"search": first.search, "end_token": first.end_token})
     return Trained(model, describe(model, info))
 
 

@@ -10,7 +10,6 @@ from torch import Tensor
 from lipread.arrays import Integers
 from lipread.models.speech_model import SpeechModel
 from lipread.search.constrained import GrammarSearch
-from lipread.search.grammar import Grammar
 from lipread.search.greedy import greedy_search
 from lipread.text.scoring import score
 from lipread.training.batch import Batch
@@ -47,7 +46,7 @@ class Validation:
 
 
 class SpeechValidation(Validation):
-    """Reads the streams that the dataset has, by the search that `evaluate` uses by default for CTC."""
+    """Reads the streams that the dataset has: greedily, unless there is a search under a grammar."""
 
     def __init__(
         self,
@@ -56,11 +55,10 @@ class SpeechValidation(Validation):
         among: Integers,
         limit: int | None,
         model: SpeechModel,
-        grammar: str | None,
+        search: GrammarSearch | None,
     ) -> None:
-        self.model, self.tokenizer = model, dataset.tokenizer
+        self.model, self.tokenizer, self.search = model, dataset.tokenizer, search
         self.measures = ("loss", "error" if self.tokenizer.kind == "classes" else "WER")
-        self.search = GrammarSearch(Grammar.parse(grammar), self.tokenizer) if grammar else None
         super().__init__(name, dataset, among, limit)
 
     def sums(self, batch: Batch) -> list[tuple[float, int]]:
@@ -76,5 +74,5 @@ class SpeechValidation(Validation):
 
     def _read(self, log_probs: Tensor) -> str:
         if self.search:
-            return self.search.search(log_probs.numpy()).text
+            return self.search.search(log_probs.numpy(), insist=True).text
         return self.tokenizer.decode(greedy_search(log_probs.numpy()))

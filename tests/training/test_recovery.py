@@ -1,0 +1,138 @@
+import subprocess
+import sys
+import time
+
+import pytest
+import torch
+from support.toy_speech import HEARING
+
+from lipread.errors import LipreadError
+from lipread.training import speech_course
+from lipread.training.run_folder import RunFolder
+
+# Every source of chance at once.
+EVENTFUL = [
+    *HEARING,
+    "objective.only_audio=0.3",
+    "objective.mixup=0.2",
+    "augment={flip=0.5, speed=[0.8, 1.2], splice=0.5, babble=0.5}",
+    "optimiser.kind=muon",
+    "curriculum.words=[1, 2]",
+    "curriculum.schedule={kind='plateau', epochs=4, patience=1, floor=0.5}",
+    "data.batch_frames=60",
+]
+EVERY_STEP = "machine.checkpoint_seconds=0"
+
+
+def assert_same_outcome(run, other):
+    for which in ("last", "best"):
+        torch.testing.assert_close(run.load(which)[1]["model"], other.load(which)[1]["model"], rtol=0, atol=0)
+    ours, theirs = (
+        [
+            {key: value for key, value in row.items() if "seconds" not in key}
+            for row in each.load("last")[0].history
+        ]
+        for each in (run, other)
+    )
+    assert ours == theirs
+
+
+@pytest.fixture(scope="module")
+def unbroken(fit, tmp_path_factory):
+    return fit(tmp_path_factory.mktemp("unbroken") / "run", *EVENTFUL)
+
+
+def test_a_run_killed_in_mid_curriculum_ends_as_an_unbroken_one(fit, unbroken, toy, tiny, tmp_path):
+    run = RunFolder(tmp_path / "run")
+    command = [sys.executable, "-m", "lipread", "train", tiny, "--data", toy.path, "-o", run.path]
+    with subprocess.Popen([*command, *EVENTFUL, EVERY_STEP], stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if line.startswith("2-word"))
+        time.sleep(0.01)
+        process.kill()
+    assert 0 < run.load("last")[0].steps < unbroken.load("last")[0].steps
+    assert_same_outcome(fit(run.path, *EVENTFUL), unbroken)
+    assert not list(run.path.glob(".partial-*"))
+
+
+def test_a_run_stopped_again_and_again_ends_as_an_unbroken_one(fit, unbroken, tmp_path):
+    def stop_every_fifth_step(done, total):
+        steps.append(done)
+        if len(steps) % 5 == 0:
+            raise KeyboardInterrupt
+
+    steps, run = [], None
+    while run is None:
+        try:
+            run = fit(tmp_path / "run", *EVENTFUL, EVERY_STEP, on_step=stop_every_fifth_step)
+        except KeyboardInterrupt:
+            continue
+    assert len(steps) > unbroken.load("last")[0].steps > 20
+    assert_same_outcome(run, unbroken)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="workers start slowly where they cannot fork")
+def test_loader_workers_do_not_change_the_outcome(fit, tmp_path):
+    options = ["schedule.epochs=1", "augment.flip=0.5"]
+    assert_same_outcome(fit(tmp_path / "a", *options), fit(tmp_path / "b", *options, "machine.workers=2"))
+
+
+def test_another_command_does_not_resume_a_run(fit, unbroken):
+    with pytest.raises(LipreadError, match=r"started with optimiser\.rate=0\.02"):
+        fit(unbroken.path, *EVENTFUL, "optimiser.rate=0.5")
+
+
+def test_two_runs_cannot_share_a_folder(fit, tmp_path):
+    with RunFolder(tmp_path / "run").claimed(), pytest.raises(LipreadError, match="another process"):
+        fit(tmp_path / "run")
+
+
+def alter_loss(monkeypatch, change):
+    real = speech_course.batch_loss
+    monkeypatch.setattr(
+        speech_course, "batch_loss", lambda model, batch, *rest: real(model, change(batch), *rest)
+    )
+
+
+def test_running_out_of_memory_lowers_the_budget_and_goes_on(fit, tmp_path, monkeypatch):
+    fitted = []
+
+    def small_memory(batch):
+        if len(batch.lengths) > 2:
+            torch.empty(1 << 60, dtype=torch.uint8)
+        fitted.append(len(batch.lengths))
+        return batch
+
+    alter_loss(monkeypatch, small_memory)
+    progress, _ = fit(tmp_path / "run").load("last")
+    assert (progress.steps, progress.pass_frames, sum(fitted)) == (8, 50, 40)
+
+
+def test_running_out_of_memory_on_one_clip_stops_with_a_reason(fit, tmp_path, monkeypatch):
+    def no_memory(batch):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    alter_loss(monkeypatch, no_memory)
+    with pytest.raises(LipreadError, match="out of memory on one clip of 20 frames"):
+        fit(tmp_path / "run")
+
+
+def test_a_step_that_is_not_finite_is_counted_and_leaves_no_trace(fit, tmp_path, monkeypatch):
+    factors = iter([1, torch.nan, 1, torch.inf, 1, 1, 1, 1])
+    alter_loss(monkeypatch, lambda batch: batch._replace(video=batch.video * next(factors)))
+    progress, states = fit(tmp_path / "run").load("last")
+    assert (progress.steps, progress.skipped_steps) == (8, 2)
+    assert all(tensor.isfinite().all() for tensor in states["model"].values())
+
+
+def test_a_run_of_such_steps_stops_with_a_reason(fit, tmp_path, monkeypatch):
+    alter_loss(monkeypatch, lambda batch: batch._replace(video=batch.video * torch.nan))
+    with pytest.raises(LipreadError, match="not finite for 20 steps in a row"):
+        fit(tmp_path / "run", "schedule.epochs=9")
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
+def test_mixed_precision_learns(fit, tmp_path, precision):
+    rows = (
+        fit(tmp_path / "run", f"machine.precision={precision}", "schedule.epochs=4").load("last")[0].history
+    )
+    assert 0 < rows[-1]["train loss"] < 0.8 * max(row["train loss"] for row in rows)
