@@ -27,7 +27,9 @@ def topics() -> list[str]:
 
 def measure(side: Call | Process, row: Row, repeats: int) -> Measurement:
     command = [sys.executable, "-m", "benchmarks.stopwatch", "process", *side.command(repeats)]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8")
+    # An installed package has its bytecode cached, so a checkout may have too.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, encoding="utf-8")
     if done.returncode:
         raise RuntimeError(f"{side.name} failed:\n{done.stderr}")
     result = json.loads(done.stdout)

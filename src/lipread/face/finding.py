@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,13 +17,15 @@ from lipread.media.picture import Picture
 
 MAX_FACES = 64
 # Change is judged on a thumbnail with this many cells along its longer side.
-_CELLS = 64
-_FEWEST_CHANGED_CELLS = 4
+_CELLS = 128
+# A newcomer changes most of a square this large, as a share of the view. A swaying outline does not.
+_SMALLEST_FACE = 0.04
+_MOST_OF_IT = 0.6
 # The picture is also searched in tiles down to this side, in which a readable face is large enough to find.
 _SMALLEST_TILE = 480
 # Searches beyond the plain one of the whole picture: how many can be saved up, and are earned a second.
 _MOST_CREDIT = 12
-_CREDIT_WITH_FACES, _CREDIT_WITHOUT = 1.5, 12.0
+_CREDIT_WITH_FACES, _CREDIT_WITHOUT = 1.25, 5.0
 # In seconds. The whole picture is searched this often even if it seems the same.
 _LONGEST_REST = 5.0
 
@@ -79,10 +82,11 @@ class FaceFinder:
     def _changed(self, view: _View, thumbnail: NDArray[np.int16], faces: Sequence[Square]) -> bool:
         if view.thumbnail is None:
             return True
-        changed = np.abs(thumbnail - view.thumbnail) > max(int(thumbnail.max()) // 12, 3)
+        changed = (np.abs(thumbnail - view.thumbnail) > max(int(thumbnail.max()) // 16, 2)).astype(np.float32)
         for face in faces:
-            changed[self._cells(face)] = False
-        return np.count_nonzero(changed[self._cells(view.square)]) >= _FEWEST_CHANGED_CELLS
+            changed[self._cells(face)] = 0
+        side = max(round(_SMALLEST_FACE * view.square.side / self._cell), 2)
+        return bool(cv2.blur(changed, (side, side))[self._cells(view.square)].max(initial=0) > _MOST_OF_IT)
 
     def _cells(self, square: Square) -> tuple[slice, ...]:
         reach = np.array([-0.5, 0.5]) * square.side

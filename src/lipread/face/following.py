@@ -2,12 +2,14 @@
 
 import cmath
 from dataclasses import replace
+from functools import cached_property
 from typing import cast
 
+import cv2
 import numpy as np
 
 from lipread.arrays import Floats, Pixels
-from lipread.face.geometry import JITTER, Points, Square, anchors_of, eye_line, similarity
+from lipread.face.geometry import JITTER, MOUTH, Points, Square, anchors_of, eye_line, similarity
 from lipread.face.networks import find_landmarks, square_round
 from lipread.media.picture import Picture
 
@@ -19,6 +21,8 @@ _UNCHANGED = 0.9
 _SAME_PERSON = 0.78
 # A face that matched this well was at rest, and only a cut then changes the head this much in a frame.
 _AT_REST, _SAME_HEAD = 0.96, 0.92
+# Lips that correlate this well have not moved, so the last landmarks still hold.
+_SAME_LIPS = 0.96
 # In eye distances: a head that has moved this far has probably turned too.
 _FAR_MOVE = 0.25
 # In pixels, between the outer corners.
@@ -33,16 +37,16 @@ class Sighting:
 
     def __init__(self, picture: Picture, square: Square, anchors: Points) -> None:
         self.square, self.anchors = square, anchors
-        head = picture.sample(square.region(_HEAD_SIZE), _HEAD_SIZE, _HEAD_SIZE, "rgb")
-        self._head = _normalised(head)
+        self._picture = picture
         eyes = eye_line(self.anchors)
         self.eye_distance = abs(eyes)
         self._step = eyes / _PATCH_EYE_DISTANCE
         self._centre = complex(self.anchors[:3].mean())
-        self._look = self._patch(picture, 0)
-        down, across = np.gradient(self._look.reshape(_PATCH_HEIGHT, _PATCH_WIDTH))
+        self._look = self._eyes(picture, 0)
+        image = self._look.reshape(_PATCH_HEIGHT, _PATCH_WIDTH)
+        slopes = np.array([cv2.Sobel(image, -1, x, 1 - x, ksize=1, scale=0.5).ravel() for x in (1, 0)])
         # Least squares for the shift that explains a small change in the patch (Lucas and Kanade).
-        self._to_shift = -np.linalg.pinv(np.column_stack([across.ravel(), down.ravel()]))
+        self._to_shift = -cv2.invert(slopes @ slopes.T)[1] @ slopes
 
     @classmethod
     def at(cls, picture: Picture, square: Square, *, new: bool = False) -> "Sighting | None":
@@ -64,12 +68,15 @@ class Sighting:
     def locate(self, picture: Picture, shift: complex) -> tuple[complex, float]:
         """How far the face has moved, starting from a guess, and how well it matches there."""
         for _ in range(4):
-            patch = self._patch(picture, shift)
+            patch = self._eyes(picture, shift)
             move = complex(*(self._to_shift @ (patch - self._look)).tolist())
             shift += move * self._step
             if abs(move) < 0.25:
                 break
         return shift, float(patch @ self._look)
+
+    def same_lips(self, picture: Picture, shift: complex) -> bool:
+        return float(self._lips(picture, shift) @ self._lips(self._picture, 0)) > _SAME_LIPS
 
     def resembles(self, other: "Sighting", *, from_rest: bool = False) -> bool:
         """Whether this is the same face a moment later, and not another after a cut."""
@@ -81,9 +88,22 @@ class Sighting:
             and 0.75 < self.square.side / other.square.side < 1.33
         )
 
-    def _patch(self, picture: Picture, shift: complex) -> Floats:
-        region = similarity(self._step, complex(_PATCH_WIDTH, _PATCH_HEIGHT) / 2, self._centre + shift)
-        return _normalised(picture.sample(region, _PATCH_WIDTH, _PATCH_HEIGHT, "grey"))
+    @cached_property
+    def _head(self) -> Floats:
+        return _normalised(
+            self._picture.sample(self.square.region(_HEAD_SIZE), _HEAD_SIZE, _HEAD_SIZE, "rgb")
+        )
+
+    def _eyes(self, picture: Picture, shift: complex) -> Floats:
+        return _patch(picture, self._centre + shift, self._step)
+
+    def _lips(self, picture: Picture, shift: complex) -> Floats:
+        return _patch(picture, self.anchors[MOUTH] + shift, self._step * 2 / 3)
+
+
+def _patch(picture: Picture, centre: complex, step: complex) -> Floats:
+    region = similarity(step, complex(_PATCH_WIDTH, _PATCH_HEIGHT) / 2, centre)
+    return _normalised(picture.sample(region, _PATCH_WIDTH, _PATCH_HEIGHT, "grey"))
 
 
 def _normalised(pixels: Pixels) -> Floats:
@@ -106,6 +126,8 @@ class Track:
         # Whether a cut has put another face in its place.
         self.replaced = False
         self._stride, self._at_rest = stride, False
+        # The last frame in which the landmarks were found or confirmed, and how far the face has moved since.
+        self._key, self._shift = index, 0j
         self._measured(index, sighting)
 
     @property
@@ -120,7 +142,7 @@ class Track:
         self._at_rest = match > _AT_REST and abs(shift - self._shift) < JITTER * last.eye_distance
         if match > _UNCHANGED:
             self._shift = shift
-            if abs(index - self._key) < self._stride and abs(shift) < _FAR_MOVE * last.eye_distance:
+            if not self._needs_landmarks(index, picture):
                 self.path[index], self.seen = last.anchors + shift, index
                 return True
         sighting = Sighting.at(picture, self.square)
@@ -138,6 +160,15 @@ class Track:
         """Join the face as it is found again to where it was last seen."""
         self._spread(sighting.anchors - self.path[index], self.seen, index)
         self._measured(index, sighting)
+
+    def _needs_landmarks(self, index: int, picture: Picture) -> bool:
+        if abs(self._shift) > _FAR_MOVE * self.sighting.eye_distance or self._stride == 1:
+            return True
+        if abs(index - self._key) < self._stride:
+            return False
+        if self._at_rest and self.sighting.same_lips(picture, self._shift):
+            self._key = index
+        return self._key != index
 
     def _spread(self, error: Points, start: int, stop: int) -> None:
         """Share an error that has grown from one frame to another among the frames between."""

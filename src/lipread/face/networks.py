@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import cv2
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
@@ -49,9 +50,11 @@ class _Network:
     def __call__(self, image: Pixels) -> list[Floats]:
         # A dim picture is brightened, or the networks would miss its faces.
         white = min(max(2 * int(image.max()), 32), 255)
-        values = image[None] * np.float32((1 - self._low) / white) + np.float32(self._low)
+        scale, low = (1 - self._low) / white, self._low
         with self._lock:
-            self._interpreter.set_tensor(self._input, values)
+            cv2.addWeighted(
+                image, scale, image, 0, low, self._interpreter.tensor(self._input)()[0], cv2.CV_32F
+            )
             self._interpreter.invoke()
             return [self._interpreter.get_tensor(index) for index in self._outputs]
 
@@ -96,8 +99,8 @@ def find_landmarks(picture: Picture, square: Square, sureness: float = 0.0) -> P
     points, presence = _network("face_landmark", 0.0)(image)
     if presence.item() < sureness:
         return None
-    points = points.reshape(-1, 3).astype(np.float64) / _MESH_SIZE
-    return square.place(points[:, 0] + 1j * points[:, 1])
+    x, y, _ = points.reshape(-1, 3).T.astype(np.float64) / _MESH_SIZE
+    return square.place(x + 1j * y)
 
 
 def square_round(landmarks: Points) -> Square:

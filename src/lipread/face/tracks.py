@@ -9,8 +9,8 @@ from lipread.media.picture import Picture
 
 # All in seconds.
 _LONGEST_GAP = 0.5
-_SEARCH_INTERVAL = 0.5
-_EAGER_SEARCH_INTERVAL = 0.16
+# Between searches: while a face is missing, while there is none, and while all is well.
+_WHILE_MISSING, _WHILE_EMPTY, _WHILE_TRACKING = 0.16, 0.4, 0.8
 
 
 class FaceTracks:
@@ -56,7 +56,7 @@ class FaceTracks:
         index = recent[-1].index
         known = [track.square for track in self._active if track.seen == index]
         missing = [track for track in self._active if track.seen < index]
-        interval = _EAGER_SEARCH_INTERVAL if missing or not known else _SEARCH_INTERVAL
+        interval = _WHILE_MISSING if missing else _WHILE_TRACKING if known else _WHILE_EMPTY
         if self._finder is None or not (urgent or index + 1 - self._searched > interval * self._rate):
             return
         self._searched = index

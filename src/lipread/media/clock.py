@@ -35,8 +35,9 @@ def sample_count(index: int, frame_rate: int, frames: int = 1) -> int:
 class PictureClock:
     """Chooses a picture for each tick: the nearest, or a blend where pictures are scarcer than ticks."""
 
-    def __init__(self, frame_rate: int, first_index: int = 0) -> None:
-        self._rate = frame_rate
+    def __init__(self, frame_rate: int, first_index: int = 0, near: float = 0.003) -> None:
+        """A picture that is `near` a tick, in seconds, is never blended."""
+        self._rate, self._near = frame_rate, near
         self._next = first_index
         self._last: tuple[float, Picture] | None = None
         self._interval = 1 / frame_rate
@@ -55,9 +56,8 @@ class PictureClock:
         self._last, self._interval = (time, picture), time - before_time
         blends = 1.2 / self._rate < self._interval < _LONGEST_BLEND and before.width == picture.width
         while (early := time - self._next / self._rate) > -0.05 / self._rate:
-            progress = 1 - early / self._interval
-            if blends and 0.05 < progress < 0.95:
-                yield self._tick(Blend(before, picture, progress))
+            if blends and self._near < early < self._interval - self._near:
+                yield self._tick(Blend(before, picture, 1 - early / self._interval))
             elif early < min(self._interval, _LONGEST_BLEND) / 2:
                 yield self._tick(picture)
             else:

@@ -6,7 +6,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import av
 from av.container import InputContainer
@@ -78,7 +78,7 @@ def main_stream(container: InputContainer, kind: str) -> Stream | None:
 
 
 def restarts_clock(container: InputContainer) -> bool:
-    return bool(container.format.flags & Flags.ts_discont.value)
+    return bool(container.format.flags & cast(int, Flags.ts_discont.value))
 
 
 class Damage:
@@ -142,12 +142,15 @@ class _Timeline:
         self._offsets = [0.0]
         self._leaps: dict[int, int] = {}
         self._latest: dict[int, float] = {}
+        # Seconds per unit of each stream's timestamps. PyAV takes long to say.
+        self._ticks: dict[int, float] = {}
 
     def place(self, packet: "av.Packet[Any]") -> None:
         stamp = packet.pts if packet.dts is None else packet.dts
-        if stamp is None or not packet.time_base:
+        if stamp is None:
             return
-        tick, stream = float(packet.time_base), packet.stream_index
+        stream = packet.stream_index
+        tick = self._ticks.get(stream) or self._ticks.setdefault(stream, float(packet.time_base))
         leaps = self._leaps.setdefault(stream, len(self._offsets) - 1)
         time = stamp * tick + self._offsets[leaps]
         if (

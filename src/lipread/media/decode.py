@@ -79,7 +79,6 @@ class Media:
     def _pictures(self, frame_rate: int, first: int, threads: int | None) -> Generator[Frame]:
         if not self.has_video:
             return
-        clock = PictureClock(frame_rate, first)
         with open_container(self.path) as container, naming(self.path):
             stream = cast(av.VideoStream, main_stream(container, "video"))
             if (decoder := stream.codec_context) is None:
@@ -88,7 +87,12 @@ class Media:
             decoder.thread_type, decoder.thread_count = "AUTO", threads or 0
             decoder.options = {"max_pixels": str(2 * MAX_PIXELS)}
             packets = self._packets(container, stream, first / frame_rate)
-            frames = streams.decode(packets, decoder, self._damaged_at)
+            clock, interval = PictureClock(frame_rate, first), streams.frame_interval(stream)
+            # Other codecs do not mark reliably which frames nothing depends on.
+            if decoder.name == "h264" and interval < 0.9 / frame_rate and container.format.name != "avi":
+                packets = streams.sparing(packets, stream, self._origin, frame_rate)
+                clock = PictureClock(frame_rate, first, near=0.55 * interval)
+            frames = streams.decode(packets, stream, self._damaged_at)
             try:
                 for time, picture in streams.timed_pictures(frames, stream, self._origin):
                     yield from clock.push(time, picture)
@@ -101,10 +105,10 @@ class Media:
             return
         with open_container(self.path) as container:
             stream = cast(av.AudioStream, main_stream(container, "audio"))
-            if (decoder := stream.codec_context) is None:
+            if stream.codec_context is None:
                 self._damage.undecodable("sound")
                 return
-            frames = streams.decode(self._packets(container, stream, start), decoder, self._damaged_at)
+            frames = streams.decode(self._packets(container, stream, start), stream, self._damaged_at)
             try:
                 yield from streams.timed_sound(frames, self._origin)
             except av.FFmpegError:

@@ -60,7 +60,7 @@ class DecodedPicture(Picture):
     def _plane(self, index: int) -> Plane:
         plane = self._frame.planes[index]
         kind = np.uint16 if self._frame.format.name.endswith("le") else np.uint8
-        return np.frombuffer(plane, kind).reshape(plane.height, -1)[:, : plane.width]
+        return np.frombuffer(cast(bytes, plane), kind).reshape(plane.height, -1)[:, : plane.width]
 
 
 def _turn(frame: av.VideoFrame) -> Affine:

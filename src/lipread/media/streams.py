@@ -1,8 +1,9 @@
 """Packets become timed pictures and timed sound."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, groupby
-from typing import Any
+from typing import Any, cast
 
 import av
 import numpy as np
@@ -15,25 +16,43 @@ from lipread.media.planes import DecodedPicture, Layout
 Packets = Iterable["av.Packet[Any]"]
 
 
-def decode(packets: Packets, decoder: Any, on_damage: Callable[[float], None]) -> Iterator[Any]:
+def decode(packets: Packets, stream: Any, on_damage: Callable[[float], None]) -> Iterator[Any]:
     """Every frame that can be decoded. `on_damage` is given the time of each that cannot."""
-    time, time_base = 0.0, None
-    for packet in chain(packets, [None]):
-        if packet is not None:
-            time_base = packet.time_base
-            time = time if packet.pts is None else packet.pts * float(time_base)
-            if packet.is_corrupt:
-                on_damage(time)
+    tick, stamp = float(stream.time_base or 0), 0
+    end = av.Packet()
+    end.time_base = stream.time_base
+    for packet in chain(packets, [end]):
+        stamp = packet.pts or packet.dts or stamp
+        if packet.is_corrupt:
+            on_damage(stamp * tick)
         try:
-            frames = decoder.decode(packet)
+            frames = stream.codec_context.decode(packet)
         except av.FFmpegError:
-            on_damage(time)
+            on_damage(stamp * tick)
             continue
         for frame in frames:
-            frame.time_base = time_base
             if frame.is_corrupt:
-                on_damage(time if frame.pts is None else frame.time)
+                on_damage((frame.pts or stamp) * tick)
             yield frame
+
+
+def sparing(packets: Packets, stream: av.VideoStream, origin: float, frame_rate: int) -> Packets:
+    """Have the decoder skip frames that no tick will show and no other frame is built on."""
+    tick, interval = float(stream.time_base or 0), frame_interval(stream)
+    previous = None
+    for packet in packets:
+        unwanted = False
+        if packet.pts is not None and packet.dts is not None and previous is not None:
+            steady = (packet.dts - previous) * tick < 1.2 * interval
+            off_tick = abs(math.remainder(packet.pts * tick - origin, 1 / frame_rate))
+            unwanted = steady and off_tick > 0.55 * interval
+        stream.codec_context.skip_frame = "NONREF" if unwanted else "DEFAULT"
+        previous = packet.dts
+        yield packet
+
+
+def frame_interval(stream: av.VideoStream) -> float:
+    return 1 / float(stream.guessed_rate or 25)
 
 
 def from_keyframe(packets: Packets, start: float) -> Packets:
@@ -53,7 +72,7 @@ def timed_pictures(
     frames: Iterable[av.VideoFrame], stream: av.VideoStream, origin: float
 ) -> Iterator[tuple[float, Picture]]:
     """Seconds from `origin`, and the picture. Frames that lack a time follow at the stream's rate."""
-    interval = 1 / float(stream.guessed_rate or 25)
+    interval = frame_interval(stream)
     aspect = float(stream.sample_aspect_ratio or 1)
     time = -interval
     if stream.container.format.name == "avi":
@@ -103,6 +122,9 @@ def timed_sound(frames: Iterable[av.AudioFrame], origin: float) -> Iterator[tupl
         resampler = av.AudioResampler("s16", "mono", SAMPLE_RATE)
         for frame in chain(alike, [None]):
             for piece in resampler.resample(frame):
-                time = time if piece.pts is None else piece.time - origin
-                yield time, np.frombuffer(piece.planes[0], np.int16, piece.samples) / np.float32(32768)
+                time = time if (stamp := piece.time) is None else stamp - origin
+                yield (
+                    time,
+                    np.frombuffer(cast(bytes, piece.planes[0]), np.int16, piece.samples) / np.float32(32768),
+                )
                 time += piece.samples / SAMPLE_RATE

@@ -1,0 +1,42 @@
+"""`lipread transcribe` at its defaults, from the start of the process to its exit."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.harness import Bench, Process, Row
+from benchmarks.mediapipe_loop import PEERS
+from benchmarks.videos import grid_clips, long_video
+
+_DECODE_ONLY = """
+import sys, av
+with av.open(sys.argv[1]) as container:
+    container.streams.video[0].thread_type = "AUTO"
+    for frame in container.decode(video=0):
+        pass
+"""
+
+
+def transcribe(path: Path) -> Process:
+    return Process("lipread transcribe", ["-m", "lipread", "transcribe", path])
+
+
+def rows(bench: Bench) -> Iterator[Row]:
+    yield Row(
+        "One 3 s clip from a cold start",
+        transcribe(grid_clips(bench, 1)[0]),
+        [Process("import torch", ["-c", "import torch"])],
+        repeats=5,
+    )
+    seconds = 60 if bench.quick else 240
+    small = long_video(bench, seconds, (360, 288), 25, clips=20)
+    yield Row(
+        f"{seconds} s of 360x288 at 25 fps",
+        transcribe(small),
+        [Process("Face Mesh loop", ["-m", "benchmarks.mediapipe_loop", small], PEERS)],
+    )
+    large = long_video(bench, seconds, (1920, 1080), 30, clips=4)
+    yield Row(
+        f"{seconds} s of 1080p at 30 fps",
+        transcribe(large),
+        [Process("PyAV decoding the picture", ["-c", _DECODE_ONLY, large])],
+    )
