@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lipread.arrays import Floats, Pixels
 from lipread.face.settings import CropSettings
-from lipread.runtime.phrases.book import PhraseBook, Take, editing
+from lipread.runtime.phrases.book import PhraseBook, Take, clean_phrase, editing
 from lipread.runtime.phrases.enrolment import make_take
 from lipread.runtime.phrases.matcher import PhraseMatcher
 from lipread.server.refusals import Refusal
@@ -53,11 +53,13 @@ class Shelf:
 
     def keep(self, phrase: str, name: str) -> str | None:
         """Add a held take to a phrase. Returns another phrase that it looks like, if there is one."""
+        phrase = clean_phrase(phrase)
         with editing(self._path, create=True) as book:
             if (take := self._held.get(name)) is None:
                 raise Refusal(404, "that take is no longer held; record it again", "take_not_found", "take")
-            if not any(take in takes for text, takes in book.phrases.items() if text == phrase):
-                phrase = book.add(phrase, take)
+            # A request that is sent twice adds its take once.
+            if take not in book.phrases.get(phrase, ()):
+                book.add(phrase, take)
         _, matcher = self.current()
         return matcher.lookalike(phrase) if matcher and phrase in matcher.phrases else None
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lipread.cli.console import progress, report, say
+from lipread.cli.reading import Cropped, write_out
 from lipread.errors import LipreadError
 
 if TYPE_CHECKING:
@@ -17,7 +18,6 @@ app = typer.Typer(
 
 Book = Annotated[Path, typer.Argument(help="The phrase book.")]
 Phrase = Annotated[str, typer.Argument(help="The phrase, exactly as it should be written.")]
-Cropped = Annotated[bool, typer.Option("--cropped", help="The pictures show only the mouth.")]
 
 
 @app.command()
@@ -63,7 +63,7 @@ def list_phrases(book: Book) -> None:
     from lipread.runtime.phrases.book import PhraseBook
 
     for phrase, takes in PhraseBook.read(book).phrases.items():
-        print(f"{len(takes):2}  {phrase}")
+        write_out(f"{len(takes):2}  {phrase}\n")
 
 
 @app.command()

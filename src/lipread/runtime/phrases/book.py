@@ -111,7 +111,9 @@ class PhraseBook:
         try:
             with zipfile.ZipFile(path) as archive:
                 return cls._unpack(archive)
-        except (zipfile.BadZipFile, KeyError, EOFError, NotImplementedError) as error:
+        except PermissionError:
+            raise
+        except (zipfile.BadZipFile, KeyError, EOFError, OSError, RuntimeError, ValueError) as error:
             raise LipreadError(f"{path}: not a phrase book, or a damaged one") from error
         except LipreadError as error:
             raise LipreadError(f"{path}: {error}") from error

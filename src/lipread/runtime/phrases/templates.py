@@ -76,7 +76,7 @@ def warp(costs: Floats, penalty: float) -> Floats:
 
 
 def _damping(rows: Floats, share: float, keep: int | None = None) -> Floats:
-    """A projection on the principal axes of `rows` that turns down those with over `share` of the variance."""
+    """A projection on the principal axes of `rows` that damps those with over `share` of the variance."""
     variances, axes = np.linalg.eigh(rows.T @ rows)
     shares = np.abs(variances) / max(variances.sum(), 1e-12)
     projection = np.asarray(axes / np.sqrt(1 + shares / share), np.float32)

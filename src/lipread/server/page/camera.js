@@ -8,6 +8,9 @@ const LONGEST_SIDE = 640;
 const MOST_UNANSWERED = 12;
 // A hint must hold for this many seconds, so that it neither flickers nor floods a screen reader.
 const HINT_PATIENCE = 0.7;
+// Frames that are further apart than this, in seconds, miss too much of the lips' movement.
+const LONGEST_INTERVAL = 1 / 12;
+const TOO_SLOW = "Too few frames: add light, or close other programs";
 const PROBLEMS = {
   NotAllowedError: "The camera is blocked. Allow it for this page in the browser's settings.",
   NotFoundError: "No camera was found.",
@@ -21,6 +24,7 @@ export class Camera {
   #unanswered = 0;
   #frameRequest = 0;
   #hint = { text: "", since: 0 };
+  #pace = { time: -Infinity, interval: 0 };
   #canvas = document.createElement("canvas");
 
   /** `query` gives the parameters of the live route, and `onChange` hears of starting and stopping. */
@@ -72,6 +76,7 @@ export class Camera {
     this.button.textContent = this.running ? "Stop the camera" : "Start the camera";
     this.button.classList.toggle("primary", !this.running);
     find(".hint", this.view).textContent = "";
+    drawMouths(find("canvas", this.view), this.video, []);
     this.onChange();
   }
 
@@ -108,8 +113,10 @@ export class Camera {
     if (event.type === "caption") this.onCaption(event);
     if (event.type !== "frame") return;
     this.#unanswered--;
-    const text = event.hint ?? "";
-    if (event.mouths.length || text) drawMouths(find("canvas", this.view), this.video, event.mouths);
+    if (event.mouths.length || event.hint) drawMouths(find("canvas", this.view), this.video, event.mouths);
+    const interval = 0.9 * this.#pace.interval + 0.1 * Math.min(event.time - this.#pace.time, 0.5);
+    this.#pace = { time: event.time, interval };
+    const text = event.hint ?? (interval > LONGEST_INTERVAL ? TOO_SLOW : "");
     if (text !== this.#hint.text) this.#hint = { text, since: event.time };
     const shown = find(".hint", this.view);
     if (event.time - this.#hint.since > HINT_PATIENCE && shown.textContent !== text) shown.textContent = text;

@@ -1,5 +1,7 @@
 // Small helpers. Text only ever enters the page as text nodes, never as markup.
 
+const OVERLAY_WIDTH = 720;
+
 export const find = (selector, within = document) => within.querySelector(selector);
 
 export function element(tag, properties = {}, ...children) {
@@ -41,14 +43,16 @@ export function describe(segment, showFace = false) {
 
 /** Frame each mouth. The canvas takes the video's shape, so that the two are fitted to the screen alike. */
 export function drawMouths(canvas, video, mouths) {
-  canvas.width = 1200;
-  canvas.height = (1200 * video.videoHeight) / video.videoWidth || 1;
+  const rows = Math.round((OVERLAY_WIDTH * video.videoHeight) / video.videoWidth) || 1;
+  if (canvas.width !== OVERLAY_WIDTH || canvas.height !== rows) Object.assign(canvas, { width: OVERLAY_WIDTH, height: rows });
   const pen = canvas.getContext("2d");
+  pen.clearRect(0, 0, canvas.width, canvas.height);
+  pen.beginPath();
   for (const { x, y, size } of mouths) {
-    const [width, height] = [0.85 * size * canvas.width, 0.55 * size * canvas.width];
+    const [width, height] = [0.8 * size * canvas.width, 0.46 * size * canvas.width];
     pen.roundRect(x * canvas.width - width / 2, y * canvas.height - height / 2, width, height, height / 5);
   }
-  for (const [strokeStyle, lineWidth] of [["#0b3d4099", 9], ["#6ff5ee", 5]]) {
+  for (const [strokeStyle, lineWidth] of [["#0b3d4099", 6], ["#6ff5ee", 3]]) {
     Object.assign(pen, { strokeStyle, lineWidth }).stroke();
   }
 }

@@ -1,0 +1,209 @@
+import json
+import shutil
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from lipread import drawing
+from lipread.errors import LipreadError
+from lipread.media.encode import write_video
+from lipread.runtime.phrases.book import MAX_TAKES, PhraseBook, Take, editing
+from lipread.runtime.phrases.enrolment import read_take
+from lipread.runtime.phrases.matcher import PhraseMatcher
+from lipread.runtime.phrases.templates import warp
+
+# Each phrase, and what the drawn face mouths for it.
+PHRASES = {"I’m cold": "i am cold", "Un café": "un cafe please", "水をください": "mizu o kudasai"}  # noqa: RUF001
+TAKE = Take.from_crops(np.random.default_rng(0).integers(0, 255, (5, 96, 96), np.uint8))
+
+
+@pytest.fixture(scope="module")
+def video(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("videos")
+
+    @cache
+    def draw(sentence, seed=0):
+        path = folder / f"{sentence} {seed}.mp4"
+        drawing.write_clip(sentence, path, seed, sound=False)
+        return path
+
+    return draw
+
+
+@pytest.fixture(scope="module")
+def enrolled(video):
+    book = PhraseBook()
+    for phrase, sentence in PHRASES.items():
+        book.add(phrase, read_take(video(sentence), book))
+    return book
+
+
+@pytest.fixture
+def book(enrolled, tmp_path):
+    enrolled.write(tmp_path / "my.phrases")
+    return tmp_path / "my.phrases"
+
+
+def plain_warp(costs, penalty):
+    totals = np.full(np.add(costs.shape, 1), np.inf)
+    totals[0, 0] = 0
+    for (row, column), cost in np.ndenumerate(costs):
+        straight = min(totals[row, column + 1], totals[row + 1, column]) + cost + penalty
+        totals[row + 1, column + 1] = min(totals[row, column] + 2 * cost, straight)
+    return totals[-1, -1] / sum(costs.shape)
+
+
+@given(arrays(np.float32, st.tuples(*[st.integers(1, 7)] * 3), elements=st.floats(0, 2, width=32)))
+def test_warping_equals_the_textbook_recurrence(costs):
+    assert warp(costs, 0.1) == pytest.approx(
+        [plain_warp(pair, 0.1) for pair in costs.transpose(2, 0, 1)], abs=1e-4
+    )
+
+
+def test_enrolled_phrases_are_read_from_new_takes_and_others_are_not(cli, video, tmp_path):
+    for phrase, sentence in PHRASES.items():
+        # macOS splits accents in folder names, and leaves litter.
+        folder = tmp_path / "takes" / phrase.replace("é", "e\u0301")
+        folder.mkdir(parents=True)
+        shutil.copy(video(sentence), folder / "1.MP4")
+        (folder / "._1.MP4").write_bytes(b"litter")
+    outcome = cli("phrases", "enroll", tmp_path / "takes", "-o", tmp_path / "book")
+    assert (outcome.status, outcome.err) == (0, "")
+    videos = [*(video(sentence, 1) for sentence in PHRASES.values()), video("where is the bathroom", 1)]
+    lines = cli("transcribe", *videos, "--phrases", tmp_path / "book", "-f", "json").out.splitlines()
+    *known, unknown = [json.loads(line)["segments"] for line in lines]
+    assert [(segment["text"], segment["sure"]) for (segment,) in known] == [
+        (phrase, True) for phrase in PHRASES
+    ]
+    assert (unknown[0]["sure"], len(unknown[0]["candidates"])) == (False, 3)
+
+
+def test_light_and_stillness_round_a_take_change_little(enrolled):
+    matcher = PhraseMatcher(enrolled)
+    for phrase, (take,) in enrolled.phrases.items():
+        crops = np.pad(take.crops(), ((25, 10), (0, 0), (0, 0)), "edge")
+        (found,) = matcher.read((crops * np.linspace(0.3, 0.8, 96)).astype(np.uint8))
+        assert (found.text, found.sure) == (phrase, True)
+
+
+@pytest.mark.parametrize("frames", [1, 2, 30])
+def test_a_still_or_blank_picture_is_no_phrase(enrolled, frames):
+    still = enrolled.phrases["Un café"][0].crops()[[0] * frames]
+    for book in (enrolled, PhraseBook({"only": enrolled.phrases["Un café"]})):
+        assert not any(PhraseMatcher(book).read(crops)[0].sure for crops in (still, still * 0))
+
+
+def test_phrases_that_look_alike_get_a_warning(cli, book, video):
+    assert cli("phrases", "add", book, "pack my bag", video("pack my bag")).err == ""
+    outcome = cli("phrases", "add", book, "back my bag", video("back my bag", 1))
+    assert "'back my bag' and 'pack my bag' look alike" in outcome.err
+
+
+def test_takes_and_phrases_are_added_listed_and_removed(cli, book, video):
+    assert cli("phrases", "add", book, "Un café", video("un cafe please", 1)).out.endswith(
+        "3 phrases, 4 takes\n"
+    )
+    newest = PhraseBook.read(book).phrases["Un café"][1]
+    cli("phrases", "remove", book, "Un café", "--take", 1)
+    assert PhraseBook.read(book).phrases["Un café"] == [newest]
+    cli("phrases", "remove", book, "水をください")
+    cli("phrases", "remove", book, next(iter(PHRASES)), "--take", 1)
+    assert cli("phrases", "list", book).out == " 1  Un café\n"
+    assert "no take 2" in cli("phrases", "remove", book, "Un café", "--take", 2).err
+    assert "no phrase 'tea'" in cli("phrases", "remove", book, "tea").err
+
+
+def test_bad_takes_are_named_and_the_rest_are_kept(cli, video, tmp_path):
+    (tmp_path / "empty.mp4").touch()
+    write_video(tmp_path / "long.mp4", np.zeros((30, 32, 32), np.uint8), 1)
+    outcome = cli(
+        "phrases", "add", tmp_path / "book", "cold", tmp_path / "empty.mp4", video(""), video("i am cold")
+    )
+    assert outcome.status == 1
+    assert [line.split(": ")[-1] for line in outcome.err.splitlines()] == [
+        "the file is empty",
+        "the lips do not move",
+    ]
+    assert len(PhraseBook.read(tmp_path / "book").phrases["cold"]) == 1
+    assert (
+        "longer than 20"
+        in cli("phrases", "add", tmp_path / "new", "x", tmp_path / "long.mp4", "--cropped").err
+    )
+    assert not (tmp_path / "new").exists()
+
+
+def test_enroll_keeps_an_existing_book_and_explains_its_layout(cli, book, video, tmp_path):
+    before = book.read_bytes()
+    assert "already exists" in cli("phrases", "enroll", tmp_path, "-o", book).err
+    assert book.read_bytes() == before
+    assert (
+        "a folder named after"
+        in cli("phrases", "enroll", video("i am cold").parent, "-o", tmp_path / "new").err
+    )
+
+
+def test_a_file_that_is_no_book_is_never_overwritten(cli, video, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    assert "not a phrase book" in cli("phrases", "add", tmp_path / "notes.txt", "x", video("i am cold")).err
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_a_newer_book_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "book", "w") as archive:
+        archive.writestr("book.json", json.dumps({"novelty": True, "format_version": 2}))
+    with pytest.raises(LipreadError, match="newer"):
+        PhraseBook.read(tmp_path / "book")
+
+
+@given(data=st.data())
+def test_a_damaged_book_is_refused_or_intact(tmp_path_factory, data):
+    path, book = tmp_path_factory.getbasetemp() / "damaged.phrases", PhraseBook({"one": [TAKE]})
+    book.write(path)
+    content = bytearray(path.read_bytes())
+    content[data.draw(st.integers(-160, 400))] ^= data.draw(st.integers(1, 255))
+    path.write_bytes(content)
+    try:
+        assert PhraseBook.read(path) == book
+    except LipreadError as error:
+        assert str(error).startswith(f"{path}: ")
+
+
+@pytest.mark.parametrize("phrase", ["", " ", "two\nlines", "\x1b[2J", "x" * 201, "\udcff"])
+def test_what_cannot_be_a_phrase(phrase):
+    with pytest.raises(LipreadError, match="phrase"):
+        PhraseBook().add(phrase, TAKE)
+
+
+def test_edits_at_once_lose_nothing_and_a_failed_one_changes_nothing(tmp_path):
+    def add(_):
+        with editing(tmp_path / "book", create=True) as book:
+            book.add("one", TAKE)
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(add, range(MAX_TAKES)))
+    with pytest.raises(LipreadError, match="limit"):
+        add(0)
+    assert len(PhraseBook.read(tmp_path / "book").phrases["one"]) == MAX_TAKES
+
+
+@pytest.mark.parametrize("speaker", ["F01", "F02"])
+def test_real_words_from_three_takes(cli, shared, tmp_path, speaker):
+    words = sorted((shared / "data/phrases" / speaker / "words").iterdir())
+    book = PhraseBook()
+    for word in words:
+        for take in ("02", "05", "08"):
+            book.add(word.name, read_take(word / f"{take}.mp4", book))
+    book.write(tmp_path / "book")
+    takes = [word / f"{take}.mp4" for word in words for take in ("04", "09")]
+    lines = cli("transcribe", *takes, "--phrases", tmp_path / "book", "--min-confidence", 0, "-f", "json").out
+    right = [
+        json.loads(line)["text"] == take.parent.name
+        for line, take in zip(lines.splitlines(), takes, strict=True)
+    ]
+    assert sum(right) >= 18
