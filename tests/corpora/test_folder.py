@@ -55,8 +55,8 @@ def test_text_as_people_save_it(tmp_path, save):
     put(tmp_path / "a.mp4", "")
     put(tmp_path / "A.SRT", save(SRT))
     put(tmp_path / "é.MOV", "")
-    put(tmp_path / unicodedata.normalize("NFD", "é.txt"), save("Привет,\nмир!"))
-    assert texts(tmp_path) == ["où est l'été", "你好", "привет мир"]
+    put(tmp_path / unicodedata.normalize("NFD", "é.txt"), save("Для,\nшли!"))
+    assert texts(tmp_path) == ["où est l'été", "你好", "для шли"]
 
 
 def test_text_in_another_encoding_is_named(tmp_path):

@@ -118,6 +118,5 @@ def test_whole_miracl_scenes_are_cropped_to_the_mouth_at_any_rate(cli, tmp_path)
 
 
 def test_real_miracl_takes(cli, shared, tmp_path):
-    assert cli(
-        "prepare", "miracl", shared / "data/miracl/frames", "-o", tmp_path / "d", "--workers", 1
-    ).out.startswith("train: 2 clips")
+    outcome = cli("prepare", "miracl", shared / "data/miracl/frames", "-o", tmp_path / "d", "--workers", 1)
+    assert outcome.out.startswith("train: 2 clips")

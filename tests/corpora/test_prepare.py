@@ -2,6 +2,7 @@ import pickle
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import psutil
@@ -135,6 +136,6 @@ def test_two_dask_workers_write_what_the_local_pool_does(cli, tmp_path):
 
 def test_a_pool_holds_only_a_few_jobs_at_once():
     jobs = iter(range(1000))
-    with workers.local_pool(1) as pool:
-        next(pool.map(abs, jobs))
+    with ThreadPoolExecutor(2) as executor:
+        next(workers.Pool(executor, lambda: 2).map(abs, jobs))
     assert next(jobs) < 10

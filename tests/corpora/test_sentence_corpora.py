@@ -7,7 +7,14 @@ from lipread.errors import LipreadError
 from lipread.text.transcript import Word
 
 PROGRAMME = "5535415699068794046"
-TIMED = "Text:  IT'S {LG} 20\nConf:  4\n\nWORD START END ASDSCORE\nIT'S 0.02 0.1 3.1\n{LG} 0.1 0.2 1\n20 0.2 0.38 4.5\n"
+TIMED = """Text:  IT'S {LG} 20
+Conf:  4
+
+WORD START END ASDSCORE
+IT'S 0.02 0.1 3.1
+{LG} 0.1 0.2 1
+20 0.2 0.38 4.5
+"""
 WORDS = (Word("it's", 0.02, 0.1), Word("20", 0.2, 0.38))
 
 

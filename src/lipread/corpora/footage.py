@@ -1,15 +1,18 @@
 """Clips that lie in video files, and sound that lies beside them."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
 from lipread.arrays import SAMPLE_RATE, Floats
 from lipread.corpora.codec import sample_count
-from lipread.corpora.corpus import LeftOut, Span, Streams
-from lipread.errors import LipreadError, NoFaceError
-from lipread.face.clip import read_clip
+from lipread.corpora.corpus import Footage, LeftOut, Span, Streams
+from lipread.errors import LipreadError
+from lipread.face.clip import NO_FACE, MouthClip, read_clip, read_ranges
 from lipread.face.settings import CropSettings
 from lipread.media.decode import Media
 
@@ -27,27 +30,23 @@ class VideoFile:
     least_seen: float = 0.0
 
     def read(self, crop: CropSettings, frame_rate: int) -> Streams:
-        start, stop = self.span or (0.0, MAX_CLIP_SECONDS + 1)
-        duration = Media(self.path).duration
-        self._check_length(stop - start if self.span else duration or 0)
-        if self.span and duration and duration < (start + stop) / 2:
-            raise LipreadError(f"{self.path}: ends at {duration:.1f} s, too soon for {start} s to {stop} s")
-        try:
-            clip = read_clip(
-                self.path,
-                crop,
-                frame_rate,
-                cropped=self.cropped,
-                sound=not self.sound,
-                start=start,
-                stop=stop,
+        if self.span:
+            self._check_length(self.span[1] - self.span[0])
+            (clip,) = read_ranges(self.path, [self.span], crop, frame_rate, cropped=self.cropped)
+            return self.accept(clip, frame_rate)
+        self._check_length(Media(self.path).duration or 0)
+        stop = MAX_CLIP_SECONDS + 1  # not every file states its duration
+        clip = read_clip(self.path, crop, frame_rate, cropped=self.cropped, sound=not self.sound, stop=stop)
+        return self.accept(clip, frame_rate)
+
+    def accept(self, clip: MouthClip | None, frame_rate: int) -> Streams:
+        if self.span and (duration := Media(self.path).duration) and duration < sum(self.span) / 2:
+            raise LipreadError(
+                f"{self.path}: ends at {duration:.1f} s, too soon for the cue at {self.span[0]} s"
             )
-        except NoFaceError as error:
-            if self.span:  # the camera of a long video is often elsewhere
-                raise LeftOut(str(error)) from error
-            raise
-        seconds = len(clip.video) / frame_rate
-        self._check_length(seconds)  # not every file states its duration
+        if clip is None:  # the camera of a long video is often elsewhere
+            raise LeftOut(f"{self.path}: {NO_FACE}")
+        self._check_length(len(clip.video) / frame_rate)
         if clip.seen < self.least_seen:
             raise LeftOut(f"{self.path}: the face is in only {clip.seen:.0%} of the frames")
         if self.sound:
@@ -59,6 +58,39 @@ class VideoFile:
             raise LipreadError(
                 f"{self.path}: a clip may last at most {MAX_CLIP_SECONDS} s; give it subtitles, to be cut at"
             )
+
+
+def read_each(
+    footages: Iterable[Footage], crop: CropSettings, frame_rate: int
+) -> Iterator[Streams | LipreadError]:
+    """Each clip, or why it cannot be had. Cues that follow each other in a video take one pass over it."""
+    for _, group in groupby(footages, lambda footage: footage.path):
+        together = list(group)
+        cut = _cut_together([each for each in together if isinstance(each, VideoFile)], crop, frame_rate)
+        for footage in together:
+            try:
+                if isinstance(footage, VideoFile) and footage in cut:
+                    yield footage.accept(cut[footage], frame_rate)
+                else:
+                    yield footage.read(crop, frame_rate)
+            except (LipreadError, OSError) as error:
+                # A fresh error, since the first one's traceback holds the clip's frames.
+                yield (LeftOut if isinstance(error, LeftOut) else LipreadError)(str(error))
+
+
+def _cut_together(
+    parts: list[VideoFile], crop: CropSettings, frame_rate: int
+) -> dict[VideoFile, MouthClip | None]:
+    spans = {
+        part: part.span for part in parts if part.span and part.span[1] - part.span[0] <= MAX_CLIP_SECONDS
+    }
+    if spans:
+        with suppress(LipreadError):  # read one by one, the cues before a fault are still had
+            clips = read_ranges(
+                parts[0].path, list(spans.values()), crop, frame_rate, cropped=parts[0].cropped
+            )
+            return dict(zip(spans, clips, strict=True))
+    return {}
 
 
 def read_sound(path: Path) -> Floats:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from lipread.corpora.corpus import Corpus, Entry, Footage, LeftOut, Skip
+from lipread.corpora.corpus import Corpus, Entry, Footage, Skip, Streams
+from lipread.corpora.footage import read_each
 from lipread.corpora.manifest import Clip
 from lipread.corpora.prepared import DataInfo
 from lipread.corpora.store import Record, StoreWriter, open_store
@@ -18,7 +19,7 @@ from lipread.files import whole_file
 from lipread.text.formats import spreadsheet_text
 
 SKIPPED_FILE = "skipped.tsv"
-MOST_CLIPS_A_JOB = 8
+MOST_CLIPS_A_JOB = 16
 
 Job = list[tuple[str, Footage]]
 
@@ -105,15 +106,11 @@ def _jobs(wanted: Job, workers: int) -> Iterator[Job]:
 
 def _crop_job(info: DataInfo, job: Job) -> list[tuple[str, Record | Exception]]:
     """Runs on a worker. A clip that cannot be read gives the reason in place of its record."""
-    results: list[tuple[str, Record | Exception]] = []
-    for key, footage in job:
-        try:
-            video, audio = footage.read(info.crop, info.frame_rate)
-            results.append((key, Record.encode(video, audio, len(video))))
-        except (LipreadError, OSError) as error:
-            # A fresh error, since the first one's traceback holds the clip's frames.
-            results.append((key, (LeftOut if isinstance(error, LeftOut) else LipreadError)(str(error))))
-    return results
+    keys, footages = zip(*job, strict=True)
+    return [
+        (key, Record.encode(*result, len(result.video)) if isinstance(result, Streams) else result)
+        for key, result in zip(keys, read_each(footages, info.crop, info.frame_rate), strict=True)
+    ]
 
 
 def _clips(corpus: Corpus, keys: list[str], store: StoreWriter) -> Iterator[Clip]:

@@ -12,7 +12,6 @@ from concurrent.futures import (
     Executor,
     Future,
     ProcessPoolExecutor,
-    ThreadPoolExecutor,
     wait,
 )
 from contextlib import contextmanager
@@ -32,12 +31,15 @@ CONNECT_SECONDS = 10
 
 @dataclass(frozen=True)
 class Pool:
-    executor: Executor
+    executor: Executor | None  # without one, the work is done in this thread
     size: Callable[[], int]  # a cluster may grow as it works
     deaths: type[Exception] = BrokenExecutor
 
     def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
         """Results as they finish. Only a few jobs are in flight, however many there are."""
+        if self.executor is None:
+            yield from map(work, jobs)
+            return
         waiting = iter(jobs)
         running: set[Future[Result]] = set()
         try:
@@ -64,10 +66,9 @@ def usable_cores() -> int:
 @contextmanager
 def local_pool(workers: int) -> Iterator[Pool]:
     if workers == 1:
-        executor: Executor = ThreadPoolExecutor(1)
-    else:
-        executor = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
-    with executor:
+        yield Pool(None, lambda: 1)
+        return
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker) as executor:
         yield Pool(executor, lambda: workers)
 
 
@@ -89,7 +90,7 @@ def _start_worker() -> None:
     import cv2
 
     cv2.setNumThreads(1)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker at once, with no traceback
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

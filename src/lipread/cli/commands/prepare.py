@@ -66,9 +66,8 @@ def prepare(
     for skip in sorted(outcome.skipped, key=lambda skip: not skip.failed)[:SKIPS_SHOWN]:
         say(f"{'error' if skip.failed else 'warning'}: skipped {skip.id}: {skip.reason}")
     if outcome.skipped:
-        say(
-            f"warning: {len(outcome.skipped)} skipped, and the rest are ready; see {output / preparation.SKIPPED_FILE}"
-        )
+        listing = output / preparation.SKIPPED_FILE
+        say(f"warning: {len(outcome.skipped)} skipped, and the rest are ready; see {listing}")
     data = PreparedData(output)
     for name in data.splits:
         frames = data.split(name).frames
