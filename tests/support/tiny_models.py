@@ -9,6 +9,7 @@ from lipread.models.speech_model import SpeechModel
 from lipread.runtime.folder import ModelInfo
 
 TOKENS = ("<blank>", " ", "a", "b", "c")
+CLASSES = ("begin", "choose", "next", "start", "stop")
 VIEW = {"height": 40, "width": 48, "shrink": 2}
 ATTENDING = {"width": 16, "heads": 2, "layers": 1, "dropout": 0}
 CONFORMER = {"kind": "conformer", "kernel": 5, **ATTENDING}
@@ -115,7 +116,7 @@ def tiny_info(model):
         streams=architecture.streams,
         head=architecture.head.kind,
         token_kind="classes" if architecture.head.kind == "classes" else "characters",
-        tokens=TOKENS,
+        tokens=CLASSES if architecture.head.kind == "classes" else TOKENS,
         crop=CropSettings(colour=getattr(architecture.video, "colour", "grey")),
     )
 

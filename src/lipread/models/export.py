@@ -22,6 +22,7 @@ from lipread.models.stages import Stage, cut_into_stages
 from lipread.models.storage import save_weights
 from lipread.models.streaming import State, carrying
 from lipread.models.torch_network import ModuleNetwork
+from lipread.models.winograd import rewrite_folder
 from lipread.runtime.folder import ModelInfo, Part, graph_file, write_info
 from lipread.runtime.onnx_network import OnnxNetwork
 
@@ -65,6 +66,9 @@ def write_model_folder(
             write_decoder(model.head, scratch)
         if clips or (tries_int8 and precision == "int8"):
             info = convert_to_int8(model, info, scratch, clips, checked=precision == "auto")
+        before, info = info, rewrite_folder(scratch, info)
+        if info != before and not any(graph.int8 for part in info.graphs.values() for graph in part):
+            _check_graphs(model, info, scratch)
         save_weights(model, scratch)
         if extras is not None:
             extras(scratch)
@@ -78,9 +82,8 @@ def describe(model: SpeechModel, info: ModelInfo) -> ModelInfo:
     if (video := architecture.video) is not None:
         height, width = video.view.height * video.view.shrink, video.view.width * video.view.shrink
         if height > info.crop.height or width > info.crop.width:
-            raise ModelError(
-                f"the model looks at {width}x{height} pixels, and the crop has {info.crop.width}x{info.crop.height}"
-            )
+            crop = f"{info.crop.width}x{info.crop.height}"
+            raise ModelError(f"the model looks at {width}x{height} pixels, and the crop has {crop}")
     return info.model_copy(
         update={
             "architecture": architecture.model_dump(mode="json"),

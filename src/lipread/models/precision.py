@@ -14,11 +14,11 @@ from lipread.models.quantise import Feed, quantise_graph
 from lipread.models.speech_model import SpeechModel
 from lipread.models.stages import cut_into_stages
 from lipread.models.torch_network import ModuleNetwork
+from lipread.runtime.clip import ClipReader
 from lipread.runtime.folder import ModelInfo, Part, graph_file, write_info
+from lipread.runtime.network import count_frames
 from lipread.runtime.onnx_network import OnnxNetwork
-from lipread.search.greedy import greedy_search
 from lipread.text.scoring import score
-from lipread.text.tokens import Tokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -85,12 +85,13 @@ def _each_modality(info: ModelInfo, clip: Clip) -> list[Clip]:
 
 
 def _read(folder: Path, info: ModelInfo, clips: Sequence[Clip]) -> list[str]:
-    """Greedy search, with no grammar to hide a change."""
-    network, tokenizer = OnnxNetwork(folder), Tokenizer(info.token_kind, info.tokens)
-    outputs = (network.run(*streams).log_probs for clip in clips for streams in _each_modality(info, clip))
-    if info.head == "classes":
-        return [str(log_probs.argmax()) for log_probs in outputs]
-    return [tokenizer.decode(greedy_search(log_probs)) for log_probs in outputs]
+    """Each clip's best guess under the model's own search, however unsure."""
+    reader, texts = ClipReader(info, OnnxNetwork(folder)), []
+    for clip in clips:
+        for streams in _each_modality(info, clip):
+            guesses = reader.guess(reader.network.run(*streams), count_frames(info, *streams))
+            texts.append(" ".join(sighting.word for sentence, _ in guesses for sighting in sentence))
+    return texts
 
 
 def _calibration_feeds(model: SpeechModel, info: ModelInfo, clips: Sequence[Clip]) -> dict[Place, list[Feed]]:

@@ -55,9 +55,8 @@ def count_frames(info: ModelInfo, video: Pixels | None, audio: Floats | None) ->
         wanted = (" and " if info.needs_both else " or ").join(info.streams)
         raise ModelError(f"{info.name}: reads {wanted}, and was given {' and '.join(given) or 'neither'}")
     if video is not None and (video.dtype != np.uint8 or video.shape[1:] != info.crop.shape):
-        raise LipreadError(
-            f"{info.name}: reads uint8 crops of shape {info.crop.shape}, not {video.dtype} of {video.shape[1:]}"
-        )
+        found = f"{video.dtype} of {video.shape[1:]}"
+        raise LipreadError(f"{info.name}: reads uint8 crops of shape {info.crop.shape}, not {found}")
     if audio is not None and (audio.ndim != 1 or audio.dtype.kind != "f"):
         raise LipreadError(
             f"{info.name}: reads mono sound as floats, not {audio.dtype} of shape {audio.shape}"

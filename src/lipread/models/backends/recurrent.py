@@ -1,6 +1,6 @@
 """GRU and LSTM back ends. The defaults are SwinLip's Bi-GRU."""
 
-from typing import Literal
+from typing import Literal, cast
 
 import torch
 from pydantic import PositiveInt
@@ -49,14 +49,13 @@ class RecurrentLayer(nn.Module):
 
     def _continue(self, x: Tensor) -> Tensor:
         zeros = x.new_zeros(1, x.shape[0], self.forwards.hidden_size)
-        y: Tensor
         if isinstance(self.forwards, nn.GRU):
             y, hidden = self.forwards(x, recall(self, zeros))
         else:
             y, (hidden, cell) = self.forwards(x, (recall(self, zeros), recall((self, "cell"), zeros)))
             remember((self, "cell"), cell)
         remember(self, hidden)
-        return y
+        return cast(Tensor, y)
 
 
 class Recurrent(nn.Module):

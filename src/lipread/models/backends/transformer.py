@@ -39,11 +39,11 @@ class TransformerBlock(nn.Module):
     def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
         if self.norm_first:
             x = x + self.dropout(self.attention(self.attention_norm(x), lengths))
-            x = x + self.dropout(self.feed_forward(self.feed_forward_norm(x)))
+            y: Tensor = x + self.dropout(self.feed_forward(self.feed_forward_norm(x)))
         else:
             x = self.attention_norm(x + self.dropout(self.attention(x, lengths)))
-            x = self.feed_forward_norm(x + self.dropout(self.feed_forward(x)))
-        return x
+            y = self.feed_forward_norm(x + self.dropout(self.feed_forward(x)))
+        return y
 
 
 class Transformer(nn.Module):

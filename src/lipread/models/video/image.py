@@ -106,16 +106,16 @@ class Pretrained(nn.Module):
     def __init__(self, settings: PretrainedSettings) -> None:
         from transformers import AutoConfig, AutoModel
 
+        from lipread.models.hub import loading_from_hub
+
         super().__init__()
         self.layer, self.size = settings.layer, settings.size
         options: dict[str, Any] = {"trust_remote_code": False, "dtype": torch.float32}
-        try:
+        with loading_from_hub(settings.name, "an image network"):
             if settings.config is None:
                 self.model = AutoModel.from_pretrained(settings.name, **options)
             else:
                 self.model = AutoModel.from_config(AutoConfig.for_model(**settings.config), **options)
-        except (OSError, ValueError) as error:
-            raise ModelError(f"{settings.name}: cannot be loaded: {str(error).splitlines()[0]}") from error
         if self.model.main_input_name != "pixel_values":
             raise ModelError(f"{settings.name}: not an image model")
 

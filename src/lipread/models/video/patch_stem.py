@@ -107,7 +107,7 @@ def output_moments(images: Tensor, filters: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _split(stacks: Tensor, floats_per_pixel: int) -> tuple[Tensor, ...]:
-    return stacks.split(max(1, _CHUNK_FLOATS // (stacks[0, 0].numel() * floats_per_pixel)))
+    return torch.split(stacks, max(1, _CHUNK_FLOATS // (stacks[0, 0].numel() * floats_per_pixel)))
 
 
 def _as_tokens(maps: Tensor) -> Tensor:

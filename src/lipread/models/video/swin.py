@@ -59,8 +59,8 @@ class WindowAttention(nn.Module):
         query, key, value = qkv.permute(3, 0, 1, 4, 2, 5).unbind(0)
         bias = self.position_bias[self.offsets].permute(0, 3, 1, 2) + self.barrier
         weights = (query @ key.transpose(-1, -2) * head_width**-0.5 + bias).softmax(-1)
-        x = self.output((weights @ value).transpose(2, 3).reshape(-1, self.tokens, self.width))
-        return x.index_select(1, self.restore) if windows > 1 else x
+        y: Tensor = self.output((weights @ value).transpose(2, 3).reshape(-1, self.tokens, self.width))
+        return y.index_select(1, self.restore) if windows > 1 else y
 
 
 class SwinBlock(nn.Module):
