@@ -17,26 +17,32 @@ SECONDS, SENTENCE, BEAM, THREADS = 10, 36, 40, 2
 
 
 def rows(bench: Bench) -> Iterator[Row]:
-    folder = bench.cache / "auto-avsr"
-    if not (folder / "lm").is_dir():
-        # In a process of its own, whose memory no measurement can inherit.
-        maker = multiprocessing.get_context("spawn").Process(target=make, args=(bench.shared, folder))
-        maker.start()
-        maker.join()
-    given = {"folder": folder, "seconds": 2 if bench.quick else SECONDS}
-    yield Row(
-        "Auto-AVSR: front end and encoder",
-        Call("lipread", encoder, given),
-        [Call("eager float32 PyTorch", plain_encoder, given)],
+    for precision in ("float32", "int8"):
+        folder = bench.cache / "auto-avsr" / precision
+        if not (folder / "lm").is_dir():
+            # In a process of its own, whose memory no measurement can inherit.
+            maker = multiprocessing.get_context("spawn").Process(target=make, args=(bench.shared, folder))
+            maker.start()
+            maker.join()
+
+    def given(precision, **more):
+        return {
+            "folder": bench.cache / "auto-avsr" / precision,
+            "seconds": 2 if bench.quick else SECONDS,
+            **more,
+        }
+
+    def row(title, ours, *baselines, **more):
+        int8 = Call("lipread, imported with --int8", ours, given("int8", **more))
+        return Row(f"Auto-AVSR: {title}", Call("lipread", ours, given("float32", **more)), [int8, *baselines])
+
+    yield row(
+        "front end and encoder", encoder, Call("eager float32 PyTorch", plain_encoder, given("float32"))
     )
-    yield Row(
-        f"Auto-AVSR: the decoder's step in mid-sentence, beam {BEAM}",
-        Call("lipread", cached_step, given),
-        [Call("eager float32 PyTorch, no cache", plain_step, given)],
-    )
-    for lm in (False, True):
-        title = f"Auto-AVSR: crops to words{', with its language model' * lm}"
-        yield Row(title, Call("lipread", reading, given | {"lm": lm}), repeats=2)
+    uncached = Call("eager float32 PyTorch, no cache", plain_step, given("float32"))
+    yield row(f"the decoder's step in mid-sentence, beam {BEAM}", cached_step, uncached)
+    yield row("crops to words", reading, lm=False)
+    yield row("crops to words, with its language model", reading, lm=True)
 
 
 def make(shared: Path, folder: Path) -> None:
@@ -52,7 +58,8 @@ def make(shared: Path, folder: Path) -> None:
         if not (folder / name).is_dir():
             checkpoint = folder / f"{name}.pth"
             torch.save(make_state_dict(layouts[name]["tensors"]), checkpoint)
-            import_checkpoint(checkpoint, folder / name, tokens=golden / "auto_avsr/unigram5000_units.txt")
+            tokens = golden / "auto_avsr/unigram5000_units.txt"
+            import_checkpoint(checkpoint, folder / name, tokens=tokens, int8=folder.name == "int8")
             checkpoint.unlink()
 
 

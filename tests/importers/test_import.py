@@ -14,7 +14,10 @@ from lipread.loading import load_clip_reader
 from lipread.models.importers.checkpoint import read_checkpoint
 from lipread.models.importers.convert import convert
 from lipread.models.importers.family import Source
+from lipread.runtime.decoder import OnnxDecoder
 from lipread.runtime.folder import read_info
+from lipread.runtime.neural_lm import open_language_model
+from lipread.runtime.onnx_network import OnnxNetwork
 
 TOKENS = ("<blank>", *PIECES, "<eos>")
 
@@ -56,6 +59,24 @@ def test_an_imported_model_and_language_model_transcribe_a_video(cli, files, tmp
     assert outcome.status == 0
     assert "bin" in outcome.out
     assert "--lm" in cli("transcribe", tmp_path / "talk.mp4", "-m", tmp_path / "lm").err
+
+
+def test_int8_changes_the_outputs_only_slightly(cli, files, tmp_path):
+    crops, results = np.random.default_rng(0).integers(0, 256, (9, 96, 96), np.uint8), []
+    for index, options in enumerate(([], ["--int8"])):
+        model, lm = tmp_path / f"model{index}", tmp_path / f"lm{index}"
+        for name, folder in (("model.pth", model), ("lm.pth", lm)):
+            assert (
+                cli("import", files / name, "--tokens", files / "tokens.txt", "-o", folder, *options).status
+                == 0
+            )
+        outputs = OnnxNetwork(model).run(crops, None)
+        decoder = OnnxDecoder(model, OUTPUTS - 1).attend(np.ones_like(outputs.features))
+        results.append(
+            [outputs.log_probs, decoder.start().log_probs, open_language_model(lm).start().log_probs]
+        )
+    for exact, rounded in zip(*results, strict=True):
+        assert 0 < np.abs(exact - rounded).max() < 0.05 * np.abs(exact).max()
 
 
 def test_an_audio_model_reads_sound(cli, files, tmp_path):

@@ -10,11 +10,14 @@ from lipread.models.attention_decoder import Decoder
 from lipread.models.attention_export import check_steps, write_step
 from lipread.models.language import Lstm
 from lipread.models.onnx_graph import write_graph
+from lipread.models.quantise import quantise_graph
 from lipread.runtime.neural_lm import GRAPH_FILE, INFO_FILE, WEIGHTS_FILE, LanguageInfo, open_language_model
 
 
 @torch.no_grad()
-def write_language_folder(model: Lstm | Decoder, info: LanguageInfo, folder: Path) -> None:
+def write_language_folder(
+    model: Lstm | Decoder, info: LanguageInfo, folder: Path, *, int8: bool = False
+) -> None:
     """Write `model`, whole or not at all. It is left on the CPU, in evaluation mode."""
     model.cpu().eval()
     info = info.model_copy(update={"architecture": model.settings.model_dump(mode="json")})
@@ -29,3 +32,5 @@ def write_language_folder(model: Lstm | Decoder, info: LanguageInfo, folder: Pat
             write_step(model, scratch / GRAPH_FILE, {})
         tokens = torch.tensor([[info.start_token, 1, 0, 1]])
         check_steps(open_language_model(scratch), tokens[0], model(tokens)[0])
+        if int8:
+            quantise_graph(scratch / GRAPH_FILE, scratch / GRAPH_FILE)

@@ -1,7 +1,7 @@
 """Rewriting an ONNX graph's 3x3 convolutions on small maps into a third of their multiplications.
 
 This is Winograd's minimal filtering (Lavin and Gray, 2016), which ONNX Runtime lacks on a CPU. It stays in
-float32. Along one axis of a small map, cutting into tiles and transforming them is one small matrix, and so is
+float32. Along one axis of a small map, cutting tiles and transforming them is one small matrix, and so is
 the way back. The last three stages of ResNet-18 have such maps.
 """
 
@@ -45,7 +45,10 @@ def rewrite_convolutions(path: Path) -> bool:
     model = onnx.load(path)
     graph = model.graph
     inferred = onnx.shape_inference.infer_shapes(model, data_prop=True).graph.value_info
-    shapes = {value.name: [axis.dim_value for axis in value.type.tensor_type.shape.dim] for value in inferred}
+    shapes = {
+        value.name: [axis.dim_value for axis in value.type.tensor_type.shape.dim]
+        for value in (*graph.input, *inferred)
+    }
     weights = {tensor.name: tensor for tensor in graph.initializer}
     nodes = []
     for node in graph.node:

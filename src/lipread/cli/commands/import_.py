@@ -20,11 +20,14 @@ def import_(
     front_end: Annotated[
         Path | None, typer.Option(help="deep_avsr's visual front end, which its video models need.")
     ] = None,
+    int8: Annotated[
+        bool, typer.Option("--int8", help="Faster and smaller, at a cost in accuracy that is not checked.")
+    ] = False,
 ) -> None:
     """Convert another project's checkpoint into a model folder."""
     with needs_extra("train", "lipread import"):
         from lipread.models.importers.convert import import_checkpoint
 
-    family = import_checkpoint(checkpoint, output, tokens=tokens, front_end=front_end)
+    family = import_checkpoint(checkpoint, output, tokens=tokens, front_end=front_end, int8=int8)
     say(f"imported {family} into {output}")
     say(CAVEAT)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pydantic import ValidationError
 
@@ -13,6 +13,8 @@ from lipread.models.importers import CAVEAT, auto_avsr, deep_avsr, lipnet, tcn
 from lipread.models.importers.checkpoint import Checkpoint, read_checkpoint
 from lipread.models.importers.family import Language, Recogniser, Source
 from lipread.models.language_folder import write_language_folder
+from lipread.models.quantise import quantise_graph
+from lipread.runtime.decoder import STEP_GRAPH
 
 
 class Family(NamedTuple):
@@ -62,16 +64,32 @@ def convert(source: Source) -> Recogniser | Language:
 
 
 def import_checkpoint(
-    path: Path, folder: Path, *, tokens: Path | None = None, front_end: Path | None = None, summary: str = ""
+    path: Path,
+    folder: Path,
+    *,
+    tokens: Path | None = None,
+    front_end: Path | None = None,
+    int8: bool = False,
+    summary: str = "",
 ) -> str:
-    """Write a model folder, or a language model's, and return the name of the family."""
+    """Write a model folder, or a language model's, and return the name of the family.
+
+    With `int8`, matrix products run on integers. Nothing here can check what that costs in accuracy.
+    """
     require_vacant(folder)
     checkpoint = read_checkpoint(path)
     imported, family = convert(Source(checkpoint, tokens, front_end)), recognise(checkpoint).name
     del checkpoint
     facts = {"name": folder.resolve().name, "notes": f"{summary} Imported from {family}. {CAVEAT}".strip()}
     if isinstance(imported, Language):
-        write_language_folder(imported.model, imported.info.model_copy(update=facts), folder)
-    else:
-        write_model_folder(imported.model, imported.info.model_copy(update=facts), folder)
+        write_language_folder(imported.model, imported.info.model_copy(update=facts), folder, int8=int8)
+        return family
+
+    def quantise_decoder(scratch: Path) -> None:
+        if int8 and imported.info.head == "attention":
+            quantise_graph(scratch / STEP_GRAPH, scratch / STEP_GRAPH)
+
+    info = imported.info.model_copy(update=facts)
+    precision: Literal["int8", "float32"] = "int8" if int8 else "float32"
+    write_model_folder(imported.model, info, folder, extras=quantise_decoder, precision=precision)
     return family
