@@ -65,6 +65,16 @@ def test_accepting_every_guess_does_not_change_where_speech_is_cut():
     assert lenient.said == [(0, segment.text) for segment in usual.segments] != usual.said
 
 
+@pytest.mark.parametrize("frames", [8, 60, 700])
+@pytest.mark.parametrize("grammar", [GRAMMAR, None], ids=["grammar", "free"])
+def test_speech_in_which_the_model_sees_no_word_is_reported_as_unsure(frames, grammar):
+    crops = lips(np.ones(frames, int))
+    crops[:, 0, 0] = lips(script(1))[0, 0, 0]
+    segments = [caption.segment for _, caption in play(scripted_reader(grammar), [crops]).captions]
+    assert segments
+    assert not any(segment.sure for segment in segments)
+
+
 def test_a_causal_model_sees_each_frame_once():
     reader, tokens = scripted_reader(causal=True), script(9, *[A, 6] * 6, 9)
     assert len(play(reader, [lips(tokens)], live=True).said) == 6

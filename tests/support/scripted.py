@@ -115,7 +115,6 @@ def play(reads, faces, sound=None, *, live=False, modality="auto", face=None):
     for index in range(length):
         mouths = {n: Mouth(crops[index], 0, 0, 0, 0) for n, crops in enumerate(faces) if index < len(crops)}
         samples = sound[index] if sound is not None and index < len(sound) else None
-        captions += [
-            ((index + 1) / RATE, each) for each in scene.push(MouthFrame(index, mouths, samples, (1, 1)))
-        ]
+        frame = MouthFrame(index, mouths, samples, (1, 1))
+        captions += [((index + 1) / RATE, each) for each in scene.push(frame)]
     return Played(captions + [(length / RATE, each) for each in scene.finish()], scene)

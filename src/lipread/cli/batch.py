@@ -1,19 +1,13 @@
-"""Many inputs: finding them, naming their outputs, and reading several at once."""
+"""Many inputs: finding them, and naming their outputs."""
 
 import os
-import threading
 import unicodedata
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future
-from contextlib import closing
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
 from lipread.corpora.tree import VIDEO_SUFFIXES, find_files
-from lipread.runtime.prefetch import in_order
-from lipread.runtime.reader import Progress
-from lipread.text.transcript import Transcript
 
 
 @dataclass(frozen=True)
@@ -56,39 +50,3 @@ def name_outputs(
         taken.add(key(name))
         outputs.append(folder / name)
     return outputs
-
-
-class _Cancelled(Exception):
-    pass
-
-
-def read_all(
-    read: Callable[[Path, Progress], Transcript], jobs: Sequence[Job], workers: int, show: Progress
-) -> Generator[Future[Transcript]]:
-    """Each job's outcome, in order. Progress is shown in files. Leaving early stops the files under way."""
-    cancelled, lock = threading.Event(), threading.Lock()
-    shares: dict[int, float] = {}
-    finished = 0
-
-    def work(number: int) -> Transcript:
-        nonlocal finished
-
-        def advance(done: float, total: float | None) -> None:
-            if cancelled.is_set():
-                raise _Cancelled
-            with lock:
-                shares[number] = min(done / total, 1) if total else 0
-                show(finished + sum(shares.values()), len(jobs) if total or len(jobs) > 1 else None)
-
-        try:
-            return read(jobs[number].path, advance)
-        finally:
-            with lock:
-                shares.pop(number, None)
-                finished += 1
-
-    try:
-        with closing(in_order(work, range(len(jobs)), workers)) as outcomes:
-            yield from outcomes
-    finally:
-        cancelled.set()

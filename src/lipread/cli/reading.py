@@ -2,12 +2,18 @@
 
 import io
 import sys
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from lipread.errors import LipreadError
+from lipread.loading import load
+
+if TYPE_CHECKING:
+    from lipread.runtime.options import ReadOptions
+    from lipread.runtime.reader import Reader
 
 Model = Annotated[str, typer.Option("--model", "-m", metavar="NAME|DIR", help="See `lipread models`.")]
 Modality = Annotated[
@@ -22,17 +28,38 @@ Phrases = Annotated[Path | None, typer.Option(metavar="BOOK", help="Answer with 
 Threads = Annotated[int | None, typer.Option(min=1, metavar="N", help="Cores to use. Default: all, up to 8.")]
 
 
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for, in a form that can be sent to another process."""
+
+    model: str
+    device: str
+    threads: int | None
+    options: "ReadOptions"
+    phrases: Path | None
+    modality: Modality
+    face: int | None
+    cropped: bool
+
+    def load(self) -> "Reader":
+        from lipread.runtime.plan import check_choices
+
+        options = self.options
+        if self.phrases is not None and (options.beam_size or options.lm or options.grammar):
+            raise LipreadError("--phrases takes no grammar, language model or beam size")
+        reader = load(self.model, device=self.device, threads=self.threads, **asdict(options))
+        if self.phrases is not None:
+            reader = reader.with_phrases(self.phrases, options.min_confidence)
+        check_choices(reader.matcher or reader.clips, self.modality, self.face)
+        return reader
+
+
 def parse_face(face: str) -> int | None:
     if face.lower() == "all":
         return None
     if not (face.isdecimal() and len(face) < 10):
         raise LipreadError(f"--face takes a number from 0, or all, not {face!r}")
     return int(face)
-
-
-def check_phrase_options(phrases: Path | None, *search_options: object) -> None:
-    if phrases is not None and any(search_options):
-        raise LipreadError("--phrases takes no grammar, language model or beam size")
 
 
 def write_out(text: str) -> None:

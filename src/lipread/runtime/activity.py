@@ -35,7 +35,7 @@ def lip_motion(crops: Pixels) -> Floats:
     change = now - before
     shake = _explain(change, (now + before) / 2)
     energy = (change - shake) ** 2
-    noise = np.median(energy.reshape(len(now), -1), axis=1)
+    noise = np.sort(energy.reshape(len(now), -1))[:, _CELLS**2 // 2]
     excess = (energy - _SHAKE_ALLOWANCE * shake**2)[_LIPS].mean((1, 2)) - _NOISE_ALLOWANCE * noise
     return np.asarray(np.sqrt(excess.clip(0)) / (now.std((1, 2)) + _LEAST_CONTRAST), np.float32)
 

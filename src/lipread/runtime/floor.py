@@ -40,6 +40,10 @@ class Floor:
         start = max(start, self.frames.start)
         return find_stretches(self._active[face][start - self.frames.start :], pause, start)
 
+    def activity(self, face: int | None, frames: range) -> float:
+        """For how many seconds of these frames the lips move, or the unseen voice sounds."""
+        return int(self._active[face][self._rows(frames)].sum()) / self._plan.frame_rate
+
     def stirs(self, face: int) -> bool:
         """Whether the lips ever move, by the loosest standard."""
         return bool(is_moving(self._motion[face], self._plan.frame_rate, brief=True).any())

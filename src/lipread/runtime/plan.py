@@ -56,7 +56,11 @@ class Plan:
     def judged(self, segment: Segment) -> Segment:
         """With `sure` by the caller's minimum confidence, if there is one."""
         least = self.reads.options.min_confidence if isinstance(self.reads, ClipReader) else None
-        return segment if least is None else replace(segment, sure=segment.confidence >= least)
+        return (
+            segment
+            if least is None or not segment.text
+            else replace(segment, sure=segment.confidence >= least)
+        )
 
     def frames(self, seconds: float) -> int:
         return round(seconds * self.frame_rate)

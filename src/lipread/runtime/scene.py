@@ -93,11 +93,13 @@ class Scene:
         plan, now, captions = self._plan, speaker.frames.stop, []
         margin, pause = plan.frames(plan.rhythm.margin), plan.frames(plan.rhythm.pause)
         for stretch in self._stretches(speaker, floor, gone):
+            speaker.trailing = stretch.start - speaker.last_words < pause
             frames = widen(stretch, margin, range(speaker.unread, now))
             if not gone and now - stretch.stop < pause:
                 speaker.unread = frames.start
                 return captions + self._read_open(speaker, floor, frames, still=now - stretch.stop)
-            captions += self._commit(speaker, speaker.read(frames, floor, ended=True), frames.stop)
+            segments = speaker.read(frames, floor, ended=True) or speaker.unread_speech(stretch, floor)
+            captions += self._commit(speaker, segments, frames.stop)
         if speaker.partial is not None:
             captions += self._commit(speaker, [], speaker.unread)
         speaker.unread = now if gone else max(speaker.unread, now - margin - plan.frames(_ONSET))
@@ -130,7 +132,9 @@ class Scene:
         wait = _LIVE_WAIT if self._live else rhythm.pause
         final, cut = settle(segments, frames.start / rate, frames.stop / rate, rhythm, wait)
         stop = min(max(math.ceil(round(cut * rate, 3)), frames.start), frames.stop)
-        captions = self._commit(speaker, final, stop) if stop > frames.start else []
+        captions = []
+        if settled := range(frames.start, stop):
+            captions = self._commit(speaker, final or speaker.unread_speech(settled, floor), stop)
         if self._live and stop < frames.stop:
             guess = speaker.guess(range(stop, frames.stop), floor)
             if guess is not None and (speaker.partial is None or guess.text != speaker.partial.text):
@@ -144,6 +148,8 @@ class Scene:
             crops = speaker.lips.crops(range(self._plan.frames(segments[0].start), stop))
         if speaker.partial is not None and all(segment.face != speaker.face for segment in segments):
             segments = [replace(speaker.partial, text="", words=(), confidence=0.0, sure=False), *segments]
+        if any(segment.text for segment in segments):
+            speaker.last_words = self._plan.frames(segments[-1].end)
         speaker.unread, speaker.partial = stop, None
         return [Caption(segment, crops=crops) for segment in segments]
 

@@ -1,5 +1,6 @@
 """One face, or the voice of someone unseen: how far it has been read, and how to read more."""
 
+import math
 from dataclasses import replace
 
 from lipread.arrays import Floats, Pixels
@@ -14,6 +15,10 @@ from lipread.text.transcript import Segment
 
 # Two readings that share less than this, in seconds, are of different speech.
 _SLIGHT_OVERLAP = 0.2
+# Seconds of activity that deserve a guess from a model which sees no word in them.
+_INSISTENT = 0.6
+# Less than that is reported as unread speech, if it lasts this long or is this share of a short clip.
+_NOTABLE, _NOTABLE_SHARE = 0.4, 0.25
 
 
 class Speaker:
@@ -22,6 +27,8 @@ class Speaker:
         # The first frame that has no final reading yet, and how far the last look reached.
         self.unread = self.looked = first
         self.partial: Segment | None = None
+        # Where the last final words ended, and whether the motion now being read trails after them.
+        self.last_words, self.trailing = -math.inf, False
         self._plan, self._sound = plan, sound
         self._scorers: dict[Streams, Scorer] = {}
 
@@ -34,9 +41,10 @@ class Speaker:
 
         If `thorough`, and the streams together give nothing sure, each is tried alone.
         """
+        insist = ended and not self.trailing and floor.activity(self.face, frames) >= _INSISTENT
 
         def read_from(streams: Streams) -> list[Segment]:
-            segments = self._read(frames, floor, streams)
+            segments = self._read(frames, floor, streams, insist=insist)
             return segments if ended else self._doubt_unfinished(segments, frames, floor, streams)
 
         streams = self._streams(frames, floor)
@@ -51,6 +59,15 @@ class Speaker:
             if not _all_sure(segments):
                 segments = _improve(segments, self._credit(read_from("audio"), seen))
         return segments
+
+    def unread_speech(self, frames: range, floor: Floor) -> list[Segment]:
+        """For frames that gave no words: an unsure, empty segment, if someone seemed to speak in them."""
+        rate = self._plan.frame_rate
+        least = min(_NOTABLE, _NOTABLE_SHARE * floor.frames.stop / rate)
+        hidden = self.face is None and floor.shows_a_face(frames)
+        if self.trailing or hidden or floor.activity(self.face, frames) < least:
+            return []
+        return [Segment(frames.start / rate, frames.stop / rate, "", self.face, confidence=0.0, sure=False)]
 
     def guess(self, frames: range, floor: Floor) -> Segment | None:
         """The words so far, of a sentence that may be unfinished."""
@@ -96,7 +113,9 @@ class Speaker:
             return "both"
         return "video"
 
-    def _read(self, frames: range, floor: Floor, streams: Streams, partial: bool = False) -> list[Segment]:
+    def _read(
+        self, frames: range, floor: Floor, streams: Streams, *, partial: bool = False, insist: bool = False
+    ) -> list[Segment]:
         def inputs(part: range) -> tuple[Pixels | None, Floats | None]:
             return (
                 None if streams == "audio" else self.lips.crops(part),
@@ -109,7 +128,9 @@ class Speaker:
                 kind = CachedState if reads.info.causal else OverlappingWindows
                 self._scorers[streams] = kind(reads.network, self._plan.frames(CONTEXT))
             log_probs = self._scorers[streams].log_probs(frames, self.frames, inputs)
-            segments = reads.decode(log_probs, streams, partial=partial)
+            segments = reads.decode(log_probs, streams, partial=partial, speaking=insist)
+        elif isinstance(reads, ClipReader):
+            segments = reads.read(*inputs(frames), speaking=insist)
         else:
             segments = reads.read(*inputs(frames))
         if isinstance(reads, ClipReader):

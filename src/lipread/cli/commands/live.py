@@ -11,7 +11,7 @@ import typer
 
 from lipread.cli import options, reading
 from lipread.cli.console import say
-from lipread.loading import DEFAULT_MODEL, load
+from lipread.loading import DEFAULT_MODEL
 from lipread.text.captions import one_line
 from lipread.text.formats import render, segment_json
 from lipread.text.transcript import Transcript
@@ -51,25 +51,18 @@ def live(
 ) -> None:
     """Caption a camera as it happens, until Ctrl-C."""
     from lipread.runtime.feeds import follow
+    from lipread.runtime.options import ReadOptions
 
-    reading.check_phrase_options(phrases, beam_size, lm, grammar)
-    reader = load(
-        model,
-        device=device,
-        threads=threads,
-        beam_size=beam_size,
-        lm=lm,
-        lm_weight=lm_weight,
-        grammar=grammar,
-        use_grammar=not no_grammar,
-        min_confidence=min_confidence,
+    choices = ReadOptions(beam_size, lm, grammar, min_confidence, lm_weight, use_grammar=not no_grammar)
+    request = reading.Request(
+        model, device, threads, choices, phrases, modality, reading.parse_face(face), cropped
     )
-    reader = reader if phrases is None else reader.with_phrases(phrases, min_confidence)
+    reader = request.load()
     camera = re.fullmatch(r"(?:/dev/video)?(\d{1,3})", source)
     chosen = int(camera[1]) if camera else Path(source)
     screen = _Screen(reader, as_json=output_format == "json")
     try:
-        for captions, hint in follow(reader, chosen, modality, reading.parse_face(face), cropped):
+        for captions, hint in follow(reader, chosen, modality, request.face, cropped):
             screen.show(captions, hint)
     finally:
         screen.set_status("")

@@ -3,7 +3,7 @@
 import json
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -11,13 +11,10 @@ from lipread.cli import options, reading
 from lipread.cli.console import progress, report, say
 from lipread.errors import LipreadError
 from lipread.files import write_text
-from lipread.loading import DEFAULT_MODEL, load
+from lipread.loading import DEFAULT_MODEL
 from lipread.text.captions import one_line
 from lipread.text.formats import OutputFormat, as_json, render
 from lipread.text.transcript import Transcript
-
-if TYPE_CHECKING:
-    from lipread.runtime.reader import Progress
 
 app = typer.Typer()
 
@@ -46,28 +43,19 @@ def transcribe(
     threads: reading.Threads = None,
 ) -> None:
     """Read the speech in videos, as timed text."""
-    from lipread.cli.batch import find_jobs, name_outputs, read_all
+    from lipread.cli.batch import find_jobs, name_outputs
+    from lipread.cli.parallel import read_all
     from lipread.runtime.advice import Adviser
     from lipread.runtime.onnx_session import default_threads
-    from lipread.runtime.plan import check_choices
+    from lipread.runtime.options import ReadOptions
 
-    chosen_face, jobs = reading.parse_face(face), find_jobs(files)
-    reading.check_phrase_options(phrases, beam_size, lm, grammar)
-    cores = threads or default_threads()
+    jobs, cores = find_jobs(files), threads or default_threads()
     workers = min(cores, len(jobs))
-    reader = load(
-        model,
-        device=device,
-        threads=cores // workers,
-        beam_size=beam_size,
-        lm=lm,
-        lm_weight=lm_weight,
-        grammar=grammar,
-        use_grammar=not no_grammar,
-        min_confidence=min_confidence,
+    choices = ReadOptions(beam_size, lm, grammar, min_confidence, lm_weight, use_grammar=not no_grammar)
+    request = reading.Request(
+        model, device, cores // workers, choices, phrases, modality, reading.parse_face(face), cropped
     )
-    reader = reader if phrases is None else reader.with_phrases(phrases, min_confidence)
-    check_choices(reader.matcher or reader.clips, modality, chosen_face)
+    reader = request.load()
     outputs: list[Path] | list[None] = [None] * len(jobs)
     if output_dir is not None:
         if output_dir.is_file():
@@ -75,14 +63,10 @@ def transcribe(
         also_read = [Path(path) for path in (grammar, lm, phrases) if path]
         outputs = name_outputs(jobs, output_dir, output_format, also_read)
 
-    def read(path: Path, advance: "Progress") -> Transcript:
-        if path.is_dir():
-            raise LipreadError(f"{path}: there is no video in this folder")
-        return reader.transcribe(path, modality=modality, face=chosen_face, cropped=cropped, progress=advance)
-
     adviser, failed = Adviser(reader), False
     several = len(jobs) > 1 or jobs[0].path != files[0]
-    with progress("reading") as show, closing(read_all(read, jobs, workers, show)) as outcomes:
+    paths = [job.path for job in jobs]
+    with progress("reading") as show, closing(read_all(request, reader, paths, workers, show)) as outcomes:
         for job, output, outcome in zip(jobs, outputs, outcomes, strict=True):
             try:
                 transcript = outcome.result()
