@@ -95,7 +95,7 @@ def test_landmarks_are_found_on_few_frames_unless_smoothing_is_off(monkeypatch):
     calls, find = [], following.find_landmarks
     monkeypatch.setattr(following, "find_landmarks", lambda *arguments: calls.append(1) or find(*arguments))
     track(talking())
-    assert len(calls) <= 6
+    assert len(calls) <= 7
     calls.clear()
     track(talking(), CropSettings(smoothing=0))
     assert len(calls) >= 25
@@ -160,3 +160,9 @@ def test_the_crop_takes_its_size_scale_and_colour_from_the_settings(upright):
     small = crops(track(talking(), crop))[0]
     expected = cv2.resize(crops(upright)[0, 12:60], (48, 24), interpolation=cv2.INTER_AREA)
     assert difference(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), expected) < 2
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_a_track_survives_without_smoothing(live):
+    images = [*talking()[:3], empty(), *talking()[3:8]]
+    assert spans(track(images, CropSettings(smoothing=0), live=live)) == {0: (0, 8)}

@@ -125,3 +125,8 @@ def test_a_missing_camera_is_one_clear_error(capfd):
     with pytest.raises(MediaError, match="camera 97: not found"):
         next(camera_pictures(97))
     assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("shape", [(26, 54), (301, 455), (1, 1)])
+def test_resizing_does_not_darken_the_edge(shape):
+    assert (ArrayPicture(np.full(shape, 200, np.uint8)).resized(96, 96, "grey") == 200).all()

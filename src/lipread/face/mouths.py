@@ -57,8 +57,8 @@ class MouthTracker:
         self._crop = crop
         smoothing = min(crop.smoothing, _LIVE_SMOOTHING) if live else crop.smoothing
         self._reach = round(smoothing * frame_rate / 2)
-        # Every average spans at least one frame with true landmarks.
-        stride = self._reach + 2 if self._reach else 1
+        # Every average spans two frames with true landmarks, so that it does not follow the jaw.
+        stride = max(self._reach, 3) if self._reach else 1
         self.delay = (
             0 if cropped else self._reach if live else round((smoothing / 2 + _HINDSIGHT) * frame_rate)
         )
@@ -113,5 +113,5 @@ class MouthTracker:
                 pixels = picture.sample(crop_region(anchors, crop), crop.width, crop.height, crop.colour)
             centre, eyes = complex(anchors[MOUTH]), eye_line(anchors)
             mouths[self._ids[track]] = Mouth(pixels, centre.real, centre.imag, abs(eyes), cmath.phase(eyes))
-        self._faces.forget(index - self._reach)
+        self._faces.forget(index - max(self._reach, 1))
         return mouths

@@ -96,26 +96,37 @@ class Blend(Picture):
 def warp(plane: Plane, region: Affine, width: int, height: int, outside: int = 0) -> Plane:
     """Sample a plane bilinearly, blurring first where it shrinks."""
     (a, b, x), (c, d, y), _ = region.tolist()
+    across, down = _extent(x, a * width, b * height), _extent(y, c * width, d * height)
+    # A patch that only touches the edge must not be darkened by what lies beyond it.
+    inside = min(across[0], down[0], plane.shape[1] - across[1], plane.shape[0] - down[1]) > -1
     step = math.sqrt(abs(a * d - b * c))
     if step > _LONGEST_STEP:
         factor = 1 << math.ceil(math.log2(step / _LONGEST_STEP))
-        left, right = _span(x, a * width, b * height, plane.shape[1], factor)
-        top, bottom = _span(y, c * width, d * height, plane.shape[0], factor)
-        if right > left and bottom > top:
-            plane = plane[top:bottom, left:right]
+        rows, columns = _blocks(*down, plane.shape[0], factor), _blocks(*across, plane.shape[1], factor)
+        if (part := plane[rows, columns]).size:
+            plane = part
             for _ in range(factor.bit_length() - 1):
                 plane = cv2.resize(plane, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-            a, b, x, c, d, y = (value / factor for value in (a, b, x - left, c, d, y - top))
+            a, b, x, c, d, y = (value / factor for value in (a, b, x - columns.start, c, d, y - rows.start))
     # OpenCV counts from the centre of the first pixel, not from its corner.
     matrix = np.array([[a, b, x + (a + b - 1) / 2], [c, d, y + (c + d - 1) / 2]])
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(plane, matrix, (width, height), flags=flags, borderValue=(outside,) * 3)
+    return cv2.warpAffine(
+        plane,
+        matrix,
+        (width, height),
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE if inside else cv2.BORDER_CONSTANT,
+        borderValue=(outside,) * 3,
+    )
 
 
-def _span(origin: float, across: float, down: float, size: int, factor: int) -> tuple[int, int]:
-    """The pixels that a patch needs along one axis, as a whole number of blocks."""
-    low = origin + min(across, 0) + min(down, 0)
-    high = origin + max(across, 0) + max(down, 0)
-    return max(math.floor(low / factor) - 1, 0) * factor, min(
-        math.ceil(high / factor) + 1, size // factor
-    ) * factor
+def _extent(origin: float, first_side: float, second_side: float) -> tuple[float, float]:
+    """The least and greatest coordinate of a parallelogram along one axis."""
+    middle, reach = origin + (first_side + second_side) / 2, (abs(first_side) + abs(second_side)) / 2
+    return middle - reach, middle + reach
+
+
+def _blocks(low: float, high: float, size: int, factor: int) -> slice:
+    """Whole blocks of `factor` pixels that cover an extent, with one to spare at each end."""
+    first, last = max(math.floor(low / factor) - 1, 0), min(math.ceil(high / factor) + 1, size // factor)
+    return slice(first * factor, max(last, 0) * factor)
