@@ -76,9 +76,7 @@ def main() -> None:
             f"| {title} | {len(paths)} | {with_text} ({with_text / len(paths):.1%}) | {warned} |", flush=True
         )
 
-    print(
-        "| Split | Clips | Kept | WER | Of the kept | Of the rest | Words' calibration error | Words on time |"
-    )
+    print("| Split | Clips | Kept | WER | Of the kept | Of the rest | Words' ECE | Words on time |")
     print("|---" * 8 + "|")
     entries = {split: grid_entries(bench, split)[:: options.every] for split in splits}
     for split, chosen in entries.items():
@@ -90,7 +88,9 @@ def main() -> None:
             for key in ("kept", "wer", "error_kept", "error_unsure")
         ]
         print(
-            f"| {split} | {len(chosen)} | {' | '.join(rates)} | {scores['ece']:.3f} | {scores['on_time']:.1%} |"
+            "|",
+            " | ".join([split, str(len(chosen)), *rates, f"{scores['ece']:.3f}", f"{scores['on_time']:.1%}"]),
+            "|",
         )
 
     print("\n| Other speech | Videos | With any text | With only unsure segments |\n|---|---|---|---|")

@@ -65,6 +65,16 @@ def test_silence_and_a_flicker_are_not_sentences():
     assert reader(own_grammar="open\nthe\nred\ndoor | window").decode(say(WORDS, "red", hold=2)) == []
 
 
+def test_someone_known_to_be_speaking_gets_an_unsure_guess():
+    [segment] = reader().decode(outputs_for([0] * 40, len(WORDS)), speaking=True)
+    assert (segment.sure, len(segment.words) >= 3) == (False, True)
+
+
+def test_words_strung_across_long_gaps_are_doubted():
+    [close], [strung] = (reader().decode(say(WORDS, "open red door", hold=4, gap=gap)) for gap in (0, 60))
+    assert close.confidence > 0.9 > 0.5 > strung.confidence
+
+
 def test_words_out_of_order_are_a_guess_and_not_sure():
     log_probs = outputs_for(spell(WORDS, "door red open", hold=6, gap=0), len(WORDS), sureness=0.999)
     assert {segment.sure for segment in reader().decode(log_probs)} == {False}

@@ -35,6 +35,16 @@ def test_held_words_need_no_blank_between_them():
     assert [(each.start, each.stop) for each in sentence] == [(5, 9), (9, 13), (13, 17)]
 
 
+def test_a_hold_stops_each_word_from_becoming_a_sentence():
+    tokenizer = tokenizer_for("words")
+    log_probs = say(tokenizer, "door red open", hold=6, gap=0)
+    loose, held = (
+        GrammarSearch(Grammar.parse(COMMANDS), tokenizer, hold).search(log_probs) for hold in (1, 4)
+    )
+    assert len(loose.sentences) > len(held.sentences) == 1
+    assert min(each.stop - each.start for each in held.sentences[0]) >= 4
+
+
 def test_misspellings_are_corrected():
     tokenizer = tokenizer_for("characters")
     assert sentences(tokenizer, say(tokenizer, "opn the greeen winndow")) == ["open the green window"]
@@ -142,6 +152,7 @@ def test_a_bad_grammar_is_refused_with_its_cause(tmp_path, saved, cause):
         Grammar.read(path)
 
 
-def test_a_grammar_of_too_many_states_is_refused():
+@pytest.mark.parametrize("line", ["window | door\n", "[red]\n"])
+def test_a_grammar_too_large_to_search_is_refused(line):
     with pytest.raises(LipreadError, match="too large"):
-        GrammarSearch(Grammar.parse("window | door\n" * 6000), tokenizer_for("characters"))
+        GrammarSearch(Grammar.parse(line * 6000), tokenizer_for("characters"))

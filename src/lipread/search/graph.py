@@ -36,6 +36,7 @@ class Graph:
     def __init__(self, grammar: Grammar, tokenizer: Tokenizer, hold: int = 1) -> None:
         self._tokenizer, self._hold = tokenizer, hold
         self.states: list[State] = []
+        self._links = 0
         self._at: dict[int, list[int]] = defaultdict(list)
         self._add_node(PAUSE)
         # A state that is never reached stands in a hub that would be empty.
@@ -57,6 +58,7 @@ class Graph:
                     sources = frozenset([shared[sources, word]])
                 self._add_word(phrase[-1], sources, end)
             here = here | {end} if slot.optional else frozenset([end])
+            self._count_links(len(here))
         return here
 
     def _add_word(self, word: str, sources: frozenset[int], end: int) -> None:
@@ -81,29 +83,32 @@ class Graph:
         self._at[state.node].append(len(self.states))
         self.states.append(state)
 
+    def _count_links(self, more: int) -> None:
+        self._links += more
+        if self._links > MAX_LINKS:
+            raise LipreadError(f"the grammar is too large: it takes more than {MAX_LINKS:,} links")
+
     def _link(self) -> Trellis:
-        arrivals: dict[frozenset[int], tuple[list[int], set[int]]] = {}
-        hubs: dict[tuple[frozenset[int], int | None], int] = {}
+        arrivals: dict[tuple[frozenset[int], bool], tuple[list[int], set[int]]] = {}
+        hubs: dict[tuple[frozenset[int], bool, int | None], int] = {}
         members: list[int] = []
         bounds, hub_of = [0], []
         for state in self.states:
             # A sentence may begin wherever another has ended.
-            nodes = state.sources
-            if START in nodes and not state.waits:
-                nodes |= self._final_nodes
-            if nodes not in arrivals:
+            opens = START in state.sources and not state.waits
+            if (state.sources, opens) not in arrivals:
+                nodes = state.sources | self._final_nodes if opens else state.sources
                 found = [other for node in sorted(nodes) for other in self._at[node]]
-                arrivals[nodes] = found, {self.states[other].column for other in found}
-            found, columns = arrivals[nodes]
+                arrivals[state.sources, opens] = found, {self.states[other].column for other in found}
+            found, columns = arrivals[state.sources, opens]
             # No state follows one of its own token: CTC needs a blank between them.
             barred = state.column if state.column in columns and not state.held else None
-            if (nodes, barred) not in hubs:
-                hubs[nodes, barred] = len(hubs)
+            if (key := (state.sources, opens, barred)) not in hubs:
+                self._count_links(len(found))
+                hubs[key] = len(hubs)
                 members += [other for other in found if self.states[other].column != barred] or [self._void]
                 bounds.append(len(members))
-                if len(members) > MAX_LINKS:
-                    raise LipreadError(f"the grammar is too large: it takes more than {MAX_LINKS:,} links")
-            hub_of.append(hubs[nodes, barred])
+            hub_of.append(hubs[key])
         finals = [state for node in sorted(self._final_nodes) for state in self._at[node]]
         return Trellis(
             *map(np.array, ([state.column for state in self.states], hub_of, members, bounds, finals))

@@ -16,7 +16,7 @@ _CLOCK = r"(?:\d{1,4}:)?\d{1,2}:\d{1,2}(?:[.,]\d{1,6})?"
 _TIMING = re.compile(rf"({_CLOCK})\s*-+>\s*({_CLOCK})(?:\s.*)?")
 _MEANT_AS_TIMING = re.compile(r"\d+:\d.*-->")
 _STAMP = re.compile(rf"<({_CLOCK})>")
-_VOICE = re.compile(r"<v(?:\.[^\s<>]+)?\s+([^<>]+)>", re.IGNORECASE)
+_VOICE = re.compile(r"<v(?:\.[^\s<>]+)?\s([^<>]+)>", re.IGNORECASE)
 _TAG = re.compile(r"</?[a-z][^<>]*>", re.IGNORECASE)
 # Styles and line breaks that linger in SRT from other formats.
 _SUBSTATION = re.compile(r"\{\\[^{}]*\}|\\[Nh]")

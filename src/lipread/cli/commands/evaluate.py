@@ -110,18 +110,21 @@ def evaluate(
         )
     else:
         print(report.describe(evaluation))
-    evaluation.save(output)
-    _draw(evaluation, output)
+    _save(evaluation, output)
     say(f"saved in {output}")
     if record:
         scores = reader.info.scores | report.named_scores(evaluation)
         write_info(loading.find_model(model), reader.info.model_copy(update={"scores": scores}))
 
 
-def _draw(evaluation: "Evaluation", folder: Path) -> None:
+def _save(evaluation: "Evaluation", folder: Path) -> None:
+    from lipread.evaluation.results import RESULTS_FILE
+
     noise, confusion = folder / "noise.png", folder / "confusion.png"
-    for stale in (noise, confusion):
-        stale.unlink(missing_ok=True)
+    if (folder / RESULTS_FILE).exists():  # an earlier run's plots would pass for this one's
+        noise.unlink(missing_ok=True)
+        confusion.unlink(missing_ok=True)
+    evaluation.save(folder)
     noisy = any(trial.snr is not None for trial in evaluation.trials)
     if not noisy and not evaluation.classes:
         return
