@@ -152,6 +152,23 @@ def test_without_a_face_the_sound_is_read_if_there_is_any(cli, tmp_path):
         assert "no face was found" in refused.err
 
 
+def test_a_voice_behind_a_still_face_is_not_put_in_its_mouth(cli, tmp_path):
+    write_video(tmp_path / "still.mp4", [sample_frames()[0]] * 75, 25, sample_sound())
+    outcome = cli("transcribe", tmp_path / "still.mp4", "-f", "json")
+    assert [segment["face"] for segment in json.loads(outcome.out)["segments"]] == [None]
+    assert "belongs to no face" in outcome.err
+    assert cli("transcribe", tmp_path / "still.mp4", "--modality", "video").out == ""
+
+
+@pytest.mark.parametrize("frames", [1, 2, 3])
+def test_a_video_of_an_instant_gives_no_text(cli, tmp_path, frames):
+    write_video(
+        tmp_path / "instant.mp4", sample_frames()[30:][:frames], 25, sample_sound()[19200:][: 500 * frames]
+    )
+    outcome = cli("transcribe", tmp_path / "instant.mp4")
+    assert (outcome.status, outcome.out) == (0, "")
+
+
 def test_asking_for_sound_that_is_not_there_is_an_error(cli, tmp_path):
     write_video(tmp_path / "silent.mp4", sample_frames()[:5], 25)
     assert "there is no sound" in cli("transcribe", tmp_path / "silent.mp4", "--modality", "both").err

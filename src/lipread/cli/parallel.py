@@ -83,6 +83,7 @@ def _in_processes(request: Request, paths: Sequence[Path], workers: int, show: P
 
     others = set(multiprocessing.active_children())
     with local_pool(workers) as pool:
+        assert pool.executor is not None
         try:
             for done, outcome in enumerate(
                 _in_order(pool.executor, partial(_work, request), paths, workers), 1

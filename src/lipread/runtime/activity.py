@@ -65,7 +65,8 @@ def is_voiced(levels: Floats) -> Flags:
 
 def count_near(values: Flags | Floats, reach: int) -> Floats:
     """The sum over each frame and those within `reach` of it."""
-    return np.convolve(values, np.ones(2 * reach + 1, np.float32))[reach : reach + len(values)]
+    sums = np.convolve(values, np.ones(2 * reach + 1, np.float32))
+    return np.asarray(sums[reach : reach + len(values)], np.float32)
 
 
 def _thumbnails(crops: Pixels) -> Floats:

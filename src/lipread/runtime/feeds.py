@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from lipread.arrays import Floats
 from lipread.errors import MediaError
+from lipread.face.clip import NO_FACE
 from lipread.media.camera import camera_pictures
 from lipread.media.decode import Media
 from lipread.media.picture import Picture
@@ -53,7 +54,8 @@ def follow(
         name, media = str(source), Media(source)
         plan = choose(name, picture=media.has_video, sound=media.has_audio)
         moments = _play(media, plan)
-    stream = Stream(plan, cropped)
+    faces: set[int] = set()
+    stream = Stream(plan, cropped, lambda sighting: faces.add(sighting.face))
     with closing(keep_up(moments, name)) as latest:
         for moment in latest:
             captions = [] if moment.picture is None else stream.push(moment.picture, moment.time)
@@ -61,6 +63,8 @@ def follow(
                 captions += stream.push_sound(moment.sound, moment.time)
             yield captions, stream.hint
     yield stream.finish(), None
+    if plan.lips and not faces:
+        logger.warning("%s: %s", name, NO_FACE)
 
 
 def _film(camera: int) -> Generator[Moment]:

@@ -18,6 +18,8 @@ _NOBODY, _UNSEEN = -2, -1
 _NEAR, _LEAST_SPEECH, _POOLING = 0.4, 0.4, 0.8
 # Shares of a face's moving frames.
 _LEAST_VOICED, _MOST_MISSING = 0.15, 0.1
+# What moving with the voice counts for in a frame, where saying the same token counts for 1.
+_MOTION_WORTH = 0.1
 
 
 class Floor:
@@ -96,7 +98,9 @@ class Floor:
 
     def _evidence(self, rivals: list[int], contested: Flags) -> list[Floats]:
         """For each face and frame: whether the lips move with the sound, and say what it says."""
-        evidence = [(self._active[face] & self.voiced).astype(np.float32) / 10 for face in rivals]
+        evidence = [
+            np.where(self._active[face] & self.voiced, _MOTION_WORTH, 0).astype(np.float32) for face in rivals
+        ]
         plan, reads = self._plan, self._plan.reads
         disputed = np.flatnonzero(contested & self.voiced) + self.frames.start
         disputed = disputed[disputed >= self._unread]

@@ -101,7 +101,9 @@ def _wanted_streams(info: ModelInfo | None, modality: Modality) -> set[str]:
     if modality not in get_args(Modality):
         raise LipreadError(f"unknown modality {modality!r}: use {', '.join(get_args(Modality))}")
     known: set[str] = {"video"} if info is None else set(info.streams)
-    wanted = known if modality == "auto" else {"video", "audio"} if modality == "both" else {modality}
+    wanted: set[str] = (
+        known if modality == "auto" else {"video", "audio"} if modality == "both" else {modality}
+    )
     if not wanted <= known or (info is not None and info.needs_both and wanted != known):
         reads = "both streams together" if len(known) == 2 else f"{known.pop()} only"
         raise ModelError(f"{info.name if info else 'a phrase book'} reads {reads}; leave out --modality")

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Generator
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
 
 from lipread.errors import MediaError, NoFaceError
@@ -28,8 +28,8 @@ Source = str | os.PathLike[str]
 Progress = Callable[[float, float | None], None]
 Watch = Callable[[Sighting], None]
 
-# Tracked frames are small, so tracking can run as far ahead as one look at the scene takes.
-_TRACKED_AHEAD = 100
+# Decoding, tracking and reading each have a thread. In frames: decoded ones are large, tracked ones small.
+_DECODED_AHEAD, _TRACKED_AHEAD = 6, 100
 
 
 class Reader:
@@ -127,12 +127,13 @@ class Reader:
 
     def _track(self, media: Media, plan: Plan, cropped: bool) -> Generator[MouthFrame]:
         tracker = MouthTracker(plan.crop, plan.frame_rate, cropped=cropped)
-        with naming(media.path), ExitStack() as stack:
-            frames = media.frames(plan.frame_rate, video=plan.lips, sound=plan.sound, threads=self._threads)
-            tracked = tracker.track(stack.enter_context(closing(frames)))
-            if self._threads != 1:
-                tracked = stack.enter_context(closing(prefetch(tracked, _TRACKED_AHEAD)))
-            yield from tracked
+        frames = media.frames(plan.frame_rate, video=plan.lips, sound=plan.sound, threads=self._threads)
+        with naming(media.path), closing(frames):
+            if self._threads == 1:
+                yield from tracker.track(frames)
+                return
+            with closing(prefetch(frames, _DECODED_AHEAD)) as decoded:
+                yield from prefetch(tracker.track(decoded), _TRACKED_AHEAD)
 
 
 def _start(segment: Segment) -> float:
@@ -144,6 +145,8 @@ def _check_faces(scene: Scene, plan: Plan, path: Path) -> None:
         if not (plan.voice and scene.heard_something):
             raise NoFaceError(f"{path}: {NO_FACE}")
         logger.warning("%s: no face was found, so the sound was read", path)
+    elif plan.lips and scene.read_unseen_voice:
+        logger.info("%s: some speech belongs to no face in view, and was read from the sound alone", path)
     elif plan.face is not None and plan.face >= scene.face_count:
         known = "only face 0" if scene.face_count == 1 else f"faces 0 to {scene.face_count - 1}"
         raise MediaError(f"{path}: there is no face {plan.face}; it has {known}")

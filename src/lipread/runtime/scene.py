@@ -42,7 +42,7 @@ class Scene:
         self._interval = max(plan.frames(_LIVE_INTERVAL if live else _FILE_INTERVAL), 1)
         self._next_look = self._interval
         self.face_count = 0
-        self.heard_something = False
+        self.heard_something = self.read_unseen_voice = False
 
     @property
     def settled(self) -> float:
@@ -86,11 +86,13 @@ class Scene:
             for speaker in self._speakers()
             for caption in self._follow(speaker, floor, ended or speaker.frames.stop < floor.frames.stop)
         ]
+        self.read_unseen_voice |= any(each.segment.face is None and each.segment.sure for each in captions)
         self._forget(self._unread() - self._plan.frames(2 * CONTEXT))
         return captions
 
     def _follow(self, speaker: Speaker, floor: Floor, gone: bool) -> list[Caption]:
-        plan, now, captions = self._plan, speaker.frames.stop, []
+        plan, now = self._plan, speaker.frames.stop
+        captions: list[Caption] = []
         margin, pause = plan.frames(plan.rhythm.margin), plan.frames(plan.rhythm.pause)
         for stretch in self._stretches(speaker, floor, gone):
             speaker.trailing = stretch.start - speaker.last_words < pause

@@ -44,8 +44,9 @@ class Stream:
         picture = image if isinstance(image, Picture) else ArrayPicture(image)
         if not self._plan.lips:
             return []
+        before = self._run
         captions, run = self._reach(time)
-        if self._sound_time is None:
+        if self._sound_time is None or (run is not before and abs(self._sound_time - time) > LONGEST_GAP):
             self._sound_time = time
             while self._early_sound:
                 captions += self.push_sound(self._early_sound.popleft())
