@@ -84,4 +84,4 @@ def _as_frames(array: NDArray[Any], path: Path) -> Pixels:
     if array.dtype.kind == "f" and array.max() < 16:
         standardised = array.min() < 0 or array.max() > 1.001
         array = np.rint(255 * (array * DEVIATION + MEAN if standardised else array))
-    return np.clip(array, 0, 255).astype(np.uint8)
+    return np.asarray(np.clip(array, 0, 255), np.uint8)

@@ -14,7 +14,7 @@ from lipread.arrays import SAMPLE_RATE, Floats, Pixels
 
 STRIP_FRAMES = 16
 # The first quality at which a clip fits its share of the raw crops' size is used.
-QUALITIES = (94, 90, 85, 75, 60, 45, 30)
+QUALITIES = (88, 80, 70, 55, 40, 25)
 SHARE_OF_RAW = 0.23
 
 _END = np.dtype("<u4")
@@ -36,12 +36,12 @@ def encode_sound(sound: Floats) -> bytes:
     """Scaled to its own peak, so that a quiet recording keeps as much detail as a loud one."""
     peak = np.array(np.abs(sound).max() or 1, _PEAK)
     levels = np.sign(sound) * np.log1p(_MU * np.abs(sound) / peak) / np.log1p(_MU)
-    return peak.tobytes() + (np.rint(levels * 127) + 128).astype(np.uint8).tobytes()
+    return peak.tobytes() + np.asarray(np.rint(levels * 127) + 128, np.uint8).tobytes()
 
 
 def decode_sound(file: BinaryIO, samples: int) -> Floats:
-    peak = np.frombuffer(file.read(_PEAK.itemsize), _PEAK)
-    return _EXPANDED[np.frombuffer(file.read(samples), np.uint8, samples)] * peak
+    peak = np.frombuffer(file.read(_PEAK.itemsize), _PEAK, 1)
+    return np.asarray(_EXPANDED[np.frombuffer(file.read(samples), np.uint8, samples)] * peak, np.float32)
 
 
 def encode_video(video: Pixels, spent: int = 0) -> bytes:
@@ -50,7 +50,7 @@ def encode_video(video: Pixels, spent: int = 0) -> bytes:
         video = video[..., ::-1]  # OpenCV writes BGR
     pictures = [np.concatenate(video[at : at + STRIP_FRAMES]) for at in range(0, len(video), STRIP_FRAMES)]
     for quality in QUALITIES:
-        options = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
+        options = [cv2.IMWRITE_JPEG_QUALITY, quality]
         strips = [cv2.imencode(".jpg", picture, options)[1].tobytes() for picture in pictures]
         ends = np.cumsum([len(strip) for strip in strips])
         # Beside very small crops the sound alone may pass the share, and no picture is spoilt for that.

@@ -7,8 +7,10 @@ from lipread.text.normalise import normalise
 from lipread.text.transcript import Word
 
 # {LG}, [applause] and (laughs), in Western or full-width brackets.
-_BRACKETS = ("{}", "[]", "()", "\uff08\uff09", "\u3010\u3011")
-_DESCRIPTION = re.compile("|".join(rf"\{left}[^\{left}\{right}]*\{right}" for left, right in _BRACKETS))
+_BRACKETS = {"{": "}", "[": "]", "(": ")", "\uff08": "\uff09", "\u3010": "\u3011"}
+_DESCRIPTION = re.compile(
+    "|".join(rf"\{left}[^\{left}\{right}]*\{right}" for left, right in _BRACKETS.items())
+)
 
 
 def spoken_text(text: str) -> str:

@@ -83,7 +83,7 @@ class _HubListener:
         self.model = kind.from_pretrained(name, trust_remote_code=False, dtype=precision)
         self.model.to(self.device).eval()
         self.extractor = transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
-        self.vocabulary = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        self.vocabulary: Any = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
 
     def inputs(self, sound: Floats, **options: Any) -> Any:
         sound = np.pad(sound, (0, max(_FEWEST_SAMPLES - len(sound), 0)))
