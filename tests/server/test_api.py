@@ -178,8 +178,11 @@ def test_a_port_in_use_is_one_line(server, cli, tmp_path):
 def test_the_token_guards_the_api_but_not_the_page(strict):
     assert httpx.get(f"{strict.url}/", headers={"Host": "proxy.test"}).status_code == 200
     assert strict.upload(SAMPLE, headers=BEARER).json() == {"text": SENTENCE}
-    with openai.OpenAI(base_url=f"{strict.url}/v1", api_key="wrong") as client:
-        pytest.raises(openai.AuthenticationError, transcribe, client)
+    with (
+        openai.OpenAI(base_url=f"{strict.url}/v1", api_key="wrong") as client,
+        pytest.raises(openai.AuthenticationError),
+    ):
+        transcribe(client)
     assert httpx.get(f"{strict.url}/v1/phrases").status_code == 401
     with (
         pytest.raises(InvalidStatus, match="403"),
@@ -267,7 +270,8 @@ def test_a_bad_frame_ends_the_stream_with_a_reason(server, message):
     with connect(server.live()) as live:
         live.send(message)
         assert json.loads(live.recv(PATIENCE))["error"]["type"] == "invalid_request_error"
-        pytest.raises(ConnectionClosedError, live.recv, PATIENCE)
+        with pytest.raises(ConnectionClosedError):
+            live.recv(PATIENCE)
 
 
 def test_phrases_are_enrolled_read_and_removed_as_plain_text(server, cli):

@@ -16,7 +16,8 @@ SLOWDOWN = 4
 SLOW_CLOCK = f"""
     const request = HTMLVideoElement.prototype.requestVideoFrameCallback;
     HTMLVideoElement.prototype.requestVideoFrameCallback = function (callback) {{
-        return request.call(this, (now, frame) => callback(now, {{ captureTime: frame.captureTime / {SLOWDOWN} }}));
+        const slowly = (now, frame) => callback(now, {{ captureTime: frame.captureTime / {SLOWDOWN} }});
+        return request.call(this, slowly);
     }};
 """
 INK = "(canvas) => canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height).data.some(Boolean)"

@@ -47,7 +47,7 @@ class Canvas:
         if blur:
             size = 2 * round(2.4 * blur * self._scale) + 1
             mask = cv2.stackBlur(mask, (size, size))
-        return mask * np.float32(1 / 255)
+        return np.asarray(mask * np.float32(1 / 255))
 
 
 def curve(*points: tuple[float, float], closed: bool = False) -> np.ndarray:

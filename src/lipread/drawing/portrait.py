@@ -35,11 +35,11 @@ class Looks:
 
     @property
     def shadow(self) -> np.ndarray:
-        return self.skin * (0.68, 0.55, 0.5)
+        return np.asarray(self.skin * (0.68, 0.55, 0.5))
 
     @property
     def lips(self) -> np.ndarray:
-        return self.skin * (0.84, 0.52, 0.59)
+        return np.asarray(self.skin * (0.84, 0.52, 0.59))
 
 
 def paint_portrait(looks: Looks) -> np.ndarray:

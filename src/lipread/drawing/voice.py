@@ -21,7 +21,7 @@ def speak(utterance: Utterance, samples: int, random: np.random.Generator) -> Fl
     formants = settings[:, 1:4] * random.uniform(0.97, 1.05)
     sound = 0.16 * _harmonics(pitch, settings[:, 0], formants, samples)
     sound += 0.2 * _noise(settings[:, 4:], random)[:samples] + random.normal(0, _ROOM_NOISE, samples)
-    return np.clip(sound, -1, 1).astype(np.float32)
+    return np.asarray(sound.clip(-1, 1), np.float32)
 
 
 def _settings(utterance: Utterance, times: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from lipread.text.transcript import Candidate, Segment
 CANDIDATES = 3
 DEFAULT_MIN_CONFIDENCE = 0.5
 # The evidence at which the confidence is one half, and how much more makes it about three quarters.
-_EVEN_EVIDENCE, _EVIDENCE_SCALE = 0.6, 0.06
+_EVEN_EVIDENCE, _EVIDENCE_SCALE = 0.62, 0.06
 _RIVAL_WEIGHT = 0.5
 _LEAST_UNORDERED = 0.05
 # With no second phrase to compare, one is imagined with this share of the first one's score.
