@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.toy_speech import write_sentences
 from torch.utils.data import DataLoader
 
 from lipread.models.view import View
@@ -77,3 +78,9 @@ def test_a_curriculum_excerpt_holds_just_its_words(toy):
     assert len(example.text.split()) == 2
     assert example.text in toy.split("val")[0].text
     assert example.frames in (10, 11)
+
+
+def test_an_excerpt_too_quick_for_its_label_is_slowed_until_it_fits(tmp_path):
+    data = write_sentences(tmp_path / "data", words=["aabbcc"], length=4)
+    example = ClipDataset(data, "val", TOKENS, VIEW, words=1).example(0, np.random.default_rng(0))
+    assert example.frames == len(example.video) == 9

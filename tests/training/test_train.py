@@ -163,6 +163,7 @@ def test_words_that_only_validation_or_the_grammar_has_do_not_stop_a_run(fit, tm
         (["frozen=[vidoe]"], "no part named 'vidoe'"),
         (["frozen=[video.trunk]"], "frozen but has no trained weights"),
         (["data.cached_copies=1"], "needs frozen"),
+        (["model.frame_rate=50"], "--frame-rate 50"),
         (["model=none"], "--init"),
     ],
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import torch
@@ -65,3 +66,8 @@ def collate(examples: Sequence[Example]) -> Batch:
         sees=torch.tensor([example.sees for example in examples]),
         hears=torch.tensor([example.hears for example in examples]),
     )
+
+
+def ctc_frames(tokens: Sequence[object]) -> int:
+    """CTC needs a frame for each token, and a blank between twins."""
+    return len(tokens) + sum(first == second for first, second in pairwise(tokens))

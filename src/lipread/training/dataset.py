@@ -19,7 +19,7 @@ from lipread.text.tokens import BLANK, Tokenizer
 from lipread.training.augment import picture, sentences, sound, timing
 from lipread.training.augment.excerpt import UNKNOWN, Excerpt
 from lipread.training.augment.settings import AugmentSettings
-from lipread.training.batch import UNTIMED, Example
+from lipread.training.batch import UNTIMED, Example, ctc_frames
 from lipread.training.excerpts import Excerpts
 from lipread.training.features import FeatureCache
 
@@ -77,6 +77,10 @@ class ClipDataset(Dataset[Example]):
     def example(self, index: int, rng: Generator) -> Example:
         settings, clip = self.augment, self.clips[index]
         excerpt = timing.retime(self._sentence(index, rng), settings, rng)
+        tokens = self._encode(excerpt.text)
+        if (speed := excerpt.frames / max(ctc_frames(tokens), 1)) < 1:
+            # Cut or hurried until its label no longer fits, it would teach nothing.
+            excerpt = timing.retime(excerpt, AugmentSettings(speed=(speed, speed)), rng)
         excerpt = timing.disturb_frames(excerpt, settings, rng)
         video, audio = excerpt.video, excerpt.audio
         sees, hears = video is not None and clip.has_video, audio is not None and clip.has_audio
@@ -95,7 +99,7 @@ class ClipDataset(Dataset[Example]):
             video=None if video is None else torch.from_numpy(video),
             audio=None if audio is None else torch.from_numpy(audio),
             text=excerpt.text,
-            tokens=torch.tensor(self._encode(excerpt.text), dtype=torch.int64),
+            tokens=torch.tensor(tokens, dtype=torch.int64),
             frame_tokens=self._frame_tokens(excerpt),
             boundary=self._boundary(clip, excerpt.frames),
             sees=sees,

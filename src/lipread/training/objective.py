@@ -1,5 +1,7 @@
 """What training minimises."""
 
+from typing import Any
+
 import torch
 from numpy.random import Generator
 from pydantic import NonNegativeFloat
@@ -113,8 +115,10 @@ def clip_losses(logits: Tensor, lengths: Tensor, label: Batch, settings: Objecti
 
 
 def _take(batch: Batch, order: Tensor) -> Batch:
-    tensors = {name: value[order] for name, value in batch._asdict().items() if isinstance(value, Tensor)}
-    return Batch(**batch._asdict() | tensors)
+    tensors: dict[str, Any] = {
+        name: value[order] for name, value in batch._asdict().items() if isinstance(value, Tensor)
+    }
+    return batch._replace(**tensors)
 
 
 def _blend(ours: Tensor | None, theirs: Tensor | None, share: float) -> Tensor | None:

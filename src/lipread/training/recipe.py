@@ -26,7 +26,7 @@ class TokenSettings(Settings):
 class DataSettings(Settings):
     train: str = "train"
     # The first of these chooses the best checkpoint and drives a `plateau` schedule.
-    validation: tuple[str, ...] = Field(("val",), min_length=1)
+    validation: tuple[str, ...] = Field(default=("val",), min_length=1)
     # Frames in one step of one process, padding included.
     batch_frames: PositiveInt = 1600
     # Clips drawn for an epoch. By default, as many as there are.
@@ -61,7 +61,7 @@ class Machine(Settings):
     # Loader processes for each device. By default, none on a CPU and up to eight beside a GPU.
     workers: NonNegativeInt | None = None
     threads: PositiveInt | None = None
-    checkpoint_seconds: float = Field(300, ge=0)
+    checkpoint_seconds: float = Field(default=300, ge=0)
 
 
 class Stage(NamedTuple):

@@ -16,7 +16,8 @@ def draw(weights: ArrayLike, count: int, rng: np.random.Generator) -> Integers:
     order = rng.permutation(np.size(weights))
     edges = np.cumsum(np.asarray(weights, np.float64)[order])
     marks = (np.arange(count) + rng.random()) * (edges[-1] / count)
-    return order[np.searchsorted(edges, marks, side="right")]
+    drawn: Integers = order[np.searchsorted(edges, marks, side="right")]
+    return drawn
 
 
 def fill_budget(indices: Integers, frames: Integers, budget: int) -> Iterator[Integers]:

@@ -16,13 +16,13 @@ class Schedule(Settings):
     epochs: PositiveInt = 30
     warmup_steps: NonNegativeInt = 0
     # The lowest rate, as a share of the optimiser's.
-    floor: float = Field(0.01, gt=0, le=1)
+    floor: float = Field(default=0.01, gt=0, le=1)
     validate_every: PositiveInt = 1
     # For `plateau`: the rate is multiplied by `decay` when `patience` validations in a row
     # fail to lower the error by `min_gain`.
     patience: PositiveInt = 5
-    decay: float = Field(0.5, gt=0, lt=1)
-    min_gain: float = Field(0.001, ge=0)
+    decay: float = Field(default=0.5, gt=0, lt=1)
+    min_gain: float = Field(default=0.001, ge=0)
 
     def scale(self, step: int, epochs_done: float, errors: Sequence[float]) -> float:
         """The share of the optimiser's rate to use, given the stage's validation errors so far."""

@@ -3,7 +3,6 @@
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +15,7 @@ from lipread.models.architecture import Architecture
 from lipread.runtime.folder import ModelInfo
 from lipread.text.normalise import normalise
 from lipread.text.tokens import Tokenizer
+from lipread.training.batch import ctc_frames
 
 log = logging.getLogger(__name__)
 
@@ -73,11 +73,6 @@ def _fault(clip: Clip, tokenizer: Tokenizer, info: ModelInfo) -> str | None:
     if tokenizer.kind == "classes":
         return None if clip.text in tokenizer.tokens else "not of a class in the first --data"
     # Other tokens take fewer frames than characters do, so most clips need not be encoded.
-    if clip.frames > _ctc_frames(normalise(clip.text)):
+    if clip.frames > ctc_frames(normalise(clip.text)):
         return None
-    return "too short for the label" if clip.frames < _ctc_frames(tokenizer.encode(clip.text)) else None
-
-
-def _ctc_frames(tokens: Sequence[object]) -> int:
-    """CTC needs a frame for each token, and a blank between twins."""
-    return len(tokens) + sum(first == second for first, second in pairwise(tokens))
+    return "too short for the label" if clip.frames < ctc_frames(tokenizer.encode(clip.text)) else None

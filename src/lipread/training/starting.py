@@ -47,7 +47,7 @@ def first_model(recipe: Recipe, data: Sequence[PreparedData], donors: Sequence[T
     source, first = data[0].info, donors[0].info if donors else None
     architecture = _architecture(recipe, source, donors)
     if architecture.head.kind != "classes":
-        tokenizer = choose_tokens(recipe, data, first and Tokenizer(first.token_kind, first.tokens))
+        tokenizer = choose_tokens(recipe, data, Tokenizer(first.token_kind, first.tokens) if first else None)
     elif source.classes:
         tokenizer = Tokenizer("classes", source.classes)
     else:
@@ -106,7 +106,10 @@ def _architecture(recipe: Recipe, source: DataInfo, donors: Sequence[Trained]) -
         raise LipreadError(
             f"recipe {recipe.name} has no model of its own: name one to start from with --init"
         )
-    table["frame_rate"] = donors[0].info.frame_rate if donors else source.frame_rate
+    if donors:
+        table["frame_rate"] = donors[0].info.frame_rate
+    elif recipe.model and "frame_rate" not in recipe.model.model_fields_set:
+        table["frame_rate"] = source.frame_rate
     try:
         return Architecture.model_validate(table)
     except ValidationError as error:
@@ -149,7 +152,7 @@ def _inherit(model: SpeechModel, name: str, tokenizer: Tokenizer, donors: Sequen
 
 
 def _check_frozen(recipe: Recipe, model: SpeechModel, untrained: Sequence[str]) -> None:
-    video = recipe.model and recipe.model.video
+    video = recipe.model.video if recipe.model else None
     fetched = video is not None and (video.kind == "pretrained" or getattr(video, "weights", None))
     random = [name for name in untrained if not (fetched and name == "video.trunk")]
     for name in (*recipe.frozen, *(recipe.curriculum.frozen if recipe.curriculum.words else ())):

@@ -20,7 +20,7 @@ from lipread.training.sampling import fill_budget
 
 
 class Validation:
-    """Each measure is a ratio of two sums over the clips. The last is the one that checkpoints are chosen by."""
+    """Each measure is a ratio of two sums over the clips. Checkpoints are chosen by the last."""
 
     measures: tuple[str, ...] = ("loss",)
 
