@@ -27,5 +27,5 @@ def test_a_package_imports_only_from_those_above_it(layer):
 
 
 def test_the_training_loop_needs_no_video_decoder():
-    code = "import sys, lipread.training.run; print({'av', 'ai_edge_litert'} & set(sys.modules))"
+    code = "import sys, lipread.training.train; print({'av', 'ai_edge_litert'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

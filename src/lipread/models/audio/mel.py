@@ -3,7 +3,7 @@
 from typing import Literal
 
 import torch
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -22,8 +22,10 @@ _SILENCE = 1e-9
 
 class MelSettings(Settings):
     kind: Literal["mel"] = "mel"
-    bands: PositiveInt = 64
+    bands: int = Field(default=64, ge=8, multiple_of=8)
     reach: PositiveInt = 25
+    # Of the convolutions over time and frequency, which make a sound look alike in a higher voice.
+    channels: tuple[PositiveInt, PositiveInt] = (32, 48)
     encoder: ConvolutionSettings = ConvolutionSettings(depth=2, reach=2)
 
     def build(self, samples_per_frame: int) -> "Mel":
@@ -52,7 +54,11 @@ class Mel(nn.Module):
         self.samples_per_frame = samples_per_frame
         self.register_buffer("kernels", _fourier_kernels(), persistent=False)
         self.register_buffer("filters", _mel_filters(settings.bands), persistent=False)
-        self.project = nn.Linear(_SPECTRA_PER_FRAME * settings.bands, self.width)
+        fine, coarse = settings.channels
+        # Each halves the rate, so that four spectra become one frame.
+        self.fine = nn.Conv2d(1, fine, (4, 8), (2, 4), (1, 2))
+        self.coarse = nn.Conv2d(fine, coarse, (4, 3), (2, 2), (1, 1))
+        self.project = nn.Linear(coarse * settings.bands // 8, self.width)
         self.encoder = settings.encoder.build(self.width)
 
     def forward(self, samples: Tensor, lengths: Tensor | None = None) -> Tensor:
@@ -60,7 +66,10 @@ class Mel(nn.Module):
             energies = self._energies(samples.float(), lengths)
             level = moving_mean(energies.mean(-1, keepdim=True), lengths, self.reach) + _SILENCE
             spectra = torch.log(energies / level + _RELATIVE_FLOOR) / 4 + 1
-        features: Tensor = self.encoder(self.project(spectra), lengths)
+        image = zero_padding(spectra, lengths).reshape(len(spectra), -1, self.filters.shape[1], 1)
+        fine = self.fine(image.permute(0, 3, 1, 2)).relu()
+        coarse = self.coarse(zero_padding(fine, None if lengths is None else 2 * lengths, 2)).relu()
+        features: Tensor = self.encoder(self.project(coarse.permute(0, 2, 3, 1).flatten(2)), lengths)
         return features
 
     def _energies(self, samples: Tensor, lengths: Tensor | None) -> Tensor:

@@ -20,11 +20,14 @@ _FRAME_MULTIPLE = 64
 class MotionSettings(Settings):
     kind: Literal["motion"] = "motion"
     view: View = View(height=40, width=40, shrink=2)
+    # The first convolution's stride. `strides` are those of the others.
     patch: PositiveInt = 4
     channels: tuple[PositiveInt, ...] = (32, 48, 64, 96)
     strides: tuple[PositiveInt, ...] = (2, 1, 2)
     width: PositiveInt = 128
+    # The still face is the mean of this many frames to either side.
     reach: PositiveInt = 25
+    # How strongly the still face is shown beside the motion.
     appearance: float = 0.3
     dropout: float = 0.1
 
