@@ -146,7 +146,9 @@ class WhisperListener(_HubListener):
         )
         count = len(result["scores"])
         tokens = result["sequences"][0, -count:].tolist()
-        starts = [*result["token_timestamps"][0, -count:].tolist(), len(sound) / SAMPLE_RATE]
+        # Each timestamp is the end of its token, but for the first, which is always 0.
+        starts = [0.0, *result["token_timestamps"][0, -count:].tolist()]
+        starts[1] = max(starts[min(2, count)] - _WORD_SECONDS, 0.0)
         chances = torch.cat(result["scores"]).float().softmax(-1)[range(count), tokens].tolist()
         pieces = self.vocabulary.convert_ids_to_tokens(tokens)
         edges = [at for at, piece in enumerate(pieces) if at == 0 or piece.startswith((_SPACE_BYTE, "<|"))]
