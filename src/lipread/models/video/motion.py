@@ -63,14 +63,14 @@ class Motion(nn.Module):
         pixels = pixels.flatten(0, 1)
         if lengths is None:
             steps = torch.arange(frames, device=view.device).repeat(batch)
-            return self._read(pixels, still, steps == 0, steps == frames - 1).unflatten(0, (batch, frames))
+            return self._read(pixels, still, steps == 0, steps == frames - 1).view(batch, frames, -1)
         # Only real frames are read, which also keeps padding out of the batch statistics.
         real = frame_mask(lengths, frames).flatten().nonzero()[:, 0]
         filled = real[torch.arange(len(real) + -len(real) % _FRAME_MULTIPLE, device=real.device) % len(real)]
         first, last = filled % frames == 0, filled % frames == lengths[filled // frames] - 1
         features = self._read(pixels.index_select(0, filled), still.index_select(0, filled), first, last)
         padded = features.new_zeros(batch * frames, self.width).index_copy(0, real, features[: len(real)])
-        return padded.unflatten(0, (batch, frames))
+        return padded.view(batch, frames, -1)
 
     def _read(self, pixels: Tensor, still: Tensor, first: Tensor, last: Tensor) -> Tensor:
         """Clips laid end to end, [N, h * w], with their first and last frames marked, give [N, width].
