@@ -186,6 +186,11 @@ def test_a_take_of_three_frames_is_still_read():
     assert play(counting_matcher(), [lips(np.array([0, 1, 1]))]).said == [(0, "3 frames")]
 
 
+def test_the_mouth_closing_after_a_live_take_is_not_another_take():
+    crops = lips(np.concatenate([script(30, A, 12), [1, 1, 1], script(40)]))
+    assert len(play(counting_matcher(), [crops], live=True).captions) == 1
+
+
 @either_way
 def test_takes_in_a_long_video_are_read_one_by_one(live):
     played = play(counting_matcher(), [lips(script(30, *[A, 30] * 6))], live=live)

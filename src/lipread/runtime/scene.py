@@ -138,7 +138,7 @@ class Scene:
         if settled := range(frames.start, stop):
             captions = self._commit(speaker, final or speaker.unread_speech(settled, floor), stop)
         if self._live and stop < frames.stop:
-            guess = speaker.guess(range(stop, frames.stop), floor)
+            guess = speaker.guess(range(stop, frames.stop), floor, None if settled else segments)
             if guess is not None and (speaker.partial is None or guess.text != speaker.partial.text):
                 speaker.partial = guess
                 captions.append(Caption(guess, final=False))

@@ -8,13 +8,15 @@ from lipread.runtime.clip import ClipReader
 from lipread.runtime.confidence import Streams
 from lipread.runtime.floor import Floor
 from lipread.runtime.plan import Plan
-from lipread.runtime.segmentation import CONTEXT, SENTENCES, overlap, shift
+from lipread.runtime.segmentation import CONTEXT, SENTENCES, TAKES, overlap, shift
 from lipread.runtime.tracks import LipTrack, SoundTrack
 from lipread.runtime.windows import CachedState, OverlappingWindows, Scorer
 from lipread.text.transcript import Segment
 
 # Two readings that share less than this, in seconds, are of different speech.
 _SLIGHT_OVERLAP = 0.2
+# Less motion than this just after a take, in seconds, is the mouth closing.
+_CLOSING = 0.3
 # Seconds of activity that deserve a guess from a model which sees no word in them.
 _INSISTENT = 0.6
 # Less than that is reported as unread speech, if it lasts this long or is this share of a short clip.
@@ -41,7 +43,10 @@ class Speaker:
 
         If `thorough`, and the streams together give nothing sure, each is tried alone.
         """
-        insist = ended and not self.trailing and floor.activity(self.face, frames) >= _INSISTENT
+        activity = floor.activity(self.face, frames)
+        if self.trailing and self._plan.rhythm is TAKES and activity < _CLOSING:
+            return []
+        insist = ended and not self.trailing and activity >= _INSISTENT
 
         def read_from(streams: Streams) -> list[Segment]:
             segments = self._read(frames, floor, streams, insist=insist)
@@ -69,16 +74,18 @@ class Speaker:
             return []
         return [Segment(frames.start / rate, frames.stop / rate, "", self.face, confidence=0.0, sure=False)]
 
-    def guess(self, frames: range, floor: Floor) -> Segment | None:
-        """The words so far, of a sentence that may be unfinished."""
+    def guess(self, frames: range, floor: Floor, read: list[Segment] | None) -> Segment | None:
+        """The words so far, of a sentence that may be unfinished. `read` is the frames' reading, if known."""
         if self.face is None and floor.shows_a_face(frames):
             return None
-        segments = self._read(frames, floor, self._streams(frames, floor), partial=True)
+        segments = read
+        if segments is None or (self._plan.rhythm is SENTENCES and self._plan.framewise):
+            segments = self._read(frames, floor, self._streams(frames, floor), partial=True)
         if not segments:
             return None
         words = tuple(word for segment in segments for word in segment.words)
         text = " ".join(segment.text for segment in segments)
-        return replace(segments[-1], start=segments[0].start, text=text, words=words)
+        return replace(segments[-1], start=segments[0].start, text=text, face=self.face, words=words)
 
     def _doubt_unfinished(
         self, segments: list[Segment], frames: range, floor: Floor, streams: Streams
