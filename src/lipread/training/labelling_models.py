@@ -1,7 +1,5 @@
 """The speech recognisers that can label: our own audio models, and CTC or Whisper models of the hub."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
@@ -15,6 +13,7 @@ from lipread import loading
 from lipread.arrays import SAMPLE_RATE, Floats
 from lipread.corpora.speech import spoken_text
 from lipread.errors import LipreadError, ModelError
+from lipread.models.hub import loading_from_hub
 from lipread.models.torch_network import find_device
 from lipread.runtime.folder import INFO_FILE
 from lipread.search.constrained import GrammarSearch
@@ -44,7 +43,7 @@ def load_listener(name: str, grammar: Path | None = None, device: str = "cpu") -
     ):
         return _own_listener(name, grammar, device)
     rules = Grammar.read(grammar) if grammar else None
-    with _hub_errors(name):
+    with loading_from_hub(name, "a speech recogniser"):
         if transformers.AutoConfig.from_pretrained(name, trust_remote_code=False).model_type != "whisper":
             return CtcListener(name, rules, device)
         if rules:
@@ -63,17 +62,6 @@ def _own_listener(name: str, grammar: Path | None, device: str) -> Listener:
         return reader.read(None, np.pad(sound, (0, whole_frames - len(sound))))
 
     return listen
-
-
-@contextmanager
-def _hub_errors(name: str) -> Iterator[None]:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    try:
-        yield
-    except (OSError, ValueError, ImportError) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise ModelError(f"{name}: cannot be loaded as a speech recogniser: {cause}") from error
 
 
 class _HubListener:
