@@ -4,7 +4,7 @@ import pytest
 from support.videos import CROP, crops, difference, spans, talking, track
 
 from lipread.errors import MediaError
-from lipread.face import finding, following
+from lipread.face import finding, sighting
 from lipread.face.mouths import MouthTracker
 from lipread.face.settings import CropSettings
 from lipread.media.clock import Frame
@@ -92,8 +92,8 @@ def test_a_face_that_moves_turns_and_nears_is_followed(upright):
 
 
 def test_landmarks_are_found_on_few_frames_unless_smoothing_is_off(monkeypatch):
-    calls, find = [], following.find_landmarks
-    monkeypatch.setattr(following, "find_landmarks", lambda *arguments: calls.append(1) or find(*arguments))
+    calls, find = [], sighting.find_landmarks
+    monkeypatch.setattr(sighting, "find_landmarks", lambda *arguments: calls.append(1) or find(*arguments))
     track(talking())
     assert len(calls) <= 7
     calls.clear()
@@ -166,3 +166,9 @@ def test_the_crop_takes_its_size_scale_and_colour_from_the_settings(upright):
 def test_a_track_survives_without_smoothing(live):
     images = [*talking()[:3], empty(), *talking()[3:8]]
     assert spans(track(images, CropSettings(smoothing=0), live=live)) == {0: (0, 8)}
+
+
+def test_the_crop_stays_level_when_the_camera_rocks():
+    degrees = 6 * np.sin(np.arange(25) / 2)
+    tracked = track([placed(talking()[0], degrees=angle) for angle in degrees])
+    assert np.std(np.degrees([frame.mouths[0].angle for frame in tracked]) + degrees) < 0.7

@@ -102,6 +102,17 @@ def test_a_wild_timestamp_does_not_become_days_of_frames(tmp_path):
     assert len(frames_of(path)) <= 5
 
 
+def test_a_wild_time_of_showing_does_not_either(tmp_path):
+    path = encode(tmp_path / "a.flv", counting(10))
+    with av.open(path) as container:
+        packet = list(container.demux())[5]
+    with path.open("r+b") as file:
+        # The three bytes that say how many milliseconds after decoding a frame is shown.
+        file.seek(packet.pos + 13)
+        file.write((800_000).to_bytes(3))
+    assert len(frames_of(path, stop=60)) == 10
+
+
 def spoil(data, rng):
     data = bytearray(data)
     # Headers and indexes lie at the ends, and are where damage does most.

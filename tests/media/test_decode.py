@@ -1,6 +1,7 @@
 import os
 import shutil
 import sys
+import wave
 from fractions import Fraction
 from pathlib import Path
 
@@ -161,3 +162,16 @@ def test_written_video_reads_back(tmp_path):
     frames = frames_of(tmp_path / "a.mp4")[:3]
     assert [brightness(frame) for frame in frames] == pytest.approx([0, 100, 255], abs=2)
     assert frames[0].sound is not None
+
+
+@pytest.mark.parametrize(("channels", "rate"), [(1, 8000), (2, 44100), (6, 48000), (8, 96000)])
+def test_sound_of_any_rate_and_number_of_channels_is_mixed_down(tmp_path, caplog, channels, rate):
+    samples = np.zeros((rate, channels), "<i2")
+    samples[rate // 2 : rate * 6 // 10] = 16000
+    with wave.open(str(tmp_path / "a.wav"), "wb") as file:
+        file.setparams((channels, 2, rate, 0, "NONE", ""))
+        file.writeframes(samples.tobytes())
+    frames = frames_of(tmp_path / "a.wav")
+    assert len(frames) == 25
+    assert onsets(frames) == pytest.approx([0.5], abs=0.002)
+    assert caplog.text == ""

@@ -130,3 +130,12 @@ def test_a_missing_camera_is_one_clear_error(capfd):
 @pytest.mark.parametrize("shape", [(26, 54), (301, 455), (1, 1)])
 def test_resizing_does_not_darken_the_edge(shape):
     assert (ArrayPicture(np.full(shape, 200, np.uint8)).resized(96, 96, "grey") == 200).all()
+
+
+def test_a_change_of_resolution_does_not_move_anything(tmp_path, image):
+    sizes = [(240, 180), (480, 360)]
+    parts = [encode(tmp_path / f"{size[0]}.h264", [cv2.resize(image, size)] * 2) for size in sizes]
+    (tmp_path / "call.h264").write_bytes(b"".join(part.read_bytes() for part in parts))
+    small, _, large, _ = (frame.picture for frame in frames_of(tmp_path / "call.h264"))
+    assert (large.width, large.height) == (240, 180)
+    assert difference(large.resized(240, 180), small.resized(240, 180)) < 2

@@ -103,7 +103,7 @@ def _clip_of(
     with naming(name):
         clip = _gather(list(MouthTracker(crop, frame_rate, cropped=cropped).track(frames)), frame_rate)
         if clip is None:
-            raise NoFaceError(NO_FACE)
+            raise NoFaceError("no picture could be decoded" if cropped else NO_FACE)
     return clip
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lipread.errors import MediaError
-from lipread.face.following import Sighting
 from lipread.face.geometry import Square
 from lipread.face.networks import FAR, NEAR, Detector
+from lipread.face.sighting import Sighting
 from lipread.media.picture import Picture
 
 MAX_FACES = 64

@@ -64,9 +64,15 @@ def steady(path: Mapping[int, Points], index: int, reach: int) -> Points:
     while index - reach not in path or index + reach not in path:
         reach -= 1
     mean = np.add.reduce([path[at] for at in range(index - reach, index + reach + 1)]) / (2 * reach + 1)
-    lag = complex((path[index] - mean)[:MOUTH].sum()) / MOUTH
-    slack = JITTER * abs(mean[1] - mean[0])
-    return cast(Points, mean + lag * (1 - (slack / abs(lag)) ** 2) if abs(lag) > slack else mean)
+    now, centre, eyes = path[index], complex(mean[:MOUTH].sum()) / MOUTH, complex(mean[1] - mean[0])
+    shift = _beyond(complex(now[:MOUTH].sum()) / MOUTH - centre, JITTER * abs(eyes))
+    roll = _beyond(cmath.phase((now[1] - now[0]) / eyes), JITTER)
+    return cast(Points, (mean - centre) * cmath.exp(1j * roll) + (centre + shift))
+
+
+def _beyond(move: complex, slack: float) -> complex:
+    """Nothing of a move within the slack, and nearly all of a much larger one."""
+    return move * (1 - (slack / abs(move)) ** 2) if abs(move) > slack else 0
 
 
 def crop_region(anchors: Points, crop: CropSettings) -> Affine:

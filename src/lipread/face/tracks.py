@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from lipread.face.finding import FaceFinder
-from lipread.face.following import Sighting, Track
+from lipread.face.following import Track
+from lipread.face.sighting import Sighting
 from lipread.media.clock import Frame
 from lipread.media.picture import Picture
 
@@ -35,8 +36,9 @@ class FaceTracks:
                 if picture and track.follow(index, picture) and not self._merged(track):
                     continue
                 track.seen, urgent = index - 1, True
-            if track.replaced or index - track.seen > _LONGEST_GAP * self._rate:
+            if index - track.seen > _LONGEST_GAP * self._rate:
                 self._end(track)
+                urgent = True
             else:
                 track.path[index] = track.path[index - 1]
         if picture:
@@ -62,13 +64,13 @@ class FaceTracks:
         self._searched = index
         for sighting in self._finder.search(picture, index / self._rate, known, urgent or bool(missing)):
             before = next((track for track in missing if track.square.same_place(sighting.square)), None)
-            if before:
+            if before is None:
+                self._begin(sighting, recent)
+            elif before.recognises(sighting):
                 missing.remove(before)
-                if sighting.resembles(before.sighting):
-                    before.resume(index, sighting)
-                    continue
-                self._end(before)
-            self._begin(sighting, recent)
+                before.resume(index, sighting)
+            # Otherwise this may be a flash or a passing hand. If it is a cut, the old track runs out and
+            # the new face is then traced back.
 
     def _begin(self, sighting: Sighting, recent: Sequence[Frame]) -> None:
         track = Track(recent[-1].index, sighting, self._stride)

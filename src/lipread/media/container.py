@@ -25,6 +25,8 @@ _PLAYLIST_MARKS = (b"#EXTM3U", b"ffconcat", b"<MPD", b"[playlist]", b"v=0")
 # restart their clocks where recordings were joined, so less is believed of them.
 _LONGEST_GAP = 600.0
 _LONGEST_BROADCAST_GAP = 10.0
+# No frame is shown this long after it is decoded.
+_LONGEST_REORDERING = 10.0
 
 
 @contextmanager
@@ -151,16 +153,18 @@ class _Timeline:
             return
         stream = packet.stream_index
         tick = self._ticks.get(stream) or self._ticks.setdefault(stream, float(packet.time_base))
-        leaps = self._leaps.setdefault(stream, len(self._offsets) - 1)
-        time = stamp * tick + self._offsets[leaps]
-        if (
-            time < self._latest.get(stream, time) - 1
-            or time > max(self.end, self._believed) + self._longest_gap
-        ):
-            leaps = self._leaps[stream] = leaps + 1
-            if leaps == len(self._offsets):
-                self._offsets.append(self.end - (stamp if packet.pts is None else packet.pts) * tick)
-            time = stamp * tick + self._offsets[leaps]
+        if packet.pts is not None and abs(packet.pts - stamp) * tick > _LONGEST_REORDERING:
+            packet.pts = stamp
+        earliest, latest = (
+            self._latest.get(stream, -math.inf) - 1,
+            max(self.end, self._believed) + self._longest_gap,
+        )
+        leaps = self._leaps.get(stream, len(self._offsets) - 1)
+        while leaps < len(self._offsets) and not earliest <= stamp * tick + self._offsets[leaps] <= latest:
+            leaps += 1
+        if leaps == len(self._offsets):
+            self._offsets.append(self.end - (stamp if packet.pts is None else packet.pts) * tick)
+        self._leaps[stream], time = leaps, stamp * tick + self._offsets[leaps]
         self._latest[stream] = time
         if shift := round(self._offsets[leaps] / tick):
             packet.pts, packet.dts = (None if at is None else at + shift for at in (packet.pts, packet.dts))

@@ -15,7 +15,8 @@ from lipread.media.picture import Affine, ArrayPicture, Colour, Picture, Plane, 
 class Layout:
     """How the stored pixels of a stream are coded, and how they lie on the screen."""
 
-    def __init__(self, frame: av.VideoFrame, pixel_aspect: float = 1.0) -> None:
+    def __init__(self, frame: av.VideoFrame, pixel_aspect: float, before: "Layout | None") -> None:
+        """A stream that changes its resolution, as calls do, keeps the size that it had `before`."""
         check_size(frame.width, frame.height)
         self.coding = coding_of(frame)
         # No camera squeezes its pixels more than this, but a damaged header can say so.
@@ -24,7 +25,11 @@ class Layout:
         to_screen[:2, :2] = _turn(frame) * (max(pixel_aspect, 1), max(1 / pixel_aspect, 1))
         corners = to_screen[:2, :2] @ np.array([[0, frame.width] * 2, [0, 0, frame.height, frame.height]])
         to_screen[:2, 2] = -corners.min(axis=1)
-        self.width, self.height = (round(side) for side in np.ptp(corners, axis=1))
+        self.width: int = round(np.ptp(corners[0]))
+        self.height: int = round(np.ptp(corners[1]))
+        if before and abs(before.width * self.height / (before.height * self.width) - 1) < 0.02:
+            to_screen = scaling(before.width / self.width, before.height / self.height) @ to_screen
+            self.width, self.height = before.width, before.height
         self.to_stored = np.linalg.inv(to_screen)
 
 

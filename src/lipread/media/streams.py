@@ -13,6 +13,8 @@ from lipread.arrays import SAMPLE_RATE, Floats
 from lipread.media.picture import Picture
 from lipread.media.planes import DecodedPicture, Layout
 
+_LOWEST_SAMPLE_RATE = 2000
+
 Packets = Iterable["av.Packet[Any]"]
 
 
@@ -52,7 +54,7 @@ def sparing(packets: Packets, stream: av.VideoStream, origin: float, frame_rate:
 
 
 def frame_interval(stream: av.VideoStream) -> float:
-    return 1 / float(stream.guessed_rate or 25)
+    return 1 / max(float(stream.guessed_rate or 25), 1)
 
 
 def from_keyframe(packets: Packets, start: float) -> Packets:
@@ -74,13 +76,13 @@ def timed_pictures(
     """Seconds from `origin`, and the picture. Frames that lack a time follow at the stream's rate."""
     interval = frame_interval(stream)
     aspect = float(stream.sample_aspect_ratio or 1)
-    time = -interval
+    time, layout = -interval, None
     if stream.container.format.name == "avi":
         frames = _timed_by_decoding(frames, stream)
     for _, alike in groupby(frames, lambda frame: (frame.width, frame.height, frame.format.name)):
-        layout = None
-        for frame in _deinterlace(alike):
-            layout = layout or Layout(frame, aspect)
+        for position, frame in enumerate(_deinterlace(alike)):
+            if layout is None or position == 0:
+                layout = Layout(frame, aspect, layout)
             time = time + interval if frame.pts is None else frame.time - origin
             yield time, DecodedPicture(frame, layout)
 
@@ -117,6 +119,8 @@ def _deinterlace(frames: Iterator[av.VideoFrame]) -> Iterator[av.VideoFrame]:
 def timed_sound(frames: Iterable[av.AudioFrame], origin: float) -> Iterator[tuple[float, Floats]]:
     """Seconds from `origin`, and a piece of mono sound at 16 kHz."""
     time = 0.0
+    # A damaged header can give a rate so low that a moment of sound would be stretched into hours.
+    frames = (frame for frame in frames if frame.sample_rate >= _LOWEST_SAMPLE_RATE)
     for _, alike in groupby(frames, lambda frame: (frame.format.name, frame.layout.name, frame.sample_rate)):
         # FFmpeg keeps a mix of channels within full scale only when it makes integers.
         resampler = av.AudioResampler("s16", "mono", SAMPLE_RATE)
