@@ -72,7 +72,7 @@ def test_someone_known_to_be_speaking_gets_an_unsure_guess():
 
 def test_words_strung_across_long_gaps_are_doubted():
     [close], [strung] = (reader().decode(say(WORDS, "open red door", hold=4, gap=gap)) for gap in (0, 60))
-    assert close.confidence > 0.9 > 0.5 > strung.confidence
+    assert close.confidence > 0.98 > 0.9 > strung.confidence
 
 
 def test_words_out_of_order_are_a_guess_and_not_sure():

@@ -48,7 +48,9 @@ class Scale(Settings):
 _WORD = Logistic(weights={"posterior": 1.0, "clarity": 0.0, "sentence": 0.0})
 UNCALIBRATED: dict[SearchKind, Scale] = {
     "grammar": Scale(
-        sentence=Logistic(bias=4.5, weights={"gap": -2.3, "disagreement": -1, "weakest": 0.4, "pause": -1.5}),
+        sentence=Logistic(
+            bias=4, weights={"gap": -2, "disagreement": -1, "weakest": 0.3, "clarity": 0.5, "pause": -1.5}
+        ),
         word=_WORD,
         threshold=0.05,
     ),
