@@ -51,10 +51,14 @@ def fetch(download: Download, folder: Path) -> Path:
 def _append_rest(url: str, path: Path, size: int) -> None:
     from huggingface_hub import get_session
     from huggingface_hub.errors import HTTPError  # type: ignore[attr-defined]
-    from huggingface_hub.utils import tqdm
+    from rich.console import Console
+    from rich.progress import DownloadColumn, Progress
 
     done = path.stat().st_size
     headers = {"Range": f"bytes={done}-", "Accept-Encoding": "identity"}
+    console = Console(stderr=True)
+    columns = *Progress.get_default_columns(), DownloadColumn()
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     try:
         with get_session().stream("GET", url, headers=headers, timeout=TIMEOUT_SECONDS) as response:
             if not response.is_success:
@@ -63,10 +67,10 @@ def _append_rest(url: str, path: Path, size: int) -> None:
                 )
             if response.status_code != HTTPStatus.PARTIAL_CONTENT:
                 done = 0
-            bar = tqdm(desc=path.name, total=size, initial=done, unit="B", unit_scale=True, disable=None)
+            task = bar.add_task(path.name, total=size, completed=done)
             with bar, path.open("ab" if done else "wb") as file:
                 for chunk in response.iter_bytes():
-                    bar.update(file.write(chunk))
+                    bar.advance(task, file.write(chunk))
                     if file.tell() > size:
                         break
     except (HTTPError, ConnectionError) as error:

@@ -19,7 +19,7 @@ IGNORED = -100
 class AttentionSettings(DecoderSettings):
     kind: Literal["attention"] = "attention"
     # CTC's share of the training loss. The decoder has the rest.
-    ctc_weight: float = Field(0.1, gt=0, lt=1)
+    ctc_weight: float = Field(default=0.1, gt=0, lt=1)
     label_smoothing: Dropout = 0.1
 
     def build(self, input_width: int, outputs: int) -> "AttentionHead":

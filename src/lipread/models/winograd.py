@@ -6,6 +6,7 @@ the way back. The last three stages of ResNet-18 have such maps.
 """
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -90,7 +91,7 @@ def _replacement(
         weights[name] = numpy_helper.from_array(np.asarray(values, dtype), name)
         return name
 
-    def apply(operation: str, *inputs: str, **attributes: int) -> str:
+    def apply(operation: str, *inputs: str, **attributes: Any) -> str:
         nodes.append(helper.make_node(operation, inputs, [f"{node.output[0]}/{len(nodes)}"], **attributes))
         return str(nodes[-1].output[0])
 

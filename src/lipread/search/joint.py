@@ -105,7 +105,7 @@ def joint_search(
             terms[..., column] += np.take_along_axis(prediction.log_probs, tokens, axis=1)
             if prediction.endings is not None:
                 terms[:, -1, column] = parts[:, column] + prediction.endings
-        allowed = np.isfinite(terms).all(-1)
+        allowed = np.isfinite(terms.sum(-1))
         allowed[:, :-1] &= (tokens[:, :-1] != BLANK) & (tokens[:, :-1] != end)
 
         parents, places = np.nonzero(allowed)

@@ -1,8 +1,6 @@
 """What an importer is given, and what it gives."""
 
 import json
-import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +14,7 @@ from lipread.models.architecture import Architecture
 from lipread.models.attention_decoder import Decoder
 from lipread.models.importers.checkpoint import Checkpoint
 from lipread.models.importers.keys import KeyMap, load_weights
+from lipread.models.importers.token_list import read_token_list
 from lipread.models.language import LanguageSettings, Lstm
 from lipread.models.speech_model import SpeechModel
 from lipread.runtime.folder import ModelInfo
@@ -61,7 +60,7 @@ class Source:
         """`count` tokens, from `--tokens` or else `default`. A list may leave out the blank and the end."""
         if self.tokens is None and not default:
             raise self.checkpoint.error(f"it does not name its {count} outputs: give --tokens {hint}")
-        tokens = list(default) if self.tokens is None else _read_lines(self.tokens, classes)
+        tokens = list(default) if self.tokens is None else read_token_list(self.tokens, classes)
         listed = len(tokens)
         if not classes and listed < count and BLANK_TOKEN not in tokens:
             tokens.insert(0, BLANK_TOKEN)
@@ -73,19 +72,6 @@ class Source:
             )
             raise self.checkpoint.error(f"it has {count} outputs, but {advice}")
         return tuple(tokens)
-
-
-def _read_lines(path: Path, classes: bool) -> list[str]:
-    lines = [line.strip() for line in read_text(path).split("\n") if line.strip()]
-    # A class may be several words, so there a second column follows a tab, or is a number on every line.
-    numbered = all(re.search(r"\s\d+$", line) for line in lines)
-    if not classes:
-        tokens = [line.split()[0] for line in lines]
-    else:
-        tokens = [(line.rsplit(None, 1)[0] if numbered else line).split("\t")[0].strip() for line in lines]
-    if repeated := [token for token, count in Counter(tokens).items() if count > 1]:
-        raise ModelError(f"{path}: {repeated[0]!r} is listed twice")
-    return tokens
 
 
 class _Unfilled(TorchFunctionMode):
