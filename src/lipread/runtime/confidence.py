@@ -52,12 +52,12 @@ UNCALIBRATED: dict[SearchKind, Scale] = {
             bias=4, weights={"gap": -2, "disagreement": -1, "weakest": 0.3, "clarity": 0.5, "pause": -1.5}
         ),
         word=_WORD,
-        threshold=0.05,
+        threshold=0.1,
     ),
     "free": Scale(
         sentence=Logistic(weights={"clarity": 1.0, "weakest": 0.0, "posterior": 0.0}),
         word=_WORD,
-        threshold=0.05,
+        threshold=0.1,
     ),
 }
 

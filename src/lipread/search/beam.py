@@ -46,15 +46,16 @@ class _Forecasts:
     def __init__(self, lm: LanguageModel) -> None:
         self._lm = lm
         first = lm.start()
+        self._tokens = first.log_probs.shape[1]
         self.knows_endings = first.endings is not None
         self._rows = [
             (first.states[0], first.log_probs[0], 0.0 if first.endings is None else first.endings[0])
         ]
-        self._stale = np.zeros(1, bool)
+        self.stale = np.zeros(1, bool)
 
     def next_tokens(self, prefixes: Integers, last: Integers) -> Floats:
         self._refresh(prefixes, last)
-        return np.array([self._rows[index][1] for index in prefixes.tolist()])
+        return np.array([self._rows[index][1] for index in prefixes.tolist()]).reshape(-1, self._tokens)
 
     def endings(self, last: Integers) -> Floats:
         self._refresh(np.arange(len(last)), last)
@@ -62,16 +63,16 @@ class _Forecasts:
 
     def follow(self, sources: Integers, extended: NDArray[np.bool_]) -> None:
         self._rows = [self._rows[index] for index in sources.tolist()]
-        self._stale = self._stale[sources] | extended
+        self.stale = self.stale[sources] | extended
 
     def _refresh(self, prefixes: Integers, last: Integers) -> None:
-        due = prefixes[self._stale[prefixes]]
+        due = prefixes[self.stale[prefixes]]
         if not len(due):
             return
         states, log_probs, endings = self._lm.advance(np.array([self._rows[i][0] for i in due]), last[due])
         for row, index in enumerate(due):
             self._rows[index] = states[row], log_probs[row], 0.0 if endings is None else endings[row]
-        self._stale[due] = False
+        self.stale[due] = False
 
 
 class _Beam:
@@ -96,11 +97,16 @@ class _Beam:
         grown = np.where(repeats, self.in_blank[:, None], total[:, None]) + frame[tokens]
         self._merge(grown, in_token, repeats)
         kept = self._rank(np.logaddexp(in_blank, in_token), self.lm, self.length)
-        # An extension must beat the prefixes that stay as they are, even before its language model cost.
-        bar = kept.max() - self.settings.margin
-        if len(kept) == self.settings.beam_size:
-            bar = max(bar, kept.min())
-        rows, columns = (self._rank(grown, self.lm[:, None], self.length[:, None] + 1) > bar).nonzero()
+        # A language model can only lower a rank, so this is the most that each extension can hope for.
+        hopes = self._rank(grown, self.lm[:, None], self.length[:, None] + 1)
+        bar = self._bar(kept)
+        if self.forecasts is not None and self.forecasts.stale[(hopes > bar).any(axis=1)].any():
+            # Extensions that cost no call raise the bar for those that would.
+            ready = (~self.forecasts.stale).nonzero()[0]
+            fused = self.lm[ready, None] + self.forecasts.next_tokens(ready, self.last)[:, tokens]
+            known = self._rank(grown[ready], fused, self.length[ready, None] + 1)
+            bar = self._bar(np.concatenate([kept, known.ravel()]))
+        rows, columns = (hopes >= bar).nonzero()
         if not len(rows):
             self.in_blank, self.in_token = in_blank, in_token
             return
@@ -142,6 +148,11 @@ class _Beam:
         if settings.length_exponent:
             scores = scores / np.maximum(length, 1) ** settings.length_exponent
         return scores
+
+    def _bar(self, scores: Scores) -> float:
+        """The least rank that could enter a beam for which these compete."""
+        size, bar = self.settings.beam_size, scores.max() - self.settings.margin
+        return float(max(bar, np.partition(scores, -size)[-size]) if len(scores) >= size else bar)
 
     def _best(self, scores: Scores) -> Integers:
         best: Integers = (scores >= scores.max() - self.settings.margin).nonzero()[0]
