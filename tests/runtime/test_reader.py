@@ -27,7 +27,8 @@ def long_video(tmp_path_factory):
 
 
 def test_importing_the_package_loads_nothing_heavy():
-    code = "import lipread, sys; lipread.Segment; print({'av', 'cv2', 'onnxruntime', 'torch'} & set(sys.modules))"
+    heavy = {"av", "cv2", "onnxruntime", "torch"}
+    code = f"import lipread, sys; lipread.Segment; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
