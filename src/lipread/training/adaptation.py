@@ -14,6 +14,7 @@ from lipread.errors import LipreadError
 from lipread.files import require_vacant
 from lipread.loading import find_model
 from lipread.models.export import write_model_folder
+from lipread.models.heads import CtcHead
 from lipread.models.speech_model import SpeechModel
 from lipread.models.storage import load_module
 from lipread.models.torch_network import ModuleNetwork
@@ -21,6 +22,7 @@ from lipread.runtime.clip import ClipReader, ReadOptions
 from lipread.runtime.confidence import read_calibration, write_calibration
 from lipread.runtime.folder import ModelInfo
 from lipread.text.scoring import score
+from lipread.text.tokens import Tokenizer
 from lipread.training.adaptation_data import prepare_takes
 from lipread.training.loop import OnStep
 from lipread.training.recipe import Recipe
@@ -33,6 +35,8 @@ LEAST_GAIN = 0.1
 # Above this many parameters, only the top of the model learns, so that it fits a laptop's memory.
 LARGE_MODEL = 30_000_000
 LEARNING_LAYERS = 2
+# Added to a logit.
+UNSPOKEN_BONUS = 1.0
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,7 @@ def adapt(
         train(recipe, [data], run.path, [str(source)], on_step)
         # The last checkpoint, since choosing among them by the held-out sentences would flatter it.
         model, _ = run.load_model("last")
+        _favour_unspoken_tokens(model, info, data)
         result = Adaptation(
             len(data.split("train")), len(data.split("val")), before, _held_out_wer(model, info, data)
         )
@@ -103,6 +108,16 @@ def _recipe_for(model: SpeechModel, overrides: Sequence[str]) -> Recipe:
     entries = [f"backend.{name}" for name, _ in model.backend.named_children() if name == "projection"]
     frozen = [*model.architecture.streams, "fusion", *entries, *lower_layers]
     return check_recipe(Recipe, read_recipe("adapt-large", [f"frozen={frozen}", *overrides]))
+
+
+def _favour_unspoken_tokens(model: SpeechModel, info: ModelInfo, data: PreparedData) -> None:
+    """A few sentences teach a model that the words which they lack are never said. This gives some back."""
+    if not isinstance(model.head, CtcHead):
+        return
+    tokenizer = Tokenizer(info.token_kind, info.tokens)
+    spoken = {token for clip in data.split("train") for token in tokenizer.encode(clip.text)}
+    unspoken = [token for token, text in enumerate(tokenizer.spellings) if text and token not in spoken]
+    model.head.output.bias.data[unspoken] += UNSPOKEN_BONUS
 
 
 def _reader(model: SpeechModel, info: ModelInfo) -> ClipReader:
