@@ -101,7 +101,7 @@ def test_a_still_or_blank_picture_is_no_phrase(enrolled, frames):
 
 def test_phrases_that_look_alike_get_a_warning(cli, book, video):
     assert cli("phrases", "add", book, "pack my bag", video("pack my bag")).err == ""
-    outcome = cli("phrases", "add", book, "back my bag", video("back my bag", 1))
+    outcome = cli("phrases", "add", book, "back my bag", video("back my bag"))
     assert "'back my bag' and 'pack my bag' look alike" in outcome.err
 
 

@@ -22,6 +22,8 @@ _LEAST_UNORDERED = 0.05
 # With no second phrase to compare, one is imagined with this share of the first one's score.
 _IMAGINED_RIVAL = 0.3
 _NEIGHBOURS = 8
+# Lower than for accepting, since a needless warning costs less than a missing one.
+_ALIKE_CONFIDENCE = 0.25
 
 
 class PhraseMatcher:
@@ -62,7 +64,7 @@ class PhraseMatcher:
         )
 
     def lookalike(self, phrase: str) -> str | None:
-        """The phrase that most takes of this one would be accepted as, if it were not in the book.
+        """The phrase that most takes of this one would be taken for, if it were not in the book.
 
         It has to be left out, because a space that is fitted to two phrases always tells them apart.
         """
@@ -71,7 +73,9 @@ class PhraseMatcher:
         others = [self.phrases[at] for at in np.argsort(-scores) if self.phrases[at] != phrase]
         if not others:
             return None
-        rest = PhraseMatcher(PhraseBook({other: self._takes[other] for other in others[:_NEIGHBOURS]}))
+        rest = PhraseMatcher(
+            PhraseBook({other: self._takes[other] for other in others[:_NEIGHBOURS]}), _ALIKE_CONFIDENCE
+        )
         votes = Counter(found.text for take in takes if (found := rest.match(take.features)).sure)
         return next((other for other, count in votes.items() if 2 * count > len(takes)), None)
 
