@@ -93,3 +93,13 @@ def test_what_is_not_an_image_network_is_refused(tmp_path):
         build(kind="pretrained", name=str(tmp_path))
     with pytest.raises(ModelError, match="only 2 hidden states"):
         build(kind="pretrained", config=VISION_TRANSFORMER, layer=5)
+
+
+def test_blocks_above_the_layer_that_is_read_are_dropped(tmp_path):
+    source = tmp_path / "downloads"
+    whole = save_network(VISION_TRANSFORMER | {"num_hidden_layers": 3}, source / "backbone").eval()
+    model = build(kind="pretrained", name=str(source / "backbone"), layer=1)
+    short, images = model.video.trunk.network.model, torch.randn(1, 3, 32, 32)
+    ours, theirs = (each(images, output_hidden_states=True).hidden_states for each in (short, whole))
+    torch.testing.assert_close(ours, theirs[:2])
+    assert_stands_alone(model, source, tmp_path / "model")

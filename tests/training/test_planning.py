@@ -7,6 +7,7 @@ from torch.utils.data import DataLoader
 
 from lipread.models.view import View
 from lipread.text.tokens import Tokenizer
+from lipread.training.augment.excerpt import Excerpt, Span
 from lipread.training.batch import collate
 from lipread.training.batches import Mixture
 from lipread.training.dataset import ClipDataset
@@ -84,3 +85,9 @@ def test_an_excerpt_too_quick_for_its_label_is_slowed_until_it_fits(tmp_path):
     data = write_sentences(tmp_path / "data", words=["aabbcc"], length=4)
     example = ClipDataset(data, "val", TOKENS, VIEW, words=1).example(0, np.random.default_rng(0))
     assert example.frames == len(example.video) == 9
+
+
+def test_a_frame_a_hair_before_a_words_end_gets_its_last_token(toy):
+    excerpt = Excerpt(2, None, None, "ab", (Span("ab", -3.0, np.nextafter(0.5, 1)),))
+    labels = ClipDataset(toy, "val", TOKENS, None)._frame_tokens(excerpt)
+    assert labels.tolist() == [*TOKENS.encode("b"), 0]

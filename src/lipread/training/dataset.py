@@ -166,9 +166,9 @@ class ClipDataset(Dataset[Example]):
                 tokens.insert(0, self.tokenizer.space)
             inside = (start <= middles) & (middles < end)
             if tokens and end > start:
-                labels[inside] = np.take(
-                    tokens, ((middles[inside] - start) / (end - start) * len(tokens)).astype(int)
-                )
+                places = (middles[inside] - start) / (end - start) * len(tokens)
+                # Rounding can put a word's last frame at its very end.
+                labels[inside] = np.take(tokens, places.astype(int), mode="clip")
         return torch.from_numpy(labels)
 
     def _boundary(self, clip: Clip, frames: int) -> Tensor:

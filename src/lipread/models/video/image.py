@@ -118,6 +118,15 @@ class Pretrained(nn.Module):
                 self.model = AutoModel.from_config(AutoConfig.for_model(**settings.config), **options)
         if self.model.main_input_name != "pixel_values":
             raise ModelError(f"{settings.name}: not an image model")
+        self._drop_unread_blocks()
+
+    def _drop_unread_blocks(self) -> None:
+        """A plain vision Transformer is one list of blocks, and those above `layer` would only cost time."""
+        depth = getattr(self.model.config, "num_hidden_layers", 0)
+        lists = [part for part in self.model.modules() if isinstance(part, nn.ModuleList)]
+        if 0 < self.layer < depth and [len(blocks) for blocks in lists] == [depth]:
+            del lists[0][self.layer :]
+            self.model.config.num_hidden_layers = self.layer
 
     def forward(self, images: Tensor) -> Tensor:
         states = self.model(pixel_values=images, output_hidden_states=True).hidden_states
