@@ -75,8 +75,9 @@ def auto_avsr(*, older=True, audio=False):
     state.layer("decoder.after_norm", WIDTH)
     state.layer("decoder.output_layer", OUTPUTS, WIDTH)
     state.layer("ctc.ctc_lo", OUTPUTS, WIDTH)
-    # So that it has something to say about any clip.
+    # So that both heads say "bin" for any clip.
     state["ctc.ctc_lo.bias"][2] += 10
+    state["decoder.output_layer.bias"][2] += 10
     return dict(state)
 
 
