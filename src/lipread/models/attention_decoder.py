@@ -1,4 +1,4 @@
-"""A causal Transformer over tokens. With a clip to attend to it is a decoder, and without, a language model."""
+"""A causal Transformer over tokens: a decoder if it has a clip to attend to, and else a language model."""
 
 from collections.abc import Sequence
 
