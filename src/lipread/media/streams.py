@@ -127,8 +127,6 @@ def timed_sound(frames: Iterable[av.AudioFrame], origin: float) -> Iterator[tupl
         for frame in chain(alike, [None]):
             for piece in resampler.resample(frame):
                 time = time if (stamp := piece.time) is None else stamp - origin
-                yield (
-                    time,
-                    np.frombuffer(cast(bytes, piece.planes[0]), np.int16, piece.samples) / np.float32(32768),
-                )
+                samples = np.frombuffer(cast(bytes, piece.planes[0]), np.int16, piece.samples)
+                yield time, np.divide(samples, 32768, dtype=np.float32)
                 time += piece.samples / SAMPLE_RATE

@@ -46,7 +46,7 @@ class Excerpts:
     def speaker_weights(self, balance: float) -> NDArray[np.float64]:
         if not balance:
             return np.ones(len(self.clips))
-        return np.bincount(self.speakers)[self.speakers] ** -float(balance)
+        return np.bincount(self.speakers)[self.speakers].astype(np.float64) ** -balance
 
     def partner(self, index: int, rng: Generator) -> int | None:
         """A timed clip of the same speaker with the same streams, if one turns up."""

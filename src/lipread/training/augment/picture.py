@@ -60,7 +60,7 @@ def _warp(planes: Floats, view: View, settings: AugmentSettings, rng: Generator)
     grid = np.stack([(x * cos - y * sin) * x_scale, (x * sin + y * cos) * y_scale], -1)
     grid += np.stack([_smooth(view, 5, settings.warp / view.shrink, rng) for _ in range(2)], -1)
     grid += rng.uniform(-1, 1, 2) * settings.shift / view.shrink
-    to_unit = np.float32([2 / width, 2 / height])
+    to_unit = np.array([2 / width, 2 / height], np.float32)
     source = torch.from_numpy(np.ascontiguousarray(planes))
     if settings.drift:
         knots = rng.normal(0, rng.random() * settings.drift / view.shrink, (frames // _DRIFT_FRAMES + 2, 2))
@@ -78,8 +78,7 @@ def _relight(planes: Floats, view: View, strength: float, rng: Generator) -> Flo
     # A random tone curve changes how lips, teeth and skin stand out from each other.
     slopes = cv2.resize(np.exp(rng.normal(0, 0.8 * strength, (1, 10))), (256, 1))[0]
     curve = (np.cumsum(slopes) * (255 / slopes.sum())).astype(np.float32)
-    sheet = planes.reshape(-1, view.width)
-    sheet = cv2.LUT(cv2.convertScaleAbs(np.maximum(sheet, 0)), curve)
+    sheet = cv2.LUT(cv2.convertScaleAbs(np.maximum(planes.reshape(-1, view.width), 0)), curve)
     # A random small filter stands for focus, sharpening and light from one side.
     kernel = rng.normal(0, 0.25 * strength * rng.random(), (3, 3)).astype(np.float32)
     softness = rng.uniform(-0.5, 1.2) * min(strength, 1)

@@ -21,8 +21,7 @@ def vary_sound(samples: Floats, voice: Voice, settings: AugmentSettings, rng: Ge
         noise = babble((voice() for _ in range(talkers)), len(samples), rng)
         samples = mix(samples, _colour(noise, settings.microphone, rng), rng.uniform(*settings.snr))
     elif rng.random() < settings.microphone / 2:
-        hiss = _colour(rng.random(len(samples), np.float32) - 0.5, 2.0, rng)
-        samples = mix(samples, hiss, rng.uniform(*_HISS_SNR))
+        samples = mix(samples, _hiss(len(samples), rng), rng.uniform(*_HISS_SNR))
     return _colour(samples, settings.microphone, rng)
 
 
@@ -35,7 +34,7 @@ def spoil_sound(samples: Floats, voice: Voice, rng: Generator) -> Floats:
         start = rng.integers(len(other)) if rng.random() < 0.5 else max(len(other) - len(samples), 0) // 2
         return np.resize(np.roll(other, -start), len(samples))
     if kind < 0.6:
-        return _colour(rng.random(len(samples), np.float32) - 0.5, 2.0, rng) / 100
+        return _hiss(len(samples), rng)
     if kind < 0.7:
         return np.zeros_like(samples)
     holed = samples.copy()
@@ -43,6 +42,10 @@ def spoil_sound(samples: Floats, voice: Voice, rng: Generator) -> Floats:
         start = rng.integers(len(samples))
         holed[start : start + rng.integers(len(samples) // 2 + 1)] = 0
     return holed
+
+
+def _hiss(length: int, rng: Generator) -> Floats:
+    return _colour((rng.random(length, np.float32) - 0.5) * 0.01, 2.0, rng)
 
 
 def _colour(samples: Floats, strength: float, rng: Generator) -> Floats:
