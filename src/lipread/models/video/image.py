@@ -126,7 +126,6 @@ class Pretrained(nn.Module):
         lists = [part for part in self.model.modules() if isinstance(part, nn.ModuleList)]
         if 0 < self.layer < depth and [len(blocks) for blocks in lists] == [depth]:
             del lists[0][self.layer :]
-            self.model.config.num_hidden_layers = self.layer
 
     def forward(self, images: Tensor) -> Tensor:
         states = self.model(pixel_values=images, output_hidden_states=True).hidden_states
