@@ -1,3 +1,4 @@
+import logging
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,4 +39,9 @@ def cli(capfd):
             main([str(argument) for argument in arguments])
         return Outcome(stop.value.code or 0, *capfd.readouterr())
 
-    return run
+    # A command sends the package's log to standard error, and later tests expect a library's behaviour.
+    logger = logging.getLogger("lipread")
+    handlers, level, propagate = logger.handlers[:], logger.level, logger.propagate
+    yield run
+    logger.handlers, logger.propagate = handlers, propagate
+    logger.setLevel(level)
