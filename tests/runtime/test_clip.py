@@ -87,8 +87,7 @@ def test_a_close_call_lowers_only_its_own_word():
     assert [word.probability for word in segment.words] == pytest.approx([1, 0.5, 1], abs=0.03)
 
 
-def test_a_calibration_applies_only_to_its_own_modality_and_search(tmp_path, caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("lipread"), "propagate", True)
+def test_a_calibration_applies_only_to_its_own_modality_and_search(tmp_path, caplog):
     caplog.set_level(logging.INFO, "lipread")
     strict = UNCALIBRATED["grammar"].model_copy(update={"threshold": 0.999, "delay": 0.1})
     write_calibration(tmp_path, Calibration(scales={"audio": {"grammar": strict}}))
