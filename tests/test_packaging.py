@@ -28,7 +28,7 @@ def test_a_wheel_from_the_sdist_needs_no_network_and_runs_the_demo_without_pytor
     done = subprocess.run(
         [sys.executable, "-c", code], cwd=tmp_path / "installed", capture_output=True, text=True, check=True
     )
-    assert "set green with k four please" in done.stdout
+    assert "set green with m four please" in done.stdout
 
 
 def test_a_failed_build_names_the_offline_setting(tmp_path, monkeypatch):

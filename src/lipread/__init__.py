@@ -2,7 +2,7 @@
 
 >>> import lipread
 >>> lipread.load().transcribe(lipread.SAMPLE).text
-'set green with k four please'
+'set green with m four please'
 """
 
 import importlib

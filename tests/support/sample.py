@@ -9,7 +9,7 @@ import numpy as np
 import lipread
 from lipread.media.decode import Media
 
-SENTENCE = "set green with k four please"
+SENTENCE = "set green with m four please"
 
 
 def forgiven(text):

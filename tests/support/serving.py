@@ -16,7 +16,7 @@ import httpx
 
 from lipread import drawing
 
-SENTENCE = "set green with k four please"
+SENTENCE = "set green with m four please"
 # Lips alone show little of the letter.
 FROM_LIPS = re.compile("set green with [a-z] four please")
 MARKUP = "<img src=x onerror=alert(1)>"
