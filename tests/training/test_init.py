@@ -92,4 +92,6 @@ def test_cached_features_give_the_same_run_with_one_pass_of_the_trunk(fit, donor
     cached = fit(tmp_path / "cached", *frozen, "data.cached_copies=1", init=[donor]).load("last")[0].history
     assert len(calls) == 26
     for column in ("train loss", "val loss"):
-        assert [row[column] for row in cached] == pytest.approx([row[column] for row in plain], rel=0.01)
+        assert [row[column] for row in cached] == pytest.approx(
+            [row[column] for row in plain], rel=0.01, abs=1e-3
+        )

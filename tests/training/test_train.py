@@ -88,7 +88,9 @@ def test_modality_dropout_gives_a_model_that_reads_either_stream(fit, tmp_path):
 
 def test_the_attention_decoder_learns_beside_ctc(fit, toy, tmp_path):
     head = "model.head={kind='attention', width=16, heads=1, layers=1, dropout=0, ctc_weight=0.5}"
-    run = fit(tmp_path / "run", head, "schedule.epochs=20", "schedule.validate_every=20")
+    run = fit(
+        tmp_path / "run", head, "search.ctc_weight=0.5", "schedule.epochs=20", "schedule.validate_every=20"
+    )
     assert history(run)[-1]["val WER"] == 0
     model, info = run.load_model("best")
     clip = toy.split("val")[0]

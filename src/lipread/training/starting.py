@@ -70,7 +70,7 @@ def first_model(recipe: Recipe, data: Sequence[PreparedData], donors: Sequence[T
         crop=crops[0] if crops else recipe.crop or source.crop,
         frame_rate=architecture.frame_rate,
         grammar=None if tokenizer.kind == "classes" else source.grammar,
-        search=recipe.search or (kept.search if kept else SearchSettings()),
+        search=_search(recipe, architecture, kept),
         end_token=kept.end_token if kept else BLANK,
         domain=recipe.domain,
         licence="; ".join(filter(None, licences)),
@@ -84,6 +84,13 @@ def find_part(model: nn.Module, name: str) -> nn.Module:
     except AttributeError as error:
         parts = ", ".join(_parts(model))
         raise LipreadError(f"frozen: the model has no part named {name!r}; it has {parts}") from error
+
+
+def _search(recipe: Recipe, architecture: Architecture, kept: ModelInfo | None) -> SearchSettings:
+    # With a beam of one, CTC could never overrule an attention decoder.
+    plain = SearchSettings(beam_size=10 if architecture.head.kind == "attention" else 1)
+    changes = recipe.search.model_dump(exclude_unset=True) if recipe.search else {}
+    return (kept.search if kept else plain).model_copy(update=changes)
 
 
 def _architecture(recipe: Recipe, source: DataInfo, donors: Sequence[Trained]) -> Architecture:
