@@ -9,8 +9,6 @@ BATCH_CLIPS = 16
 
 
 def prepared_batches(folder: str, recipe: str) -> Callable[[], str]:
-    import time
-
     import cv2
     import numpy as np
     import torch
@@ -33,19 +31,16 @@ def prepared_batches(folder: str, recipe: str) -> Callable[[], str]:
     )
 
     def work() -> str:
-        start = time.process_time()
         dataset = ClipDataset(data, "train", tokenizer, settings.model.video.view, augment=settings.augment)
         batches = load_batches(dataset, [Job(run, (int(run[0]),)) for run in runs], 0, torch.device("cpu"))
         frames = sum(int(batch.lengths.sum()) for (batch,) in batches)
-        return f"{frames / (time.process_time() - start):,.0f} frames a second"
+        return f"{frames:,} frames"
 
     return work
 
 
 def plain_batches(folder: str) -> Callable[[], str]:
     """One compressed NumPy file a clip, as the TCN code keeps them: load, scale, cut, flip, mask, pad."""
-    import time
-
     import numpy as np
     import torch
 
@@ -61,12 +56,12 @@ def plain_batches(folder: str) -> Callable[[], str]:
         return torch.from_numpy(video)
 
     def work() -> str:
-        start, frames = time.process_time(), 0
+        frames = 0
         for first in range(0, len(paths), BATCH_CLIPS):
             videos = [example(path) for path in paths[first : first + BATCH_CLIPS]]
             torch.nn.utils.rnn.pad_sequence(videos, batch_first=True)
             frames += sum(map(len, videos))
-        return f"{frames / (time.process_time() - start):,.0f} frames a second"
+        return f"{frames:,} frames"
 
     return work
 
