@@ -69,7 +69,7 @@ def test_every_shipped_recipe_takes_a_training_step(name):
     recipe = load(name)
     assert recipe.description
     if recipe.model and recipe.model.video and recipe.model.video.kind == "pretrained":
-        stand_in = "{model_type='dinov2', hidden_size=16, num_hidden_layers=1, num_attention_heads=1}"
+        stand_in = "{model_type='dinov2', hidden_size=16, num_hidden_layers=3, num_attention_heads=1}"
         recipe = load(name, f"model.video.config={stand_in}")
     torch.manual_seed(0)
     model, batch = build(recipe, 5), noise_batch(recipe)
