@@ -8,8 +8,9 @@ TORCH := torch==2.13.0
 demo: .venv-demo/installed
 	.venv-demo/bin/lipread demo
 
+# One thread each, or the two workers wait on each other.
 test: lint
-	.venv/bin/pytest -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 .venv/bin/pytest -n 2 --dist loadfile
 
 lint: .venv/installed
 	.venv/bin/ruff check .

@@ -1,7 +1,8 @@
 """The calibration in a model folder: how evidence becomes confidence, and how much of it is enough."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -12,9 +13,12 @@ from lipread.files import write_text
 from lipread.runtime.evidence import Evidence
 from lipread.settings import Settings
 from lipread.stored import read_versioned
+from lipread.text.transcript import Segment
 
 FORMAT_VERSION = 1
 CALIBRATION_FILE = "calibration.json"
+# Lips move for longer than their words last: by this factor, and by these seconds besides.
+_MOTION_PER_WORDS, _STRAY_MOTION = 1.5, 2.0
 
 Streams = Literal["video", "audio", "both"]
 SearchKind = Literal["grammar", "free"]
@@ -76,6 +80,19 @@ def read_calibration(folder: Path) -> Calibration:
 
 def write_calibration(folder: Path, calibration: Calibration) -> None:
     write_text(folder / CALIBRATION_FILE, calibration.model_dump_json(indent=2) + "\n")
+
+
+def discount_chance(segments: Sequence[Segment], motion: float, threshold: float) -> list[Segment]:
+    """Lower the odds of sentences that were found among `motion` seconds of mostly unread speech.
+
+    Calibration is of single sentences. Other speech has more chances to resemble one, the longer it lasts.
+    """
+    read = sum(each.end - each.start for each in segments if each.confidence >= threshold)
+    chances = 1 + max(motion - _MOTION_PER_WORDS * read - _STRAY_MOTION, 0)
+    return [
+        replace(each, confidence=each.confidence / (chances - (chances - 1) * each.confidence))
+        for each in segments
+    ]
 
 
 def sigmoid(log_odds: float) -> float:

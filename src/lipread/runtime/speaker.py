@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from lipread.arrays import Floats, Pixels
 from lipread.runtime.clip import ClipReader
-from lipread.runtime.confidence import Streams
+from lipread.runtime.confidence import Streams, discount_chance
 from lipread.runtime.floor import Floor
 from lipread.runtime.plan import Plan
 from lipread.runtime.segmentation import CONTEXT, SENTENCES, TAKES, overlap, shift
@@ -143,6 +143,8 @@ class Speaker:
         if isinstance(reads, ClipReader):
             # Speech is cut and credited by the model's own standard, whatever the caller will accept.
             threshold = reads.scale(streams).threshold
+            if self._plan.rhythm is SENTENCES and self.face is not None:
+                segments = discount_chance(segments, floor.activity(self.face, frames), threshold)
             segments = [replace(segment, sure=segment.confidence >= threshold) for segment in segments]
         start = frames.start / self._plan.frame_rate
         return [replace(shift(segment, start), face=self.face) for segment in segments]
