@@ -104,9 +104,9 @@ def _recipe_for(model: SpeechModel, overrides: Sequence[str]) -> Recipe:
         if isinstance(part, nn.ModuleList)
         for index in range(len(part) - LEARNING_LAYERS)
     ]
-    # A back end's entry is frozen with the layers above it, or gradients would have to pass through them.
-    entries = [f"backend.{name}" for name, _ in model.backend.named_children() if name == "projection"]
-    frozen = [*model.architecture.streams, "fusion", *entries, *lower_layers]
+    # If the back end's entry learnt, gradients would have to pass through all the frozen layers.
+    entry = ["backend.projection"] if hasattr(model.backend, "projection") else []
+    frozen = [*model.architecture.streams, "fusion", *entry, *lower_layers]
     return check_recipe(Recipe, read_recipe("adapt-large", [f"frozen={frozen}", *overrides]))
 
 
