@@ -39,13 +39,14 @@ def one_prefix_at_a_time(log_probs, settings, lm):
 
     beam = {(): (0.0, -np.inf)}
     for frame in log_probs.astype(float):
+        frame[(np.exp(frame) <= settings.token_threshold) & (frame < frame.max())] = -np.inf
         after = defaultdict(lambda: [-np.inf, -np.inf])
         for prefix, (in_blank, in_token) in beam.items():
             total = np.logaddexp(in_blank, in_token)
             after[prefix][0] = total + frame[0]
             if prefix:
                 after[prefix][1] = np.logaddexp(after[prefix][1], in_token + frame[prefix[-1]])
-            for token in np.flatnonzero(np.exp(frame[1:]) > settings.token_threshold) + 1:
+            for token in range(1, len(frame)):
                 source = in_blank if prefix[-1:] == (token,) else total
                 after[*prefix, token][1] = np.logaddexp(after[*prefix, token][1], source + frame[token])
         beam = after
