@@ -110,7 +110,7 @@ def plain_search(log_probs: Any, threshold: float, margin: float, lm: Any) -> tu
     return next(iter(beam))
 
 
-def save_lstm(bench: Bench) -> Path:
+def save_lstm(bench: Bench, precision: Any) -> Path:
     """TM-CTC's four layers of 1,024, over the model's tokens. Untrained, it costs the same to run."""
     import torch
 
@@ -120,11 +120,11 @@ def save_lstm(bench: Bench) -> Path:
     from lipread.runtime.neural_lm import LanguageInfo
 
     tokens, width = load_network()[1].tokens, 128 if bench.quick else 1024
-    folder = bench.cache / f"lstm-{width}-{len(tokens)}"
+    folder = bench.cache / f"lstm-{width}-{len(tokens)}-{precision}"
     if not folder.exists():
         torch.manual_seed(0)
         info = LanguageInfo(name="untrained", token_kind="words", tokens=tokens)
-        write_language_folder(LstmSettings(width=width).build(len(tokens)), info, folder)
+        write_language_folder(LstmSettings(width=width).build(len(tokens)), info, folder, precision)
     return folder
 
 
@@ -143,10 +143,12 @@ def rows(bench: Bench) -> Iterator[Row]:
             [Call("pyctcdecode", with_pyctcdecode, given, PEERS)],
             cpu=True,
         )
-    given |= {"clips": 1, "lm": save_lstm(bench)}
-    yield Row(
-        f"Beam search of one clip at width {WIDTH}, with an LSTM language model",
-        Call("lipread", ours, given),
-        [Call("one call per hypothesis", one_call_each, given)],
-        repeats=1,
-    )
+    given["clips"] = 2
+    exported, exact = (given | {"lm": save_lstm(bench, precision)} for precision in ("auto", "float32"))
+    for title, arguments in (("as `export` writes it", exported), ("in float32", exact)):
+        yield Row(
+            f"Beam search of 2 clips at width {WIDTH}, with an LSTM language model {title}",
+            Call("lipread", ours, arguments),
+            [Call("one float32 call per hypothesis", one_call_each, exact)],
+            repeats=1,
+        )

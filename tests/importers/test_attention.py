@@ -172,3 +172,15 @@ def test_a_wide_joint_search_finds_what_trying_every_sentence_finds(seed, frames
     [best] = joint_search(ctc.numpy(), Bigram(table.numpy()), 0, settings)
     assert best.score == pytest.approx(max(map(score, sentences)), abs=1e-4)
     assert best.score == pytest.approx(score(best.tokens), abs=1e-4)
+
+
+@pytest.mark.parametrize(("allowed", "rounded"), [(0.01, True), (0, False)])
+def test_a_large_language_model_is_int8_only_if_it_predicts_the_same(
+    language, tmp_path, monkeypatch, allowed, rounded
+):
+    monkeypatch.setattr("lipread.models.precision.INT8_FROM_PARAMETERS", 0)
+    monkeypatch.setattr("lipread.models.language_folder.MOST_CHANGED_WORDS", allowed)
+    model, exact, _ = language
+    write_language_folder(model, LanguageInfo(name="lm", token_kind="characters", tokens=LETTERS), tmp_path)
+    assert (b"MatMulInteger" in (tmp_path / "lm.onnx").read_bytes()) == rounded
+    assert {path.name for path in tmp_path.iterdir()} == {path.name for path in exact.iterdir()}

@@ -40,7 +40,7 @@ def folder(tmp_path):
 @pytest.fixture(scope="module")
 def lm(convert, tmp_path_factory):
     imported, folder = convert("lm"), tmp_path_factory.mktemp("lm")
-    write_language_folder(*imported, folder)
+    write_language_folder(*imported, folder, "float32")
     yield imported.model, folder
     shutil.rmtree(folder)
 

@@ -6,7 +6,7 @@ import torch
 from support.tiny_models import random_clip, tiny_info, tiny_model
 from torch.nn import functional
 
-from lipread.models import export
+from lipread.models import precision
 from lipread.models.export import write_model_folder
 from lipread.models.torch_network import ModuleNetwork
 from lipread.runtime.folder import graph_file, read_info
@@ -15,7 +15,7 @@ from lipread.runtime.onnx_network import OnnxNetwork
 
 @pytest.fixture
 def counted_as_large(monkeypatch):
-    monkeypatch.setattr(export, "INT8_FROM_PARAMETERS", 0)
+    monkeypatch.setattr(precision, "INT8_FROM_PARAMETERS", 0)
 
 
 def int8_files(folder):

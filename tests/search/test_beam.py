@@ -94,3 +94,18 @@ def test_batching_and_deferring_the_language_model_changes_nothing(seed, setting
 
 def test_no_frames_give_no_tokens():
     assert beam_search(np.zeros((0, 3), np.float32), SearchSettings(beam_size=4))[0].tokens == []
+
+
+def test_a_long_clip_does_not_underflow():
+    log_probs = np.log(np.tile(np.array([[0.1, 0.5, 0.4], [0.1, 0.4, 0.5]], np.float32), (1500, 1)))
+    lm, settings = Trigrams(0, 3), SearchSettings(beam_size=2, lm_weight=5)
+    [best] = beam_search(log_probs, settings, lm)
+    assert best.ctc < -800
+    assert best.score == pytest.approx(best.ctc + 5 * lm.score((*best.tokens, 0)))
+
+
+@given(st.lists(st.integers(0, 3), min_size=1, max_size=30))
+def test_frames_that_leave_one_token_are_read_as_they_stand(path):
+    log_probs = outputs_for(path, 4)
+    [best] = beam_search(log_probs, SearchSettings(beam_size=4, token_threshold=0.3))
+    assert (best.tokens, best.ctc) == (greedy_search(log_probs), pytest.approx(log_probs.max(1).sum()))

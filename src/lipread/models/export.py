@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import torch
@@ -16,7 +15,7 @@ from lipread.files import whole_folder
 from lipread.models.attention_export import write_decoder
 from lipread.models.attention_head import AttentionHead
 from lipread.models.onnx_graph import write_graph
-from lipread.models.precision import Clip, convert_to_int8
+from lipread.models.precision import Clip, Precision, convert_to_int8, gains_from_int8
 from lipread.models.speech_model import SpeechModel
 from lipread.models.stages import Stage, cut_into_stages
 from lipread.models.storage import save_weights
@@ -30,8 +29,6 @@ from lipread.runtime.onnx_network import OnnxNetwork
 TRACED_FRAMES, CHECKED_FRAMES = 4, 7
 # Of the largest output. Rounding stays far below this, and a wrong graph far above.
 TOLERANCE = 2e-3
-# A smaller network takes less time than finding the face does, so int8 would be a risk with no gain.
-INT8_FROM_PARAMETERS = 3_000_000
 MOST_SAMPLE_CLIPS = 200
 
 
@@ -41,7 +38,7 @@ def write_model_folder(
     folder: Path,
     sample: Iterable[Clip] | None = None,
     extras: Callable[[Path], None] | None = None,
-    precision: Literal["auto", "float32", "int8"] = "auto",
+    precision: Precision = "auto",
 ) -> ModelInfo:
     """Write `model`, whole or not at all, and return the description that was stored.
 
@@ -52,8 +49,7 @@ def write_model_folder(
     needs no sample. A causal model stays in float32, in which a stream equals its offline run.
     """
     info = describe(model, info)
-    large = sum(weight.numel() for weight in model.parameters()) >= INT8_FROM_PARAMETERS
-    tries_int8 = not info.causal and (precision == "int8" or (precision == "auto" and large))
+    tries_int8 = not info.causal and (precision == "int8" or (precision == "auto" and gains_from_int8(model)))
     clips = list(islice(() if sample is None else sample, MOST_SAMPLE_CLIPS)) if tries_int8 else []
     with whole_folder(folder) as scratch, _evaluating_on_cpu(model):
         parts = cut_into_stages(model)

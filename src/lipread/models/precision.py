@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import torch
@@ -24,12 +25,19 @@ logger = logging.getLogger(__name__)
 
 Clip = tuple[Pixels | None, Floats | None]
 Place = tuple[Part, int]
+Precision = Literal["auto", "float32", "int8"]
 
+# A smaller network takes less time than finding the face does, so int8 would be a risk with no gain.
+INT8_FROM_PARAMETERS = 3_000_000
 MOST_CHANGED_WORDS = 0.01
 # Fewer words cannot show that so few of them change.
 FEWEST_WORDS = 100
 CALIBRATION_CLIPS = 16
 CALIBRATION_FRAMES = 150
+
+
+def gains_from_int8(model: torch.nn.Module) -> bool:
+    return sum(weight.numel() for weight in model.parameters()) >= INT8_FROM_PARAMETERS
 
 
 def convert_to_int8(

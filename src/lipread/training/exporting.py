@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from lipread.evaluation.calibrate import calibrate
 from lipread.files import require_vacant
 from lipread.models.export import write_model_folder
 from lipread.models.language_folder import write_language_folder
+from lipread.models.precision import Precision
 from lipread.runtime.neural_lm import LanguageInfo
 from lipread.training.curves import ERRORS, LOSSES
 from lipread.training.recipe import Recipe
@@ -31,7 +31,7 @@ def export_run(
     which: Which = "best",
     data: PreparedData | None = None,
     *,
-    precision: Literal["auto", "float32", "int8"] = "auto",
+    precision: Precision = "auto",
     calibrated: bool = True,
     **described: str,
 ) -> None:
@@ -42,13 +42,13 @@ def export_run(
     recipe = check_recipe(Recipe, started.recipe)
     progress, states = folder.load(which)
     if progress.stage < len(recipe.stages) - 1:
-        log.warning("this checkpoint is from the curriculum's %s stage", recipe.stages[progress.stage].name)
+        log.warning("this checkpoint is from the early %s stage", recipe.stages[progress.stage].name)
     named = {"name": output.resolve().name, **described}
     if recipe.language_model:
         about = LanguageInfo.model_validate(started.model | named | {"scores": _scores(progress, LOSSES)})
         network = recipe.language_model.build(len(about.tokens))
         network.load_state_dict(states["model"])
-        write_language_folder(network, about, output)
+        write_language_folder(network, about, output, precision)
         return
     model, info = folder.load_model(which)
     info = info.model_copy(update={**named, "scores": _scores(progress, ERRORS)})

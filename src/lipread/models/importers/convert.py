@@ -82,7 +82,9 @@ def import_checkpoint(
     del checkpoint
     facts = {"name": folder.resolve().name, "notes": f"{summary} Imported from {family}. {CAVEAT}".strip()}
     if isinstance(imported, Language):
-        write_language_folder(imported.model, imported.info.model_copy(update=facts), folder, int8=int8)
+        write_language_folder(
+            imported.model, imported.info.model_copy(update=facts), folder, "int8" if int8 else "float32"
+        )
         return family
 
     def quantise_decoder(scratch: Path) -> None:
