@@ -34,9 +34,10 @@ class VideoFile:
             self._check_length(self.span[1] - self.span[0])
             (clip,) = read_ranges(self.path, [self.span], crop, frame_rate, cropped=self.cropped)
             return self.accept(clip, frame_rate)
-        self._check_length(Media(self.path).duration or 0)
+        media = Media(self.path)
+        self._check_length(media.duration or 0)
         stop = MAX_CLIP_SECONDS + 1  # not every file states its duration
-        clip = read_clip(self.path, crop, frame_rate, cropped=self.cropped, sound=not self.sound, stop=stop)
+        clip = read_clip(media, crop, frame_rate, cropped=self.cropped, sound=not self.sound, stop=stop)
         return self.accept(clip, frame_rate)
 
     def accept(self, clip: MouthClip | None, frame_rate: int) -> Streams:

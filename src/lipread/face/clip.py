@@ -31,7 +31,7 @@ class MouthClip:
 
 
 def read_clip(
-    path: Path,
+    source: Path | Media,
     crop: CropSettings,
     frame_rate: int,
     *,
@@ -41,8 +41,9 @@ def read_clip(
     stop: float | None = None,
 ) -> MouthClip:
     """The face whose lips move most, from `start` to `stop` in seconds. It uses one thread."""
-    frames = _video(path).frames(frame_rate, sound=sound, start=start, stop=stop, threads=1)
-    return _clip_of(frames, path, crop, frame_rate, cropped)
+    media = _video(source)
+    frames = media.frames(frame_rate, sound=sound, start=start, stop=stop, threads=1)
+    return _clip_of(frames, media.path, crop, frame_rate, cropped)
 
 
 def read_images(
@@ -81,10 +82,10 @@ def read_ranges(
             yield _gather([frame for frame in held if frame.index <= last], frame_rate)
 
 
-def _video(path: Path) -> Media:
-    media = Media(path)
+def _video(source: Path | Media) -> Media:
+    media = source if isinstance(source, Media) else Media(source)
     if not media.has_video:
-        raise MediaError(f"{path}: there is no picture in this file")
+        raise MediaError(f"{media.path}: there is no picture in this file")
     return media
 
 
