@@ -1,6 +1,7 @@
 """Word error rate on the same clips in other forms: `python -m benchmarks.reading_accuracy [FORM ...]`.
 
 The sound is ignored. The forms are `clean` (the files as they are),
+`dense` (with Face Mesh on every frame),
 `rates` (other frame rates), `joined` (one long video) and `live` (that video as a stream, and each clip).
 """
 
@@ -11,6 +12,7 @@ from fractions import Fraction
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
+from unittest.mock import patch
 
 import av
 import numpy as np
@@ -19,11 +21,12 @@ import lipread
 from benchmarks.grid_entries import grid_entries
 from benchmarks.harness import Bench
 from lipread.corpora.corpus import Entry
+from lipread.face.tracks import FaceTracks
 from lipread.files import whole_file
 from lipread.media.decode import Media
 from lipread.text.scoring import score
 
-FORMS = ("clean", "rates", "joined", "live")
+FORMS = ("clean", "dense", "rates", "joined", "live")
 RATES = (15, 24, 30, 50, 60)
 SOURCE_RATE = 25
 
@@ -97,8 +100,14 @@ def main() -> None:
     reader = lipread.load(options.model, threads=1)
     read = partial(reader.transcribe, modality="video")
     print(f"{len(entries)} clips\n\n| Form | WER | WER of the sure text | Segments |\n|---|---|---|---|")
-    if "clean" in options.forms:
-        report("The clips", entries, [read(entry.footage.path).segments for entry in entries])
+    if {"clean", "dense"} & set(options.forms):
+        usual = [read(entry.footage.path).segments for entry in entries]
+        report("The clips", entries, usual)
+    if "dense" in options.forms:
+        with patch("lipread.face.mouths.FaceTracks", lambda rate, _: FaceTracks(rate, stride=1)):
+            dense = [read(entry.footage.path).segments for entry in entries]
+        texts = ([" ".join(each.text for each in found) for found in side] for side in (dense, usual))
+        report(f"Face Mesh on every frame; {1 - score(*texts).wer:.1%} of its words are kept", entries, dense)
     for rate in RATES if "rates" in options.forms else ():
         report(f"{rate} fps", entries, [read(at_rate(entry, rate, folder)).segments for entry in entries])
     if not {"joined", "live"} & set(options.forms):

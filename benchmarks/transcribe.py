@@ -34,9 +34,10 @@ def rows(bench: Bench) -> Iterator[Row]:
         transcribe(small),
         [Process("Face Mesh loop", ["-m", "benchmarks.mediapipe_loop", small], PEERS)],
     )
-    large = long_video(bench, seconds, (1920, 1080), 30, clips=4)
-    yield Row(
-        f"{seconds} s of 1080p at 30 fps",
-        transcribe(large),
-        [Process("PyAV decoding the picture", ["-c", _DECODE_ONLY, large])],
-    )
+    for name, size, length, clips in (("1080p", (1920, 1080), seconds, 4), ("4K", (3840, 2160), 60, 2)):
+        large = long_video(bench, length, size, 30, clips)
+        yield Row(
+            f"{length} s of {name} at 30 fps",
+            transcribe(large),
+            [Process("PyAV decoding the picture", ["-c", _DECODE_ONLY, large])],
+        )
