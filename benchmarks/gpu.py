@@ -33,13 +33,13 @@ def prepare(
 
     from benchmarks.plain_networks import PlainSwinLip
     from lipread.models.systems import DCTCNDecoder, SwinLip
+    from lipread.training.machine import compile_parts
 
     # With no lengths, the product's DC-TCN is the plain one.
     model = torch.nn.Sequential(PlainSwinLip() if plain else SwinLip(), DCTCNDecoder(num_classes=CLASSES))
     model.to(device).train(training)
     if compiled:
-        torch.backends.cudnn.benchmark = True
-        model.compile(mode="reduce-overhead")
+        compile_parts(model)
     optimiser = torch.optim.AdamW(model.parameters(), fused=None if plain else True)
     frames = torch.randn(clips, 29, 88, 88, device=device)
     labels = torch.randint(CLASSES, (clips,), device=device)

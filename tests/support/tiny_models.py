@@ -81,6 +81,17 @@ ARCHITECTURES = {
         "audio": {"kind": "mel", "bands": 8, "encoder": CONVOLUTION},
         "backend": CONVOLUTION,
     },
+    "vote": {
+        "video": {
+            "kind": "motion",
+            "channels": (4, 4),
+            "strides": (2,),
+            "dropout": 0,
+            "encoder": CONVOLUTION,
+        },
+        "audio": {"kind": "mel", "bands": 8, "encoder": CONVOLUTION},
+        "fusion": {"kind": "vote", "reach": 5},
+    },
     "vgg": {
         "video": {
             "kind": "vgg",

@@ -201,3 +201,26 @@ def test_checkpoints_that_are_newer_damaged_or_code_are_refused(fit, tmp_path):
     with pytest.raises(LipreadError, match="damaged"):
         fit(run.path, "schedule.epochs=1")
     assert not (tmp_path / "model").exists()
+
+
+def test_a_run_can_stand_for_its_recipe(fit, tmp_path):
+    first = fit(tmp_path / "run", "schedule.epochs=1", "optimiser.rate=0.003")
+    steps = first.load("last")[0].steps
+    assert fit(first.path, recipe=first.path).load("last")[0].steps == steps
+    longer = fit(tmp_path / "longer", "schedule.epochs=2", recipe=first.path)
+    assert (longer.load("last")[0].steps, longer.read_info().recipe["optimiser"]["rate"]) == (
+        2 * steps,
+        0.003,
+    )
+
+
+def test_a_compiled_run_learns_the_same_weights(fit, tmp_path):
+    from torch._dynamo.testing import CompileCounterWithBackend
+
+    brief = ["schedule.epochs=1", "data.epoch_steps=2", "machine.precision=float32"]
+    backend = CompileCounterWithBackend("eager")
+    with torch.compiler.set_stance(force_backend=backend):
+        compiled = fit(tmp_path / "compiled", *brief, "machine.compile=true").load_model("last")[0]
+    assert backend.frame_count
+    plain = fit(tmp_path / "plain", *brief).load_model("last")[0]
+    torch.testing.assert_close(compiled.state_dict(), plain.state_dict())

@@ -17,6 +17,7 @@ from lipread.models.video.lipnet import LipNetSettings
 from lipread.models.video.motion import MotionSettings
 from lipread.models.video.resnet import ResNetSettings
 from lipread.models.video.swinlip import SwinLipSettings
+from lipread.models.vote import VoteSettings
 from lipread.settings import Settings
 
 _BY_KIND = Field(discriminator="kind")
@@ -26,7 +27,7 @@ Video = Annotated[
     _BY_KIND,
 ]
 Audio = Annotated[MelSettings | SpectrogramSettings | WaveformSettings, _BY_KIND]
-Fusion = Annotated[ConcatenateSettings | PerceptronSettings | SumSettings, _BY_KIND]
+Fusion = Annotated[ConcatenateSettings | PerceptronSettings | SumSettings | VoteSettings, _BY_KIND]
 Head = Annotated[AttentionSettings | ClassesSettings | CtcSettings, _BY_KIND]
 
 
@@ -48,6 +49,8 @@ class Architecture(Settings):
             raise ValueError("the two front ends must have the same min_frames")
         if self.word_boundaries and self.min_frames:
             raise ValueError("word_boundaries cannot go with min_frames")
+        if self.fusion.kind == "vote" and (self.backend != DenseSettings() or self.head.kind != "ctc"):
+            raise ValueError("a vote needs a ctc head and no back end: give each stream its own encoder")
         return self
 
     @property
@@ -67,6 +70,7 @@ class Architecture(Settings):
     def causal(self) -> bool:
         """Whether each frame's output is final as soon as that frame has been seen."""
         looks_back = all(self._of_front_ends("causal", False)) and getattr(self.backend, "causal", False)
+        looks_back = looks_back and self.fusion.kind != "vote"
         return looks_back and self.head.kind == "ctc" and not self.word_boundaries
 
     def _of_front_ends(self, setting: str, default: int) -> set[int]:

@@ -15,14 +15,14 @@ class SumSettings(Settings):
     kind: Literal["sum"] = "sum"
 
     def build(self, video_width: int, audio_width: int) -> "Sum":
-        return Sum(_common_width(video_width, audio_width))
+        return Sum(common_width(video_width, audio_width))
 
 
 class ConcatenateSettings(Settings):
     kind: Literal["concatenate"] = "concatenate"
 
     def build(self, video_width: int, audio_width: int) -> "Concatenate":
-        return Concatenate(_common_width(video_width, audio_width))
+        return Concatenate(common_width(video_width, audio_width))
 
 
 class PerceptronSettings(Settings):
@@ -79,7 +79,7 @@ class Perceptron(nn.Module):
         return map_frames(self.layers, torch.cat((video, audio), -1), lengths)
 
 
-def _common_width(video_width: int, audio_width: int) -> int:
+def common_width(video_width: int, audio_width: int) -> int:
     if video_width != audio_width:
         raise ModelError(f"fusion: the front ends' widths, {video_width} and {audio_width}, must be equal")
     return video_width

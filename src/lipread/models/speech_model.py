@@ -9,6 +9,7 @@ from lipread.models.architecture import Architecture
 from lipread.models.fusion import Sum
 from lipread.models.padding import at_least
 from lipread.models.video.trunk import VideoFrontEnd
+from lipread.models.vote import Vote
 
 
 class SpeechModel(nn.Module):
@@ -61,7 +62,17 @@ class SpeechModel(nn.Module):
     ) -> Tensor:
         """The embedded streams give what the head reads, [B, T, D]."""
         lengths = at_least(lengths, self.architecture.min_frames)
-        return self.run_backend(self.fusion(video, audio, lengths), lengths, boundaries)
+        return self.run_backend(self.fuse(video, audio, lengths), lengths, boundaries)
+
+    def fuse(self, video: Tensor | None, audio: Tensor | None, lengths: Tensor | None = None) -> Tensor:
+        """The embedded streams, of which one may be absent, give what the back end reads."""
+        if not isinstance(self.fusion, Vote):
+            fused: Tensor = self.fusion(video, audio, lengths)
+        elif video is None or audio is None:
+            fused = next(stream for stream in (video, audio) if stream is not None)
+        else:
+            fused = self.fusion(video, audio, self.head, lengths)
+        return fused
 
     def run_backend(self, fused: Tensor, lengths: Tensor | None, boundaries: Tensor | None) -> Tensor:
         """`boundaries` is [B, T]. Without it, the word fills the clip."""

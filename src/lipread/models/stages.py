@@ -27,7 +27,7 @@ def cut_into_stages(model: SpeechModel) -> dict[Part, list[Stage]]:
     if model.audio is not None:
         parts["audio"] = [Stage(_unbatched(model.embed_audio), ("samples",), ("embedded",))]
     if len(parts) == 2:
-        parts["fusion"] = [Stage(_unbatched(model.fusion), ("video", "audio"), ("embedded",))]
+        parts["fusion"] = [Stage(_unbatched(model.fuse), ("video", "audio"), ("embedded",))]
 
     def finish(embedded: Tensor, boundaries: Tensor | None = None) -> tuple[Tensor, Tensor]:
         features = model.run_backend(embedded[None], None, None if boundaries is None else boundaries[None])

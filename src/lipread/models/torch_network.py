@@ -46,8 +46,7 @@ class ModuleNetwork:
             seen = self.model.embed_video(self.model.cut(self._batch_of_one(video)))
         if audio is not None:
             heard = self.model.embed_audio(self._batch_of_one(whole_frames(self.info, audio, frames)))
-        fused: Tensor = self.model.fusion(seen, heard)
-        return fused
+        return self.model.fuse(seen, heard)
 
     def _batch_of_one(self, array: Pixels | Floats) -> Tensor:
         return torch.from_numpy(array.copy())[None].to(self.device)

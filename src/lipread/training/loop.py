@@ -15,7 +15,7 @@ from lipread.training.batch import Batch
 from lipread.training.batches import Job, Mixture, load_batches
 from lipread.training.course import Course, Lesson
 from lipread.training.curves import describe_scores, draw_curves, write_history
-from lipread.training.machine import is_out_of_memory, loader_workers, working_precision
+from lipread.training.machine import compile_parts, is_out_of_memory, loader_workers, working_precision
 from lipread.training.recipe import Recipe, Stage
 from lipread.training.run_folder import Progress, RunFolder
 from lipread.training.sampling import draw, plan_batches, share_out
@@ -38,6 +38,8 @@ class Loop:
     ) -> None:
         self.recipe, self.course, self.fabric, self.folder = recipe, course, fabric, folder
         self.model, self.on_step = course.model.to(fabric.device), on_step
+        if recipe.machine.compile:
+            compile_parts(self.model)
         self.workers = loader_workers(recipe.machine, fabric.device)
         self.learnable = [weight for weight in self.model.parameters() if weight.requires_grad]
         self.progress, self.resumed = Progress(), None

@@ -62,6 +62,13 @@ def working_precision(machine: Machine, device: torch.device) -> torch.dtype:
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
+def compile_parts(model: torch.nn.Module) -> None:
+    """In place, so that the weights keep their names. The losses, whose shapes never repeat, stay eager."""
+    torch.backends.cudnn.benchmark = True
+    for part in model.children():
+        part.compile()  # type: ignore[no-untyped-call]
+
+
 def loader_workers(machine: Machine, device: torch.device) -> int:
     if machine.workers is not None:
         return machine.workers

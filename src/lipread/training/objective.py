@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 from numpy.random import Generator
-from pydantic import NonNegativeFloat
+from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 from torch.nn import functional
 
@@ -17,7 +17,8 @@ from lipread.training.batch import UNTIMED, Batch
 
 
 class ObjectiveSettings(Settings):
-    # The weight, beside CTC, of naming each frame's token from the word times.
+    # On clips with word times: the weights of CTC, and of naming each frame's token.
+    ctc_loss: PositiveFloat = 1.0
     frame_loss: NonNegativeFloat = 0.0
     # For classes and for the frame loss.
     label_smoothing: Probability = 0.0
@@ -111,7 +112,9 @@ def clip_losses(logits: Tensor, lengths: Tensor, label: Batch, settings: Objecti
         reduction="none",
         label_smoothing=smoothing,
     )
-    return losses + settings.frame_loss * by_frame.view(len(lengths), -1).sum(1) / lengths
+    # A clip without word times has only CTC to learn from.
+    weights = torch.where(label.frame_tokens[:, 0] == UNTIMED, 1.0, settings.ctc_loss)
+    return weights * losses + settings.frame_loss * by_frame.view(len(lengths), -1).sum(1) / lengths
 
 
 def _take(batch: Batch, order: Tensor) -> Batch:

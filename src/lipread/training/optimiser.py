@@ -22,7 +22,7 @@ class OptimiserSettings(Settings):
     # The largest norm of a step's gradient.
     clip: PositiveFloat = 5.0
 
-    def build(self, model: nn.Module) -> torch.optim.Optimizer:
+    def build(self, model: nn.Module, precision: torch.dtype = torch.float32) -> torch.optim.Optimizer:
         """Frozen parameters are included, so that they can be released later in the run."""
         matrices: list[Tensor] = []
         narrow: list[Tensor] = []
@@ -41,7 +41,7 @@ class OptimiserSettings(Settings):
         ]
         groups = [group | {"lr": self.rate, "initial_lr": self.rate} for group in groups if group["params"]]
         if self.kind == "muon":
-            return Muon(groups, {"betas": self.betas})
+            return Muon(groups, self.betas, precision)
         return torch.optim.AdamW(groups, betas=self.betas, fused=True)
 
 
@@ -50,6 +50,12 @@ class Muon(torch.optim.Optimizer):
 
     PyTorch's own Muon refuses convolution kernels, and needs a second optimiser for everything else.
     """
+
+    def __init__(
+        self, groups: list[dict[str, Any]], betas: tuple[float, float], precision: torch.dtype
+    ) -> None:
+        super().__init__(groups, {"betas": betas})
+        self.precision = precision
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = closure() if closure else None
@@ -69,7 +75,7 @@ class Muon(torch.optim.Optimizer):
             updates = torch.stack([p.grad.lerp(self.state[p]["exp_avg"], beta).flatten(1) for p in alike])
             # Sized like AdamW's steps, so that one rate suits both.
             step = group["lr"] * 0.2 * max(shape) ** 0.5
-            for parameter, update in zip(alike, _orthogonalise(updates), strict=True):
+            for parameter, update in zip(alike, _orthogonalise(updates, self.precision), strict=True):
                 parameter.mul_(1 - group["lr"] * group["weight_decay"])
                 parameter.sub_(update.reshape(parameter.shape), alpha=step)
 
@@ -97,13 +103,11 @@ class Muon(torch.optim.Optimizer):
         return moment
 
 
-def _orthogonalise(matrices: Tensor) -> Tensor:
+def _orthogonalise(matrices: Tensor, precision: torch.dtype) -> Tensor:
     """Five Newton-Schulz steps bring the singular values of [N, rows, columns] near to 1."""
     tall = matrices.shape[1] > matrices.shape[2]
     x = matrices.mT if tall else matrices
-    x = x / (x.norm(dim=(1, 2), keepdim=True) + 1e-7)
-    if x.is_cuda or torch.cpu._is_avx512_bf16_supported():
-        x = x.bfloat16()
+    x = (x / (x.norm(dim=(1, 2), keepdim=True) + 1e-7)).to(precision)
     for _ in range(5):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)

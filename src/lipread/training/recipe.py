@@ -51,6 +51,21 @@ class Curriculum(Settings):
     frozen: tuple[str, ...] = ()
 
 
+class Solo(Settings):
+    """A stage in which one stream learns by itself."""
+
+    schedule: Schedule
+    # By default, the main stage's.
+    augment: AugmentSettings | None = None
+
+
+class Solos(Settings):
+    """These come first, in this order. What has learnt in one is fixed from then on."""
+
+    audio: Solo | None = None
+    video: Solo | None = None
+
+
 class Machine(Settings):
     """How the work is done. These may change when a run is resumed."""
 
@@ -61,6 +76,8 @@ class Machine(Settings):
     # Loader processes for each device. By default, none on a CPU and up to eight beside a GPU.
     workers: NonNegativeInt | None = None
     threads: PositiveInt | None = None
+    # Run the front ends and the back end through `torch.compile`. The first steps then take minutes.
+    compile: bool = False
     checkpoint_seconds: float = Field(default=300, ge=0)
 
 
@@ -70,6 +87,9 @@ class Stage(NamedTuple):
     words: int | None
     schedule: Schedule
     frozen: tuple[str, ...]
+    augment: AugmentSettings
+    # The one stream that is read, if not all.
+    only: str | None = None
 
 
 class Recipe(Settings):
@@ -96,6 +116,7 @@ class Recipe(Settings):
     optimiser: OptimiserSettings = OptimiserSettings()
     schedule: Schedule = Schedule()
     curriculum: Curriculum = Curriculum()
+    solo: Solos = Solos()
     machine: Machine = Machine()
 
     @model_validator(mode="after")
@@ -113,6 +134,9 @@ class Recipe(Settings):
             raise ValueError("objective.frame_loss cannot go with min_frames")
         if len(set(self.curriculum.words)) < len(self.curriculum.words):
             raise ValueError("curriculum.words names a count twice")
+        votes = self.model and self.model.fusion.kind == "vote"
+        if self.solo != Solos() and (self.curriculum.words or not votes):
+            raise ValueError('solo stages need model.fusion.kind = "vote", and no curriculum')
         return self
 
     @property
@@ -123,5 +147,14 @@ class Recipe(Settings):
     def stages(self) -> list[Stage]:
         course = self.curriculum
         split, schedule = course.split or self.data.train, course.schedule or self.schedule
-        early = [Stage(f"{n}-word", split, n, schedule, self.frozen + course.frozen) for n in course.words]
-        return [*early, Stage("main", self.data.train, None, self.schedule, self.frozen)]
+        early = [
+            Stage(f"{n}-word", split, n, schedule, self.frozen + course.frozen, self.augment)
+            for n in course.words
+        ]
+        frozen = self.frozen
+        for stream, solo in (("audio", self.solo.audio), ("video", self.solo.video)):
+            if solo is not None:
+                augment = solo.augment or self.augment
+                early.append(Stage(stream, self.data.train, None, solo.schedule, frozen, augment, stream))
+                frozen += (stream, "head")
+        return [*early, Stage("main", self.data.train, None, self.schedule, frozen, self.augment)]

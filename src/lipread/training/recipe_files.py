@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from lipread.errors import LipreadError, describe_invalid
+from lipread.errors import LipreadError, describe_invalid, needs_extra
 from lipread.files import read_text
 from lipread.settings import Settings
 
@@ -26,10 +26,15 @@ def recipe_names() -> list[str]:
 
 
 def read_recipe(source: str | Path, overrides: Sequence[str] = ()) -> Table:
-    """A shipped recipe or a file as plain data, with what it `extends` and the overrides merged in."""
-    path = _find(str(source), Path())
-    table = _read_chain(path, ())
-    table.setdefault("name", path.stem)
+    """A shipped recipe, a file or a run's, with what it `extends` and the overrides merged in."""
+    if str(source) not in recipe_names() and Path(source).is_dir():
+        with needs_extra("train", "lipread train"):
+            from lipread.training.run_folder import RunFolder
+
+        table = RunFolder(Path(source)).read_info().recipe
+    else:
+        path = _find(str(source), Path())
+        table = {"name": path.stem} | _read_chain(path, ())
     for override in overrides:
         table = merge(table, _parse_override(override))
     return table

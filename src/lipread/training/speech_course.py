@@ -14,6 +14,7 @@ from lipread.errors import LipreadError
 from lipread.search.constrained import GrammarSearch
 from lipread.search.grammar import Grammar
 from lipread.text.tokens import Tokenizer
+from lipread.training.augment.settings import AugmentSettings
 from lipread.training.batch import Batch
 from lipread.training.batches import Mixture
 from lipread.training.course import Lesson
@@ -57,9 +58,13 @@ class SpeechCourse:
 
     def lesson(self, stage: Stage) -> Lesson:
         settings = self.recipe.data
-        parts = [self._dataset(each, stage.split, stage.words, training=True) for each in self.data]
+        source = f"{stage.split}:{stage.only or ''}"
+        parts = [self._dataset(each, source, stage.words, stage.augment) for each in self.data]
         weights = [part.weights * mask for part, mask in zip(parts, self._usable[stage.split], strict=True)]
         checks = [(name, name, among) for name, among in self._readable.items()]
+        if stage.only:
+            source = f"{settings.validation[0].partition(':')[0]}:{stage.only}"
+            checks = [(source, source, self._find_readable(source))]
         if stage.words and self._held_out is not None:
             weights[0][self._held_out] = 0
             checks = [("held-out", stage.split, self._held_out)]
@@ -67,7 +72,7 @@ class SpeechCourse:
         search = None if stage.words else self._search
         validations = []
         for name, source, among in checks:
-            dataset = self._dataset(self.data[0], source, stage.words, training=False)
+            dataset = self._dataset(self.data[0], source, stage.words)
             validations.append(
                 SpeechValidation(name, dataset, among, settings.validation_clips, self.model, search)
             )
@@ -103,7 +108,11 @@ class SpeechCourse:
         chooser, _ = self._split_and_streams(self.recipe.data.validation[0])
         return None if any(clip.words for clip in first.split(chooser)) else timed[::HOLD_OUT_EVERY]
 
-    def _dataset(self, data: PreparedData, source: str, words: int | None, *, training: bool) -> ClipDataset:
+    def _dataset(
+        self, data: PreparedData, source: str, words: int | None, augment: AugmentSettings | None = None
+    ) -> ClipDataset:
+        """Without `augment`, it is for validation."""
+        training = augment is not None
         (split, streams), video = self._split_and_streams(source), self.model.architecture.video
         view = video.view if video and "video" in streams else None
         features, copies = None, self.recipe.data.cached_copies
@@ -116,7 +125,7 @@ class SpeechCourse:
             self.tokenizer if training else Forgiving(self.info.token_kind, self.info.tokens),
             view,
             audio="audio" in streams,
-            augment=self.recipe.augment if training else None,
+            augment=augment,
             words=words,
             features=features,
         )

@@ -15,6 +15,7 @@ from lipread.models.export import describe
 from lipread.models.front_end import FrontEnd
 from lipread.models.speech_model import SpeechModel
 from lipread.models.storage import load_module
+from lipread.models.video.motion import Motion
 from lipread.runtime.folder import ModelInfo
 from lipread.search.settings import SearchSettings
 from lipread.text.tokens import BLANK, Tokenizer
@@ -109,6 +110,8 @@ def _architecture(recipe: Recipe, source: DataInfo, donors: Sequence[Trained]) -
         table = theirs[0]
         if bool(source.classes) != (table["head"]["kind"] == "classes"):
             table["head"] = {"kind": "classes" if source.classes else "ctc"}
+            if table["fusion"]["kind"] == "vote":  # a classifier reads no frame by itself
+                table["fusion"] = {"kind": "sum"}
     else:
         raise LipreadError(
             f"recipe {recipe.name} has no model of its own: name one to start from with --init"
@@ -139,11 +142,10 @@ def _resized(ours: Table | None, candidates: Sequence[Table | None]) -> Table | 
 
 
 def _parts(model: nn.Module) -> Iterator[str]:
-    """The names of the parts that have weights. A front end's two halves count separately."""
+    """The names of the parts that have weights. A front end's encoder counts separately."""
     for name, part in model.named_children():
-        names = (
-            [f"{name}.{half}" for half, _ in part.named_children()] if isinstance(part, FrontEnd) else [name]
-        )
+        divisible = isinstance(part, FrontEnd | Motion)
+        names = [f"{name}.{piece}" for piece, _ in part.named_children()] if divisible else [name]
         yield from (each for each in names if _shapes(model.get_submodule(each)))
 
 

@@ -35,7 +35,7 @@ class Stepper:
     ) -> None:
         self.fabric, self.model, self.precision = fabric, model, precision
         self.clip = settings.clip or math.inf
-        self.optimiser = settings.build(model)
+        self.optimiser = settings.build(model, precision)
         self.scaler = torch.amp.GradScaler(fabric.device.type, enabled=precision == torch.float16)
         self.weights = [weight for weight in model.parameters() if weight.requires_grad]
         self.rendezvous = fabric.setup_module(_Rendezvous(model)) if fabric.world_size > 1 else None

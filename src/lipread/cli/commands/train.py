@@ -14,7 +14,9 @@ app = typer.Typer()
 
 @app.command()
 def train(
-    recipe: Annotated[str, typer.Argument(help=f"A TOML file, or one of: {', '.join(recipe_names())}.")],
+    recipe: Annotated[
+        str, typer.Argument(help=f"A TOML file, a run, or one of: {', '.join(recipe_names())}.")
+    ],
     data: Annotated[list[Path], typer.Option(help="Prepared data. Repeat it to mix in more.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder of the run.")],
     overrides: Annotated[

@@ -6,6 +6,8 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
+from lipread.models.backends.dense import DenseSettings
+from lipread.models.backends.kinds import Backend
 from lipread.models.moving_mean import moving_mean
 from lipread.models.padding import frame_mask
 from lipread.models.view import View
@@ -30,6 +32,7 @@ class MotionSettings(Settings):
     # How strongly the still face is shown beside the motion.
     appearance: float = 0.3
     dropout: float = 0.1
+    encoder: Backend = DenseSettings()
 
     def build(self) -> "Motion":
         return Motion(self)
@@ -44,7 +47,7 @@ def _convolution(inputs: int, outputs: int, kernel: int, stride: int) -> list[nn
 class Motion(nn.Module):
     def __init__(self, settings: MotionSettings) -> None:
         super().__init__()
-        self.settings, self.width = settings, settings.width
+        self.settings = settings
         channels = settings.channels
         layers = _convolution(4, channels[0], 2 * settings.patch, settings.patch)
         rows, columns = settings.view.height // settings.patch, settings.view.width // settings.patch
@@ -52,11 +55,16 @@ class Motion(nn.Module):
             layers += _convolution(inputs, outputs, 3, stride)
             rows, columns = -(-rows // stride), -(-columns // stride)
         self.convolutions = nn.Sequential(*layers)
-        self.project = nn.Sequential(
-            nn.Flatten(), nn.Dropout(settings.dropout), nn.Linear(channels[-1] * rows * columns, self.width)
-        )
+        projection = nn.Linear(channels[-1] * rows * columns, settings.width)
+        self.project = nn.Sequential(nn.Flatten(), nn.Dropout(settings.dropout), projection)
+        self.encoder = settings.encoder.build(settings.width)
+        self.width: int = self.encoder.width
 
     def forward(self, view: Tensor, lengths: Tensor | None = None) -> Tensor:
+        features: Tensor = self.encoder(self._each_frame(view, lengths), lengths)
+        return features
+
+    def _each_frame(self, view: Tensor, lengths: Tensor | None) -> Tensor:
         batch, frames = view.shape[:2]
         pixels = view.flatten(2).float()
         still = moving_mean(pixels, lengths, self.settings.reach).flatten(0, 1)
@@ -69,8 +77,8 @@ class Motion(nn.Module):
         filled = real[torch.arange(len(real) + -len(real) % _FRAME_MULTIPLE, device=real.device) % len(real)]
         first, last = filled % frames == 0, filled % frames == lengths[filled // frames] - 1
         features = self._read(pixels.index_select(0, filled), still.index_select(0, filled), first, last)
-        padded = features.new_zeros(batch * frames, self.width).index_copy(0, real, features[: len(real)])
-        return padded.view(batch, frames, -1)
+        padded = features.new_zeros(batch * frames, features.shape[1])
+        return padded.index_copy(0, real, features[: len(real)]).view(batch, frames, -1)
 
     def _read(self, pixels: Tensor, still: Tensor, first: Tensor, last: Tensor) -> Tensor:
         """Clips laid end to end, [N, h * w], with their first and last frames marked, give [N, width].

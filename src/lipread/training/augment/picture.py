@@ -41,6 +41,8 @@ def hide_face(video: Floats, rng: Generator) -> Floats:
     covers = (0.0, rng.uniform(0, 255), video[min(start, len(video) - 1)])
     hidden = video.copy()
     hidden[start:stop] = covers[rng.integers(len(covers))]
+    if rng.random() < 0.5:  # a camera's grain goes on moving
+        hidden[start:stop] += rng.uniform(0, 3) * rng.standard_normal(hidden[start:stop].shape, np.float32)
     return hidden
 
 
