@@ -2,11 +2,16 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.prepared import write_prepared
 
+from lipread.corpora.prepared import Clip
 from lipread.models.view import View
+from lipread.text.tokens import Tokenizer
+from lipread.text.transcript import Word
 from lipread.training.augment import picture, sentences, sound, timing
 from lipread.training.augment.excerpt import UNKNOWN, Excerpt, Span
 from lipread.training.augment.settings import AugmentSettings
+from lipread.training.dataset import ClipDataset
 
 WORDS = ["a", "b", "c", "d"]
 seeds = st.integers(0, 1 << 30)
@@ -64,7 +69,7 @@ def test_a_varied_picture_fits_the_view_and_leaves_the_source_alone(seed, colour
     rng = np.random.default_rng(seed)
     video = rng.uniform(0, 255, (7, 24, 24, 3) if colour else (7, 24, 24)).astype(np.float32)
     source = video.copy()
-    settings = AugmentSettings(zoom=0.2, tilt=8, warp=2, light=1, vigour=0.3)
+    settings = AugmentSettings(zoom=0.2, tilt=8, warp=2, light=1, vigour=0.3, manner=seed % 2)
     varied = picture.vary_picture(video, View(height=12, width=16), settings, rng)
     assert varied.shape == (7, 12, 16, *video.shape[3:])
     assert varied.dtype == np.float32 and np.isfinite(varied).all()
@@ -76,6 +81,36 @@ def test_the_faintest_warp_is_the_view_that_reading_uses():
     settings = AugmentSettings(flip=0, shift=0, zoom=1e-9)
     varied = picture.vary_picture(video, View(height=12, width=16), settings, np.random.default_rng(0))
     assert varied == pytest.approx(video[:, 6:18, 4:20], abs=0.01)
+
+
+@given(seeds)
+def test_mannerisms_follow_the_speech(seed):
+    rng = np.random.default_rng(seed)
+    shut, opened = rng.uniform(0, 255, (2, 24, 24)).astype(np.float32)
+    video, settings = np.array([shut, opened, shut, opened]), AugmentSettings(flip=0, shift=0, manner=1)
+    varied = picture.vary_picture(video, View(height=12, width=16), settings, rng)
+    assert varied[:2] == pytest.approx(varied[2:], abs=0.01)
+    assert not np.allclose(varied, video[:, 6:18, 4:20], atol=0.01)
+
+
+def test_quick_and_slow_speakers_are_brought_to_one_pace(tmp_path):
+    def clip(speaker, frames):
+        words = tuple(Word("a", at * frames / 25, (at + 1) * frames / 25) for at in range(3))
+        return Clip(speaker, "train", speaker, "a a a", 3 * frames, words=words if frames > 2 else ())
+
+    clips = [clip("quick", 4), clip("slow", 12), clip("untimed", 2)]
+    data = write_prepared(
+        tmp_path, [(each, np.zeros((each.frames, 96, 96), np.uint8), None) for each in clips]
+    )
+
+    def lengths(**settings):
+        dataset = ClipDataset(
+            data, "train", Tokenizer("words", ("<blank>", "a")), View(), augment=AugmentSettings(**settings)
+        )
+        return [dataset.example(index, np.random.default_rng(0)).frames for index in range(3)]
+
+    assert lengths(even_pace=True) == [24, 24, 6]
+    assert lengths(even_pace=True, gentle=1) == [12, 36, 6]
 
 
 def test_babble_is_mixed_at_the_stated_level():

@@ -76,7 +76,10 @@ class ClipDataset(Dataset[Example]):
 
     def example(self, index: int, rng: Generator) -> Example:
         settings, clip = self.augment, self.clips[index]
-        excerpt = timing.retime(self._sentence(index, rng), settings, rng)
+        if settings.gentle and rng.random() < settings.gentle:
+            settings = settings.softened()
+        pace = self.excerpts.slowness[index] if settings.even_pace else 1.0
+        excerpt = timing.retime(self._sentence(index, rng), settings, rng, pace)
         tokens = self._encode(excerpt.text)
         if (speed := excerpt.frames / max(ctc_frames(tokens), 1)) < 1:
             # Cut or hurried until its label no longer fits, it would teach nothing.

@@ -43,6 +43,20 @@ class Excerpts:
         """A number for each clip's speaker."""
         return np.unique([clip.speaker for clip in self.clips], return_inverse=True)[1]
 
+    @cached_property
+    def slowness(self) -> NDArray[np.float64]:
+        """For each clip, how long its speaker's words last beside the average speaker's. 1 if unknown."""
+        # The end of a last word is often timed far too late.
+        timed = np.array(
+            [(len(c.words[:-1]), sum(w.end - w.start for w in c.words[:-1])) for c in self.clips]
+        )
+        words, seconds = (np.bincount(self.speakers, column) for column in timed.T)
+        known, result = seconds > 0, np.ones(len(words))
+        if known.any():
+            lengths = seconds[known] / words[known]
+            result[known] = lengths / lengths.mean()
+        return result[self.speakers]
+
     def speaker_weights(self, balance: float) -> NDArray[np.float64]:
         if not balance:
             return np.ones(len(self.clips))

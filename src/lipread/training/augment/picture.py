@@ -13,23 +13,27 @@ from lipread.models.view import View
 from lipread.training.augment.settings import AugmentSettings
 
 _DRIFT_FRAMES = 6
+_MANNERISMS = 3
+# At full strength: how far they move the face, in pixels of the crop, and how much shade they add.
+_MANNER_WARP, _MANNER_SHADE, _MANNER_FOLD = 2.5, 1.5, 0.8
 
 
 def vary_picture(video: Floats, view: View, settings: AugmentSettings, rng: Generator) -> Floats:
     """Shrunken crops, [T, H, W] or [T, H, W, 3], give a changed view of them."""
     colour = video.ndim == 4
     planes = video.transpose(0, 3, 1, 2) if colour else video[:, None]
-    if settings.zoom or settings.tilt or settings.warp or settings.drift:
+    if settings.zoom or settings.tilt or settings.warp or settings.drift or settings.manner:
         planes = _warp(planes, view, settings, rng)
     else:
         planes = _cut(planes, view, round(settings.shift / view.shrink), rng)
     if rng.random() < settings.flip:
         planes = planes[..., ::-1]
     planes = np.ascontiguousarray(planes)
-    if settings.vigour:
+    if settings.vigour or settings.manner:
         still = planes.mean(0)
+        motion = _reshade(planes - still, view, settings.manner, rng) if settings.manner else planes - still
         gain = np.exp(rng.uniform(-1, 1) * settings.vigour + _smooth(view, 4, settings.vigour / 2, rng))
-        planes = (planes - still) * gain + still
+        planes = motion * gain + still
     if settings.light:
         planes = _relight(planes, view, settings.light, rng)
     return planes.transpose(0, 2, 3, 1) if colour else planes[:, 0]
@@ -64,16 +68,43 @@ def _warp(planes: Floats, view: View, settings: AugmentSettings, rng: Generator)
     grid += rng.uniform(-1, 1, 2) * settings.shift / view.shrink
     to_unit = np.array([2 / width, 2 / height], np.float32)
     source = torch.from_numpy(np.ascontiguousarray(planes))
-    if settings.drift:
+    if settings.drift or settings.manner:
         knots = rng.normal(0, rng.random() * settings.drift / view.shrink, (frames // _DRIFT_FRAMES + 2, 2))
         path = cv2.resize(knots.astype(np.float32), (2, frames)) * to_unit
         grids = (grid * to_unit).reshape(1, -1) + np.tile(path, view.height * view.width)
+        if settings.manner:
+            deviation = rng.random() * settings.manner * _MANNER_WARP / view.shrink
+            pulls = [
+                [_smooth(view, 6, deviation, rng) * unit for unit in to_unit] for _ in range(_MANNERISMS)
+            ]
+            grids += _courses(planes - planes.mean(0), rng) @ np.moveaxis(pulls, 1, -1).reshape(
+                _MANNERISMS, -1
+            )
     else:
         # With one grid for all frames they can be sampled as channels, which is several times faster.
         source, grids = source.view(1, -1, height, width), grid * to_unit
     places = torch.from_numpy(grids).view(-1, view.height, view.width, 2)
     warped = functional.grid_sample(source, places, padding_mode="border", align_corners=False)
     return warped.view(frames, -1, view.height, view.width).numpy()
+
+
+def _courses(motion: Floats, rng: Generator) -> Floats:
+    """[T, mannerisms]: random signals that rise and fall with the clip's own main movements."""
+    flat = motion.reshape(len(motion), -1)
+    courses = flat @ (flat.T @ rng.standard_normal((len(flat), _MANNERISMS), np.float32))
+    result: Floats = courses / (np.sqrt(np.square(courses).sum(1).mean()) + 1e-6)
+    return result
+
+
+def _reshade(motion: Floats, view: View, strength: float, rng: Generator) -> Floats:
+    """Where one mouth shows teeth as it opens, another shows a dark gap."""
+    motion = motion + np.abs(motion) * _smooth(view, 7, rng.random() * strength * _MANNER_FOLD, rng)
+    spread = np.sqrt(np.square(motion).mean(0)) * (rng.random() * strength * _MANNER_SHADE)
+    # Lips and teeth are wider than they are high.
+    bands = rng.standard_normal((_MANNERISMS, 12, 6), np.float32)
+    shades = np.array([cv2.resize(each, (view.width, view.height)) * spread for each in bands])
+    result: Floats = motion + np.tensordot(_courses(motion, rng), shades, 1)
+    return result
 
 
 def _relight(planes: Floats, view: View, strength: float, rng: Generator) -> Floats:

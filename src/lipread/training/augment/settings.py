@@ -21,6 +21,11 @@ class AugmentSettings(Settings):
     # Played backwards and labelled <unk>, which teaches the model to say that speech is not its own.
     reverse: Probability = 0.0
 
+    # Left at its own pace, with the picture only slightly changed, so that fine detail is learnt too.
+    gentle: Probability = 0.0
+
+    # Each speaker is first brought to the pace of the average one. This needs word times.
+    even_pace: bool = False
     speed: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.0)
     # How much the speed wanders within a clip, as the deviation of its logarithm.
     rubato: NonNegativeFloat = 0.0
@@ -45,6 +50,8 @@ class AugmentSettings(Settings):
     light: NonNegativeFloat = 0.0
     # Motion is scaled by up to this fraction, smoothly over the picture.
     vigour: NonNegativeFloat = 0.0
+    # The strength, about 0 to 1, of another person's mannerisms: shapes and shades that follow the speech.
+    manner: NonNegativeFloat = 0.0
     # The face is hidden for a stretch, or throughout. Only for examples that have sound to go on.
     hide_face: Probability = 0.0
 
@@ -55,3 +62,11 @@ class AugmentSettings(Settings):
     microphone: NonNegativeFloat = 0.0
     # The sound is silent, drops out, or is someone else's. Only for examples that have lips to go on.
     spoil_sound: Probability = 0.0
+
+    def softened(self) -> "AugmentSettings":
+        """The settings for a `gentle` example."""
+        slight = {
+            key: 0.3 * getattr(self, key) for key in ("zoom", "tilt", "warp", "drift", "light", "vigour")
+        }
+        none = {"even_pace": False, "speed": (1.0, 1.0), "rubato": 0.0, "slow_camera": 0.0, "manner": 0.0}
+        return self.model_copy(update=slight | none)

@@ -16,13 +16,13 @@ _FRAMES_PER_MASK = 40
 _SLOW_CAMERA_STEPS = (1.0, 2.1)
 
 
-def retime(excerpt: Excerpt, settings: AugmentSettings, rng: Generator) -> Excerpt:
-    """Play picture and sound at another speed. The sound's pitch follows, as another voice's would."""
-    if settings.speed == (1.0, 1.0) and not settings.rubato:
+def retime(excerpt: Excerpt, settings: AugmentSettings, rng: Generator, pace: float = 1.0) -> Excerpt:
+    """Play picture and sound at another speed, about `pace`. The sound's pitch follows."""
+    if settings.speed == (1.0, 1.0) and not settings.rubato and pace == 1:
         return excerpt
     slowest, fastest = np.log(settings.speed)
     # Mostly near the true pace, since the sound at either extreme is like no real voice.
-    speed = np.exp(rng.triangular(slowest, np.clip(0, slowest, fastest), fastest + 1e-9))
+    speed = pace * np.exp(rng.triangular(slowest, np.clip(0, slowest, fastest), fastest + 1e-9))
     frames = max(round(excerpt.frames / speed), 1)
     knots = rng.normal(0, settings.rubato, frames // _RUBATO_FRAMES + 2)
     steps = np.exp(np.interp(np.arange(frames) / _RUBATO_FRAMES, np.arange(len(knots)), knots))
