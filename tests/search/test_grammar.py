@@ -156,3 +156,13 @@ def test_a_bad_grammar_is_refused_with_its_cause(tmp_path, saved, cause):
 def test_a_grammar_too_large_to_search_is_refused(line):
     with pytest.raises(LipreadError, match="too large"):
         GrammarSearch(Grammar.parse(line * 6000), tokenizer_for("characters"))
+
+
+@pytest.mark.parametrize(("cost", "sentences"), [(0, 2), (3, 1)])
+def test_a_faint_flicker_is_not_worth_another_sentence(cost, sentences):
+    log_probs = np.log(np.array([[0.01, 0.99], [0.99, 0.01], [0.3, 0.7], [0.99, 0.01]], np.float32))
+    search = GrammarSearch(Grammar.parse("go"), Tokenizer("words", ("<blank>", "go")), sentence_cost=cost)
+    found = search.search(log_probs).sentences
+    assert len(found) == sentences
+    assert found[0][0].start == 0
+    assert found[0][0].posterior > 0.9

@@ -201,7 +201,7 @@ class ClipReader:
         else:
             return None
         try:
-            return GrammarSearch(grammar, self.tokenizer, self._settings.hold)
+            return GrammarSearch(grammar, self.tokenizer, self._settings.hold, self._settings.sentence_cost)
         except LipreadError as error:
             raise LipreadError(f"{source}: {error}") from error
 

@@ -23,12 +23,15 @@ class _Found:
 class GrammarSearch:
     """Reads any number of the grammar's sentences in a row. Each token lasts `hold` frames or more."""
 
-    def __init__(self, grammar: Grammar, tokenizer: Tokenizer, hold: int = 1) -> None:
-        graph = Graph(grammar, tokenizer, hold)
+    def __init__(
+        self, grammar: Grammar, tokenizer: Tokenizer, hold: int = 1, sentence_cost: float = 0
+    ) -> None:
+        graph = Graph(grammar, tokenizer, hold, sentence_cost)
         self._states, self._space = graph.states, tokenizer.space
         self._whole = graph.trellis
-        # An unfinished sentence may stop after any word, or inside one.
-        self._unfinished = replace(graph.trellis, finals=np.arange(len(graph.states)))
+        # An unfinished sentence may stop after any word, or inside one. It has not yet earned its cost.
+        everywhere = np.arange(len(graph.states))
+        self._unfinished = replace(graph.trellis, finals=everywhere, tolls=np.zeros_like(graph.trellis.tolls))
         self._openers: dict[str, list[int]] = defaultdict(list)
         for index, state in enumerate(graph.states):
             if state.word is not None:

@@ -33,7 +33,9 @@ class State:
 class Graph:
     """Words run between nodes. Node `START` holds only the state `START`: silence before any speech."""
 
-    def __init__(self, grammar: Grammar, tokenizer: Tokenizer, hold: int = 1) -> None:
+    def __init__(
+        self, grammar: Grammar, tokenizer: Tokenizer, hold: int = 1, sentence_cost: float = 0
+    ) -> None:
         self._tokenizer, self._hold = tokenizer, hold
         self.states: list[State] = []
         self._links = 0
@@ -42,7 +44,7 @@ class Graph:
         # A state that is never reached stands in a hub that would be empty.
         self._void = self._add_node(PAUSE)
         self._final_nodes = frozenset[int]().union(*map(self._add_pattern, grammar.patterns)) - {START}
-        self.trellis = self._link()
+        self.trellis = self._link(sentence_cost)
 
     def _add_pattern(self, slots: tuple[Slot, ...]) -> frozenset[int]:
         here = frozenset([START])
@@ -88,7 +90,7 @@ class Graph:
         if self._links > MAX_LINKS:
             raise LipreadError(f"the grammar is too large: it takes more than {MAX_LINKS:,} links")
 
-    def _link(self) -> Trellis:
+    def _link(self, sentence_cost: float) -> Trellis:
         arrivals: dict[tuple[frozenset[int], bool], tuple[list[int], set[int]]] = {}
         hubs: dict[tuple[frozenset[int], bool, int | None], int] = {}
         members: list[int] = []
@@ -110,6 +112,8 @@ class Graph:
                 bounds.append(len(members))
             hub_of.append(hubs[key])
         finals = [state for node in sorted(self._final_nodes) for state in self._at[node]]
+        tolls = [sentence_cost * (START in state.sources and not state.waits) for state in self.states]
+        columns_read = [state.column for state in self.states]
         return Trellis(
-            *map(np.array, ([state.column for state in self.states], hub_of, members, bounds, finals))
+            *map(np.array, (columns_read, hub_of, members, bounds, finals)), tolls=np.array(tolls, np.float32)
         )

@@ -21,5 +21,7 @@ class SearchSettings(Settings):
     # Under a grammar, the fewest frames that a token lasts. CTC's spikes need 1; a model that was
     # taught to hold each word reads better, and is harder to fool, with 3.
     hold: int = Field(default=1, ge=1, le=10)
+    # Under a grammar, what each sentence costs, in nats. It stops a stray movement being read as one more.
+    sentence_cost: NonNegativeFloat = 0.0
     # For models with an attention decoder: CTC's share of the joint score.
     ctc_weight: float = Field(default=0.1, ge=0, le=1)

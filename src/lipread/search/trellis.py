@@ -26,6 +26,7 @@ class Trellis:
     members: Integers  # the states of each hub in turn
     bounds: Integers  # [hubs + 1]: where each hub's members begin
     finals: Integers  # the states in which a path may end
+    tolls: Floats  # [states]: what it costs to enter each one
 
     @classmethod
     def chain(cls, tokens: Sequence[int]) -> "Trellis":
@@ -37,7 +38,14 @@ class Trellis:
         ]
         states = np.arange(len(columns))
         bounds = np.cumsum([0, *map(len, hubs)])
-        return cls(np.array(columns), states, np.concatenate(hubs), bounds, states[-2:])
+        return cls(
+            np.array(columns),
+            states,
+            np.concatenate(hubs),
+            bounds,
+            states[-2:],
+            np.zeros(len(states), np.float32),
+        )
 
     def best_path(self, emissions: Floats) -> Integers | None:
         """The state of each frame, or None if no path fits in so few frames."""
@@ -47,7 +55,7 @@ class Trellis:
         last = np.full(len(self.columns), -np.inf, np.float32)
         last[START] = 0
         for row in scores:
-            row += np.maximum(np.maximum.reduceat(last.take(members), starts).take(hub_of), last)
+            row += np.maximum(np.maximum.reduceat(last.take(members), starts).take(hub_of) - self.tolls, last)
             last = row
         state = self.finals[last[self.finals].argmax()]
         if last[state] == -np.inf:
@@ -58,7 +66,7 @@ class Trellis:
             row, hub = scores[frame], hub_of[state]
             entries = members[self.bounds[hub] : self.bounds[hub + 1]]
             best = entries[row.take(entries).argmax()]
-            if row[best] > row[state]:
+            if row[best] - self.tolls[state] > row[state]:
                 state = best
             path[frame] = state
         return path
@@ -67,11 +75,12 @@ class Trellis:
         """[frames, wanted]: the probability that a path enters each of these states at each frame."""
         weights = np.exp(emissions - emissions.max(axis=1, keepdims=True), dtype=np.float64)
         columns, members, starts, hub_of = self.columns, self.members, self.bounds[:-1], self.hub_of
+        admitted = np.exp(-self.tolls, dtype=np.float64)
         entering, scales = np.empty((len(weights), len(wanted))), np.empty(len(weights))
         ahead = np.zeros(len(columns))
         ahead[START] = 1
         for frame, row in enumerate(weights):
-            arriving = np.add.reduceat(ahead.take(members), starts).take(hub_of)
+            arriving = np.add.reduceat(ahead.take(members), starts).take(hub_of) * admitted
             entering[frame] = arriving.take(wanted)
             ahead = (ahead + arriving) * row.take(columns)
             scales[frame] = ahead.sum()
@@ -86,7 +95,7 @@ class Trellis:
             # A state that no path has reached may have any future; the cap keeps it finite.
             behind = np.minimum(behind * weights[frame].take(columns), 1e250)
             entering[frame] *= behind.take(wanted)
-            hubs = np.bincount(hub_of, behind)
+            hubs = np.bincount(hub_of, behind * admitted)
             behind += np.bincount(members, hubs.take(self._hub_of_member), len(columns))
         return entering
 

@@ -42,7 +42,8 @@ class SpeechCourse:
         self.model, self.info = start
         self.tokenizer = Tokenizer(self.info.token_kind, self.info.tokens)
         grammar = Grammar.parse(self.info.grammar) if self.info.grammar else None
-        self._search = GrammarSearch(grammar, self.tokenizer, self.info.search.hold) if grammar else None
+        hold, cost = self.info.search.hold, self.info.search.sentence_cost
+        self._search = GrammarSearch(grammar, self.tokenizer, hold, cost) if grammar else None
         self._usable, self.left_out = {}, list[tuple[str, str]]()
         for each in data:
             check_crop(each, self.info, self.model.architecture)
