@@ -175,3 +175,15 @@ def test_sound_of_any_rate_and_number_of_channels_is_mixed_down(tmp_path, caplog
     assert len(frames) == 25
     assert onsets(frames) == pytest.approx([0.5], abs=0.002)
     assert caplog.text == ""
+
+
+def test_sound_after_a_short_gap_keeps_its_time(tmp_path):
+    with av.open(tmp_path / "a.mka", "w") as container:
+        stream = container.add_stream("pcm_s16le", 16000, layout="mono")
+        for start, level in ((0, 0), (1600, 0), (6400, 16000), (8000, 0)):
+            frame = av.AudioFrame.from_ndarray(np.full((1, 1600), level, np.int16), "s16", "mono")
+            frame.sample_rate, frame.pts, frame.time_base = 16000, start, Fraction(1, 16000)
+            container.mux(stream.encode(frame))
+    frames = frames_of(tmp_path / "a.mka")
+    assert [frame.index for frame in frames if frame.sound is None] == [5, 6, 7, 8, 9]
+    assert frames[10].sound[100] == pytest.approx(16000 / 32768)

@@ -14,6 +14,8 @@ from lipread.media.picture import Picture
 from lipread.media.planes import DecodedPicture, Layout
 
 _LOWEST_SAMPLE_RATE = 2000
+# In seconds. Containers round their timestamps by less than the slip.
+_LONGEST_SOUND, _SOUND_SLIP = 0.5, 0.002
 
 Packets = Iterable["av.Packet[Any]"]
 
@@ -124,9 +126,33 @@ def timed_sound(frames: Iterable[av.AudioFrame], origin: float) -> Iterator[tupl
     for _, alike in groupby(frames, lambda frame: (frame.format.name, frame.layout.name, frame.sample_rate)):
         # FFmpeg keeps a mix of channels within full scale only when it makes integers.
         resampler = av.AudioResampler("s16", "mono", SAMPLE_RATE)
-        for frame in chain(alike, [None]):
+        for frame in chain(_joined(alike), [None]):
             for piece in resampler.resample(frame):
                 time = time if (stamp := piece.time) is None else stamp - origin
                 samples = np.frombuffer(cast(bytes, piece.planes[0]), np.int16, piece.samples)
                 yield time, np.divide(samples, 32768, dtype=np.float32)
                 time += piece.samples / SAMPLE_RATE
+
+
+def _joined(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
+    """Frames that follow each other exactly, as longer ones. Resampling costs most for each call."""
+    fifo, head = av.AudioFifo(), None
+    for frame in chain(frames, [None]):
+        if head is not None and (frame is None or not _continues(frame, head, fifo.samples)):
+            if joined := fifo.read():
+                joined.pts = head.pts
+                yield joined
+            head = None
+        if frame is not None:
+            head, stamp = head or frame, frame.pts
+            # The queue would refuse a gap in the timestamps.
+            frame.pts = None
+            fifo.write(frame)
+            frame.pts = stamp
+
+
+def _continues(frame: av.AudioFrame, head: av.AudioFrame, samples: int) -> bool:
+    seconds, start, time = samples / head.sample_rate, head.time, frame.time
+    if seconds >= _LONGEST_SOUND or start is None or time is None:
+        return False
+    return abs(start + seconds - time) < _SOUND_SLIP
