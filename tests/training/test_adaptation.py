@@ -33,7 +33,7 @@ def test_the_adapted_model_reads_new_sentences_of_that_mouth_better(cli, takes, 
     folder, apart = takes
     result = cli("adapt", folder, "--cropped", "-o", tmp_path / "mine", *QUICK)
     assert result.status == 0, result.err
-    assert "2 held-out clips" in result.out
+    assert "3 held-out clips" in result.out and "learns from those too" in result.err
 
     def wer(model):
         reader = lipread.load(model, min_confidence=0)
@@ -44,7 +44,7 @@ def test_the_adapted_model_reads_new_sentences_of_that_mouth_better(cli, takes, 
 
 
 def test_a_model_that_is_no_better_is_not_kept(cli, takes, tmp_path):
-    idle = ['frozen=["video", "backend", "head"]', "data.epoch_steps=1"]
+    idle = ["optimiser.rate=1e-9", 'frozen=["video.convolutions"]', "data.epoch_steps=1"]
     result = cli("adapt", takes[0], "--cropped", "-o", tmp_path / "mine", *QUICK, *idle)
     assert result.status == 1
     assert "nothing was written" in result.err

@@ -1,5 +1,6 @@
 """Fine-tuning a model on one person, and keeping the result only if it reads them better."""
 
+import logging
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,12 +24,14 @@ from lipread.runtime.confidence import read_calibration, write_calibration
 from lipread.runtime.folder import ModelInfo
 from lipread.text.scoring import score
 from lipread.text.tokens import Tokenizer
-from lipread.training.adaptation_data import prepare_takes
+from lipread.training.adaptation_data import prepare_takes, release_held_out
 from lipread.training.loop import OnStep
 from lipread.training.recipe import Recipe
 from lipread.training.recipe_files import check_recipe, read_recipe
 from lipread.training.run_folder import RunFolder
 from lipread.training.train import train
+
+log = logging.getLogger(__name__)
 
 # A smaller gain, on so few sentences, is likely to be luck.
 LEAST_GAIN = 0.1
@@ -36,7 +39,9 @@ LEAST_GAIN = 0.1
 LARGE_MODEL = 30_000_000
 LEARNING_LAYERS = 2
 # Added to a logit.
-UNSPOKEN_BONUS = 1.0
+UNSPOKEN_BONUS = 1.5
+# A small model is quick to train, so it is judged on more sentences, and afterwards learns from those too.
+HELD_OUT_OF_SMALL, HELD_OUT_OF_LARGE = 1 / 3, 1 / 5
 
 
 @dataclass(frozen=True)
@@ -68,21 +73,21 @@ def adapt(
     model, info = load_module(source)
     if "video" not in info.streams or info.head == "classes":
         raise LipreadError(f"{name}: only a model that reads sentences from the lips can be adapted")
-    recipe = _recipe_for(model, overrides)
+    recipe, small = _recipe_for(model, overrides), _is_small(model)
     with tempfile.TemporaryDirectory(prefix="lipread-") as scratch:
-        run = RunFolder(Path(scratch, "run"))
+        share, trial = HELD_OUT_OF_SMALL if small else HELD_OUT_OF_LARGE, Path(scratch, "trial")
         data = prepare_takes(
-            videos, _reader(model, info), Path(scratch, "data"), cropped=cropped, on_step=on_step
+            videos, _reader(model, info), Path(scratch, "data"), share, cropped=cropped, on_step=on_step
         )
         before = _held_out_wer(model, info, data)
         del model
-        train(recipe, [data], run.path, [str(source)], on_step)
-        # The last checkpoint, since choosing among them by the held-out sentences would flatter it.
-        model, _ = run.load_model("last")
-        _favour_unspoken_tokens(model, info, data)
+        model = _learn(recipe, data, source, trial, on_step)
         result = Adaptation(
             len(data.split("train")), len(data.split("val")), before, _held_out_wer(model, info, data)
         )
+        if result.kept and small:
+            log.info("it reads the held-out takes better, and now learns from those too")
+            model = _learn(recipe, release_held_out(data), trial, Path(scratch, "whole"), on_step)
     if result.kept:
         changes: dict[str, Any] = {
             "name": output.resolve().name,
@@ -94,8 +99,23 @@ def adapt(
     return result
 
 
+def _learn(recipe: Recipe, data: PreparedData, start: Path, run: Path, on_step: OnStep) -> SpeechModel:
+    # Validating once makes the best checkpoint the last, so the held-out sentences choose nothing.
+    schedule = recipe.schedule.model_copy(update={"validate_every": recipe.schedule.epochs})
+    train(recipe.model_copy(update={"schedule": schedule}), [data], run, [str(start)], on_step)
+    model, info = RunFolder(run).load_model("last")
+    _favour_unspoken_tokens(model, info, data)
+    return model
+
+
+def _is_small(model: SpeechModel) -> bool:
+    return sum(weight.numel() for weight in model.parameters()) <= LARGE_MODEL
+
+
 def _recipe_for(model: SpeechModel, overrides: Sequence[str]) -> Recipe:
-    if sum(weight.numel() for weight in model.parameters()) <= LARGE_MODEL:
+    if model.architecture.fusion.kind == "vote":
+        return check_recipe(Recipe, read_recipe("adapt-vote", overrides))
+    if _is_small(model):
         fitted = ["objective.frame_loss=0"] if model.architecture.min_frames else []
         return check_recipe(Recipe, read_recipe("adapt", [*fitted, *overrides]))
     lower_layers = [

@@ -20,14 +20,13 @@ from lipread.training.loop import OnStep
 log = logging.getLogger(__name__)
 
 LEAST_SENTENCES = 8
-HELD_OUT_SHARE = 0.2
 MOST_HELD_OUT = 50
 
 
 def prepare_takes(
-    videos: Path, reader: ClipReader, folder: Path, *, cropped: bool, on_step: OnStep
+    videos: Path, reader: ClipReader, folder: Path, share: float, *, cropped: bool, on_step: OnStep
 ) -> PreparedData:
-    """The split `val` shares no sentence with `train`."""
+    """The split `val` has this share of the sentences, and none that `train` has."""
     corpus = read_corpus("folder", videos, cropped=cropped)
     if corpus.classes:
         raise LipreadError(f"{videos}: no transcripts; put a .txt beside each video, or run lipread label")
@@ -42,7 +41,7 @@ def prepare_takes(
             f"{videos}: adapting needs {LEAST_SENTENCES} different sentences, and {count} can be used"
             + "".join(reasons[:1])
         )
-    held_out = _sentences_to_hold_out(readable)
+    held_out = _sentences_to_hold_out(readable, share)
     corpus.grammar = reader.info.grammar
     corpus.entries = [
         replace(entry, split="val" if normalise(entry.text) in held_out else "train", speaker="")
@@ -53,17 +52,27 @@ def prepare_takes(
     data = PreparedData(folder)
     if len(data.splits) < 2:
         raise LipreadError(f"{videos}: too few of the videos could be read")
-    lines = [_timed(clip, data, reader).to_line() for clip in data.split("train")]
-    write_text(split_path(folder, "train"), "".join(lines))
+    for split in data.splits:
+        _write_split(folder, split, [_timed(clip, data, reader) for clip in data.split(split)])
     return PreparedData(folder)
 
 
-def _sentences_to_hold_out(entries: list[Entry]) -> set[str]:
+def release_held_out(data: PreparedData) -> PreparedData:
+    """The held-out takes join those to be learnt from."""
+    _write_split(data.path, "train", [*data.split("train"), *data.split("val")])
+    return PreparedData(data.path)
+
+
+def _write_split(folder: Path, split: str, clips: list[Clip]) -> None:
+    write_text(split_path(folder, split), "".join(replace(clip, split=split).to_line() for clip in clips))
+
+
+def _sentences_to_hold_out(entries: list[Entry], share: float) -> set[str]:
     """Those whose words the others say most, so that as few words as possible are lost to learning."""
     sentences = sorted({normalise(entry.text) for entry in entries})
     counts = Counter(word for sentence in sentences for word in sentence.split())
     held_out: set[str] = set()
-    for _ in range(min(round(HELD_OUT_SHARE * len(sentences)), MOST_HELD_OUT)):
+    for _ in range(min(round(share * len(sentences)), MOST_HELD_OUT)):
         chosen = min(
             (sentence for sentence in sentences if sentence not in held_out),
             key=lambda sentence: sum(counts[w] ** -2 for w in sentence.split()) / len(sentence.split()),
