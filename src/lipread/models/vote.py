@@ -49,7 +49,7 @@ class Vote(nn.Module):
         agreement = [shared.sum(-1, keepdim=True), shared.square().sum(-1, keepdim=True)]
         clues = torch.cat([*learnt, *_certainty(seen, heard), *_certainty(heard, seen), *agreement], -1)
         clues = torch.cat([clues, 2 * moving_mean(clues, lengths, self.reach)], -1)
-        weights = 1.5 * self.weights(self.gate(clues, lengths)).float().sigmoid()
+        weights: Tensor = 1.5 * self.weights(self.gate(clues, lengths)).float().sigmoid()
         return weights[..., :1] * video + weights[..., 1:] * audio
 
 

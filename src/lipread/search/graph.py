@@ -113,7 +113,7 @@ class Graph:
             hub_of.append(hubs[key])
         finals = [state for node in sorted(self._final_nodes) for state in self._at[node]]
         tolls = [sentence_cost * (START in state.sources and not state.waits) for state in self.states]
-        columns_read = [state.column for state in self.states]
-        return Trellis(
-            *map(np.array, (columns_read, hub_of, members, bounds, finals)), tolls=np.array(tolls, np.float32)
+        read, hubs_of, entries, edges, ends = map(
+            np.array, ([state.column for state in self.states], hub_of, members, bounds, finals)
         )
+        return Trellis(read, hubs_of, entries, edges, ends, np.array(tolls, np.float32))

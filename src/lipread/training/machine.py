@@ -66,7 +66,7 @@ def compile_parts(model: torch.nn.Module) -> None:
     """In place, so that the weights keep their names. The losses, whose shapes never repeat, stay eager."""
     torch.backends.cudnn.benchmark = True
     for part in model.children():
-        part.compile()  # type: ignore[no-untyped-call]
+        part.compile()
 
 
 def loader_workers(machine: Machine, device: torch.device) -> int:

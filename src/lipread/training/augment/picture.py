@@ -77,7 +77,7 @@ def _warp(planes: Floats, view: View, settings: AugmentSettings, rng: Generator)
             pulls = [
                 [_smooth(view, 6, deviation, rng) * unit for unit in to_unit] for _ in range(_MANNERISMS)
             ]
-            grids += _courses(planes - planes.mean(0), rng) @ np.moveaxis(pulls, 1, -1).reshape(
+            grids += _courses(planes - planes.mean(0), rng) @ np.array(pulls).transpose(0, 2, 3, 1).reshape(
                 _MANNERISMS, -1
             )
     else:
@@ -98,12 +98,13 @@ def _courses(motion: Floats, rng: Generator) -> Floats:
 
 def _reshade(motion: Floats, view: View, strength: float, rng: Generator) -> Floats:
     """Where one mouth shows teeth as it opens, another shows a dark gap."""
-    motion = motion + np.abs(motion) * _smooth(view, 7, rng.random() * strength * _MANNER_FOLD, rng)
-    spread = np.sqrt(np.square(motion).mean(0)) * (rng.random() * strength * _MANNER_SHADE)
+    fold = _smooth(view, 7, rng.random() * strength * _MANNER_FOLD, rng)
+    folded: Floats = np.add(motion, np.abs(motion) * fold)
+    spread = np.sqrt(np.square(folded).mean(0)) * (rng.random() * strength * _MANNER_SHADE)
     # Lips and teeth are wider than they are high.
     bands = rng.standard_normal((_MANNERISMS, 12, 6), np.float32)
     shades = np.array([cv2.resize(each, (view.width, view.height)) * spread for each in bands])
-    result: Floats = motion + np.tensordot(_courses(motion, rng), shades, 1)
+    result: Floats = folded + np.tensordot(_courses(folded, rng), shades, 1)
     return result
 
 
