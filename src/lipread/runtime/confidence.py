@@ -19,6 +19,7 @@ FORMAT_VERSION = 1
 CALIBRATION_FILE = "calibration.json"
 # Lips move for longer than their words last: by this factor, and by these seconds besides.
 _MOTION_PER_WORDS, _STRAY_MOTION = 1.5, 2.0
+_HOPELESS = 0.02
 
 Streams = Literal["video", "audio", "both"]
 SearchKind = Literal["grammar", "free"]
@@ -85,10 +86,12 @@ def write_calibration(folder: Path, calibration: Calibration) -> None:
 def discount_chance(segments: Sequence[Segment], motion: float, threshold: float) -> list[Segment]:
     """Lower the odds of sentences that were found among `motion` seconds of mostly unread speech.
 
-    Calibration is of single sentences. Other speech has more chances to resemble one, the longer it lasts.
+    Calibration is of single sentences. Other speech has more chances to resemble one, the longer it lasts,
+    and each hopeless reading beside a sentence was one more.
     """
     read = sum(each.end - each.start for each in segments if each.confidence >= threshold)
-    chances = 1 + max(motion - _MOTION_PER_WORDS * read - _STRAY_MOTION, 0)
+    hopeless = sum(each.confidence < _HOPELESS for each in segments)
+    chances = 1 + hopeless + max(motion - _MOTION_PER_WORDS * read - _STRAY_MOTION, 0)
     return [
         replace(each, confidence=each.confidence / (chances - (chances - 1) * each.confidence))
         for each in segments
