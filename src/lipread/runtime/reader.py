@@ -9,6 +9,7 @@ from pathlib import Path
 from lipread.errors import MediaError, NoFaceError
 from lipread.face.clip import NO_FACE
 from lipread.face.mouths import MouthFrame, MouthTracker
+from lipread.media.clock import Frame
 from lipread.media.container import naming
 from lipread.media.decode import Media
 from lipread.runtime.clip import ClipReader
@@ -30,6 +31,7 @@ Watch = Callable[[Sighting], None]
 
 # Decoding, tracking and reading each have a thread. In frames: decoded ones are large, tracked ones small.
 _DECODED_AHEAD, _TRACKED_AHEAD = 6, 100
+_LARGE_PICTURE, _LEAST_SHARE = 1920 * 1080, 0.1
 
 
 class Reader:
@@ -132,8 +134,14 @@ class Reader:
             if self._threads == 1:
                 yield from tracker.track(frames)
                 return
-            with closing(prefetch(frames, _DECODED_AHEAD)) as decoded:
+            with closing(prefetch(frames, _DECODED_AHEAD, _share_of_large)) as decoded:
                 yield from prefetch(tracker.track(decoded), _TRACKED_AHEAD)
+
+
+def _share_of_large(frame: Frame) -> float:
+    """More small pictures fit in memory, and threads that hand over less often wait less."""
+    pixels = frame.picture.width * frame.picture.height if frame.picture else 0
+    return min(max(pixels / _LARGE_PICTURE, _LEAST_SHARE), 1)
 
 
 def _start(segment: Segment) -> float:
