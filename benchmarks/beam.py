@@ -45,12 +45,15 @@ def _scored(outputs: str, clips: int, make: Callable[[list[str]], Callable[[Any]
 
 
 def ours(outputs: str, clips: int, threshold: float, margin: float, lm: str = "") -> Callable[[], str]:
+    from lipread.loading import load_network
     from lipread.runtime.neural_lm import open_language_model
     from lipread.search.beam import beam_search
     from lipread.search.settings import SearchSettings
     from lipread.text.tokens import Tokenizer
 
-    settings = SearchSettings(beam_size=WIDTH, token_threshold=threshold, margin=margin)
+    # With a language model the baseline ranks without a bonus, and so must this.
+    bonus = 0 if lm else load_network()[1].search.token_bonus
+    settings = SearchSettings(beam_size=WIDTH, token_threshold=threshold, margin=margin, token_bonus=bonus)
     model = open_language_model(Path(lm)) if lm else None
 
     def make(tokens: list[str]) -> Callable[[Any], str]:
