@@ -15,7 +15,7 @@ from lipread.files import whole_folder
 from lipread.models.attention_export import write_decoder
 from lipread.models.attention_head import AttentionHead
 from lipread.models.onnx_graph import write_graph
-from lipread.models.precision import Clip, Precision, convert_to_int8, gains_from_int8
+from lipread.models.precision import Clip, Precision, convert_to_int8, wants_int8
 from lipread.models.speech_model import SpeechModel
 from lipread.models.stages import Stage, cut_into_stages
 from lipread.models.storage import save_weights
@@ -49,7 +49,7 @@ def write_model_folder(
     needs no sample. A causal model stays in float32, in which a stream equals its offline run.
     """
     info = describe(model, info)
-    tries_int8 = not info.causal and (precision == "int8" or (precision == "auto" and gains_from_int8(model)))
+    tries_int8 = not info.causal and wants_int8(model, precision)
     clips = list(islice(() if sample is None else sample, MOST_SAMPLE_CLIPS)) if tries_int8 else []
     with whole_folder(folder) as scratch, _evaluating_on_cpu(model):
         parts = cut_into_stages(model)

@@ -14,7 +14,7 @@ from lipread.models.attention_decoder import Decoder
 from lipread.models.attention_export import check_steps, write_step
 from lipread.models.language import Lstm
 from lipread.models.onnx_graph import write_graph
-from lipread.models.precision import MOST_CHANGED_WORDS, Precision, gains_from_int8
+from lipread.models.precision import MOST_CHANGED_WORDS, Precision, wants_int8
 from lipread.models.quantise import quantise_graph
 from lipread.runtime.neural_lm import GRAPH_FILE, INFO_FILE, WEIGHTS_FILE, LanguageInfo, open_language_model
 from lipread.search.language_model import LanguageModel
@@ -45,7 +45,7 @@ def write_language_folder(
             write_step(model, scratch / GRAPH_FILE, {})
         tokens = torch.tensor([[info.start_token, 1, 0, 1]])
         check_steps(open_language_model(scratch), tokens[0], model(tokens)[0])
-        if precision == "int8" or (precision == "auto" and gains_from_int8(model)):
+        if wants_int8(model, precision):
             _convert_to_int8(scratch, checked=precision == "auto")
 
 

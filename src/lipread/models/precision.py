@@ -36,8 +36,9 @@ CALIBRATION_CLIPS = 16
 CALIBRATION_FRAMES = 150
 
 
-def gains_from_int8(model: torch.nn.Module) -> bool:
-    return sum(weight.numel() for weight in model.parameters()) >= INT8_FROM_PARAMETERS
+def wants_int8(model: torch.nn.Module, precision: Precision) -> bool:
+    large = sum(weight.numel() for weight in model.parameters()) >= INT8_FROM_PARAMETERS
+    return precision == "int8" or (precision == "auto" and large)
 
 
 def convert_to_int8(

@@ -29,6 +29,10 @@ class State:
     def waits(self) -> bool:
         return self.column in (BLANK, PAUSE)
 
+    @property
+    def opens_sentence(self) -> bool:
+        return START in self.sources and not self.waits
+
 
 class Graph:
     """Words run between nodes. Node `START` holds only the state `START`: silence before any speech."""
@@ -97,7 +101,7 @@ class Graph:
         bounds, hub_of = [0], []
         for state in self.states:
             # A sentence may begin wherever another has ended.
-            opens = START in state.sources and not state.waits
+            opens = state.opens_sentence
             if (state.sources, opens) not in arrivals:
                 nodes = state.sources | self._final_nodes if opens else state.sources
                 found = [other for node in sorted(nodes) for other in self._at[node]]
@@ -112,8 +116,11 @@ class Graph:
                 bounds.append(len(members))
             hub_of.append(hubs[key])
         finals = [state for node in sorted(self._final_nodes) for state in self._at[node]]
-        tolls = [sentence_cost * (START in state.sources and not state.waits) for state in self.states]
-        read, hubs_of, entries, edges, ends = map(
-            np.array, ([state.column for state in self.states], hub_of, members, bounds, finals)
+        return Trellis(
+            columns=np.array([state.column for state in self.states]),
+            hub_of=np.array(hub_of),
+            members=np.array(members),
+            bounds=np.array(bounds),
+            finals=np.array(finals),
+            tolls=np.array([sentence_cost * state.opens_sentence for state in self.states], np.float32),
         )
-        return Trellis(read, hubs_of, entries, edges, ends, np.array(tolls, np.float32))
