@@ -31,7 +31,7 @@ class MouthClip:
 
 
 def read_clip(
-    source: Path | Media,
+    path: Path | Media,
     crop: CropSettings,
     frame_rate: int,
     *,
@@ -41,7 +41,7 @@ def read_clip(
     stop: float | None = None,
 ) -> MouthClip:
     """The face whose lips move most, from `start` to `stop` in seconds. It uses one thread."""
-    media = _video(source)
+    media = _video(path)
     frames = media.frames(frame_rate, sound=sound, start=start, stop=stop, threads=1)
     return _clip_of(frames, media.path, crop, frame_rate, cropped)
 
