@@ -30,8 +30,8 @@ class VoteSettings(Settings):
 class Vote(nn.Module):
     """The head is linear, so a weighted sum of features is a weighted product of the streams' readings.
 
-    The gate sees how sure each stream is and how well they agree, and not which words they name. So it
-    needs little training, and cannot learn sentences by heart.
+    The gate sees how sure each stream is, how well they agree, and only a few numbers of their features.
+    So it needs little training.
     """
 
     def __init__(self, settings: VoteSettings, width: int) -> None:

@@ -76,7 +76,7 @@ class Machine(Settings):
     # Loader processes for each device. By default, none on a CPU and up to eight beside a GPU.
     workers: NonNegativeInt | None = None
     threads: PositiveInt | None = None
-    # Run the front ends and the back end through `torch.compile`. The first steps then take minutes.
+    # Run each part of the model through `torch.compile`. The first steps then take minutes.
     compile: bool = False
     checkpoint_seconds: float = Field(default=300, ge=0)
 
