@@ -39,7 +39,7 @@ def pictures(entry: Entry) -> list[av.VideoFrame]:
 def encode(path: Path, frames: Iterable[av.VideoFrame], rate: int) -> None:
     with whole_file(path) as scratch, av.open(f"file:{scratch}", "w") as container:
         video = container.add_stream("libx264", rate, {"crf": "18", "preset": "ultrafast"})
-        video.width, video.height, video.codec_context.thread_count = 360, 288, 1
+        video.codec_context.width, video.codec_context.height, video.codec_context.thread_count = 360, 288, 1
         for index, frame in enumerate(frames):
             frame.pts, frame.time_base, frame.pict_type = index, Fraction(1, rate), 0
             container.mux(video.encode(frame))

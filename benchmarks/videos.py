@@ -34,7 +34,7 @@ def long_video(bench: Bench, seconds: int, size: tuple[int, int], rate: int, cli
     period = clips * _CLIP_SECONDS
     with whole_file(path) as scratch, av.open(f"file:{scratch}", "w") as container:
         video = container.add_stream("libx264", rate, {"crf": "23"})
-        video.width, video.height = size
+        video.codec_context.width, video.codec_context.height = size
         audio = container.add_stream("aac", 48_000, layout="stereo")
         packets = []
         for index in range(period * rate):

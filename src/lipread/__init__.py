@@ -6,6 +6,7 @@
 """
 
 import importlib
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,6 +31,10 @@ __all__ = [
     "Word",
     "load",
 ]
+
+# These libraries report on their users unless told not to before they start. Child processes inherit this.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 # Three seconds of a drawn face with synthetic speech.
 SAMPLE = Path(__file__).with_name("bundled") / "sample.mp4"

@@ -130,12 +130,8 @@ def test_a_range_far_into_a_file_is_not_taken_for_a_fault(tmp_path):
 def test_cover_art_is_not_video(tmp_path):
     with av.open(tmp_path / "a.mp3", "w") as container:
         audio, cover = container.add_stream("libmp3lame", 48000, layout="mono"), container.add_stream("png")
-        cover.width, cover.height, cover.pix_fmt, cover.disposition = (
-            48,
-            32,
-            "rgb24",
-            Disposition.attached_pic,
-        )
+        cover.codec_context.width, cover.codec_context.height = 48, 32
+        cover.codec_context.pix_fmt, cover.disposition = "rgb24", Disposition.attached_pic
         piece = av.AudioFrame.from_ndarray(beep(1, 0.4).astype(np.float32), "fltp", "mono")
         piece.sample_rate, piece.pts = 48000, 0
         container.mux([*cover.encode(av.VideoFrame.from_ndarray(counting(1)[0])), *cover.encode()])
@@ -187,3 +183,10 @@ def test_sound_after_a_short_gap_keeps_its_time(tmp_path):
     frames = frames_of(tmp_path / "a.mka")
     assert [frame.index for frame in frames if frame.sound is None] == [5, 6, 7, 8, 9]
     assert frames[10].sound[100] == pytest.approx(16000 / 32768)
+
+
+def test_tags_that_are_not_utf_8_do_not_stop_a_file_from_opening(tmp_path):
+    path = encode(tmp_path / "a.mkv", counting(5))
+    assert b"Lavf" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Lavf", "Café".encode("cp1252")))
+    assert len(frames_of(path)) == 5

@@ -64,7 +64,7 @@ def encode(
             if isinstance(frame, np.ndarray):
                 frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgb24")
             if index == 0:
-                video.width, video.height = frame.width, frame.height
+                video.codec_context.width, video.codec_context.height = frame.width, frame.height
             frame.time_base = 1 / Fraction(rate) if times is None else Fraction(1, 1000)
             frame.pts = index if times is None else round(times[index] * 1000)
             packets += video.encode(frame)

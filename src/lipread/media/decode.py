@@ -31,7 +31,7 @@ class Media:
             if video is None and audio is None:
                 raise MediaError("there is no picture or sound in this file")
             if isinstance(video, av.VideoStream) and video.codec_context:
-                check_size(video.width, video.height)
+                check_size(video.codec_context.width, video.codec_context.height)
             self.has_video, self.has_audio = video is not None, audio is not None
             # In seconds, where the header says. It is good for a progress bar, and no more.
             self.duration = container.duration / av.time_base if container.duration else None

@@ -24,7 +24,8 @@ def write_video(path: Path, frames: Iterable[Pixels], frame_rate: int, sound: Fl
             for index, pixels in enumerate(frames):
                 if index == 0:
                     # The usual pixel format needs even sides.
-                    video.height, video.width = (side + side % 2 for side in pixels.shape[:2])
+                    encoder = video.codec_context
+                    encoder.height, encoder.width = (side + side % 2 for side in pixels.shape[:2])
                 rgb = np.dstack([pixels] * 3) if pixels.ndim == 2 else pixels
                 container.mux(video.encode(av.VideoFrame.from_ndarray(rgb, "rgb24")))
             container.mux(video.encode())

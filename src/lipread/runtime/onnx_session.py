@@ -10,6 +10,9 @@ from lipread.errors import ModelError
 
 Session: TypeAlias = onnxruntime.InferenceSession
 
+# For a program that started ONNX Runtime before it imported lipread, and for Windows' own tracing.
+onnxruntime.disable_telemetry_events()
+
 
 def default_threads() -> int:
     """The cores that this process may use, up to the number that a clip can keep busy."""
