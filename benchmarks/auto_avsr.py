@@ -126,7 +126,7 @@ class Paced:
 def cached_step(folder, seconds):
     """The beam is that of a real search, half-way through."""
     from lipread.loading import load_network
-    from lipread.runtime.decoder import OnnxDecoder
+    from lipread.runtime.attention_decoder import OnnxDecoder
     from lipread.search.joint import joint_search
 
     path, info, network = load_network(Path(folder, "older_video"), threads=THREADS)
@@ -153,7 +153,7 @@ def plain_step(folder, seconds):
 
 def reading(folder, seconds, lm):
     from lipread.loading import load_clip_reader
-    from lipread.runtime.decoder import OnnxDecoder
+    from lipread.runtime.attention_decoder import OnnxDecoder
 
     attend = OnnxDecoder.attend
     OnnxDecoder.attend = lambda self, features: Paced(attend(self, features), self.end_token)

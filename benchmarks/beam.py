@@ -118,8 +118,8 @@ def save_lstm(bench: Bench, precision: Any) -> Path:
     import torch
 
     from lipread.loading import load_network
+    from lipread.models.export.language_folder import write_language_folder
     from lipread.models.language import LstmSettings
-    from lipread.models.language_folder import write_language_folder
     from lipread.runtime.neural_lm import LanguageInfo
 
     tokens, width = load_network()[1].tokens, 128 if bench.quick else 1024

@@ -15,8 +15,8 @@ def prepared_batches(folder: str, recipe: str) -> Callable[[], str]:
 
     from lipread.corpora.prepared import PreparedData
     from lipread.text.tokens import Tokenizer
-    from lipread.training.batches import Job, load_batches
     from lipread.training.dataset import ClipDataset
+    from lipread.training.loader import Job, load_batches
     from lipread.training.machine import keep_freed_memory
     from lipread.training.recipe import Recipe
     from lipread.training.recipe_files import check_recipe, read_recipe

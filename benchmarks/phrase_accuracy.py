@@ -15,10 +15,10 @@ import numpy as np
 import lipread
 from benchmarks.harness import Bench
 from lipread.arrays import Floats, Pixels
-from lipread.runtime.phrases.book import PhraseBook, Take
-from lipread.runtime.phrases.enrolment import read_take
-from lipread.runtime.phrases.features import describe
-from lipread.runtime.phrases.matcher import PhraseMatcher
+from lipread.phrases.book import PhraseBook, Take
+from lipread.phrases.enrolment import read_take
+from lipread.phrases.features import describe
+from lipread.phrases.recogniser import PhraseMatcher
 from lipread.text.transcript import Segment
 
 TRIALS = 30

@@ -9,9 +9,9 @@ TAKES = 5
 
 
 def match(paths: list[str], phrases: int) -> Callable[[], str]:
-    from lipread.runtime.phrases.book import PhraseBook
-    from lipread.runtime.phrases.enrolment import read_take
-    from lipread.runtime.phrases.matcher import PhraseMatcher
+    from lipread.phrases.book import PhraseBook
+    from lipread.phrases.enrolment import read_take
+    from lipread.phrases.recogniser import PhraseMatcher
 
     book = PhraseBook()
     query, *takes = (read_take(Path(path), book) for path in paths)
@@ -24,7 +24,7 @@ def match(paths: list[str], phrases: int) -> Callable[[], str]:
 
 def track(path: str) -> Callable[[], object]:
     from lipread.face.clip import read_clip
-    from lipread.runtime.phrases.book import PhraseBook
+    from lipread.phrases.book import PhraseBook
 
     book = PhraseBook()
     return lambda: read_clip(Path(path), book.crop, book.frame_rate, sound=False)

@@ -8,7 +8,8 @@ import pytest
 import lipread
 
 SOURCE = Path(lipread.__file__).parent
-LAYERS = ["media", "face", "text", "search", "runtime", "corpora", "evaluation", "drawing", "models"]
+LAYERS = ["media", "face", "text", "search", "runtime", "activity", "recognisers", "phrases", "pipeline"]
+LAYERS += ["corpora", "evaluation", "drawing", "models"]
 LAYERS += ["training", "server", "cli"]
 
 

@@ -14,9 +14,9 @@ from lipread.errors import LipreadError
 
 if TYPE_CHECKING:
     from lipread.loading import load
-    from lipread.runtime.reader import Reader
-    from lipread.runtime.scene import Caption
-    from lipread.runtime.stream import Stream
+    from lipread.pipeline.reader import Reader
+    from lipread.pipeline.stream import Stream
+    from lipread.pipeline.transcriber import Caption
     from lipread.text.transcript import Candidate, Segment, Transcript, Word
 
 __all__ = [
@@ -42,9 +42,9 @@ SAMPLE = Path(__file__).with_name("bundled") / "sample.mp4"
 # Each name is imported on first use: training needs no video decoder, and `--help` needs nothing.
 _HOMES = {
     "load": "loading",
-    "Reader": "runtime.reader",
-    "Caption": "runtime.scene",
-    "Stream": "runtime.stream",
+    "Reader": "pipeline.reader",
+    "Caption": "pipeline.transcriber",
+    "Stream": "pipeline.stream",
     **dict.fromkeys(["Candidate", "Segment", "Transcript", "Word"], "text.transcript"),
 }
 

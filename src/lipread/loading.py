@@ -14,10 +14,10 @@ from lipread.releases import install, releases_of
 if TYPE_CHECKING:
     from typing import TypedDict, Unpack
 
-    from lipread.runtime.clip import ClipReader
+    from lipread.pipeline.reader import Reader
+    from lipread.recognisers.model import ClipReader
     from lipread.runtime.folder import ModelInfo
     from lipread.runtime.network import Network
-    from lipread.runtime.reader import Reader
     from lipread.search.language_model import LanguageModel
 
     class Options(TypedDict, total=False):
@@ -47,7 +47,7 @@ def load(
     **options: "Unpack[Options]",
 ) -> "Reader":
     """Load a model by name, from a folder, or from the Hugging Face Hub as `hf:owner/repository`."""
-    from lipread.runtime.reader import Reader
+    from lipread.pipeline.reader import Reader
 
     return Reader(load_clip_reader(name, device=device, threads=threads, **options), threads=threads)
 
@@ -59,7 +59,7 @@ def load_clip_reader(
     threads: int | None = None,
     **options: "Unpack[Options]",
 ) -> "ClipReader":
-    from lipread.runtime.clip import ClipReader, ReadOptions
+    from lipread.recognisers.model import ClipReader, ReadOptions
 
     chosen = ReadOptions(**options)
     if chosen.lm is not None:
@@ -72,7 +72,7 @@ def load_clip_reader(
     )
     search = None
     if info.head == "attention":
-        from lipread.runtime.decoder import OnnxDecoder
+        from lipread.runtime.attention_decoder import OnnxDecoder
 
         decoder = OnnxDecoder(folder, info.end_token, threads)
         search = partial(decoder.search, settings=chosen.over(info.search), lm=lm)

@@ -13,9 +13,9 @@ from support.sample import SENTENCE, forgiven, sample_frames, sample_sound
 
 import lipread
 from lipread.cli import parallel
-from lipread.cli.batch import Job, name_outputs
+from lipread.cli.inputs import Job, name_outputs
 from lipread.media.encode import write_video
-from lipread.runtime import feeds
+from lipread.pipeline import live_source
 
 
 def copy_sample(path):
@@ -195,7 +195,7 @@ def test_without_the_grammar_half_a_sentence_can_be_read(cli, tmp_path):
 
 
 def test_phrases_answer_with_the_phrase_as_enrolled(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(feeds, "LONGEST_BACKLOG", 60)
+    monkeypatch.setattr(live_source, "LONGEST_BACKLOG", 60)
     copy_sample(tmp_path / "takes/Grün, bitte/1.mp4")
     (tmp_path / "takes/Nein").mkdir()
     write_video(tmp_path / "takes/Nein/1.mp4", sample_frames()[::-1], 25)

@@ -11,7 +11,8 @@ from distributed import LocalCluster
 from support.trees import clips_of, prepared, put, put_video
 from support.videos import talking
 
-from lipread.corpora import footage, workers
+from lipread import workers
+from lipread.corpora import footage
 from lipread.corpora.direct import DirectData
 from lipread.corpora.prepared import PreparedData
 from lipread.errors import LipreadError

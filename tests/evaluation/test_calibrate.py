@@ -10,7 +10,7 @@ from lipread.evaluation.altered import spoil
 from lipread.evaluation.fitting import fit_logistic
 from lipread.evaluation.samples import Sample
 from lipread.loading import load_clip_reader
-from lipread.runtime.confidence import CALIBRATION_FILE, Logistic
+from lipread.recognisers.confidence import CALIBRATION_FILE, Logistic
 
 
 @pytest.mark.parametrize("timed", [True, False])

@@ -4,7 +4,7 @@ import pytest
 from support.videos import CROP, crops, difference, spans, talking, track
 
 from lipread.errors import MediaError
-from lipread.face import finding, sighting
+from lipread.face import finding, observation
 from lipread.face.mouths import MouthTracker
 from lipread.face.settings import CropSettings
 from lipread.media.clock import Frame
@@ -92,8 +92,8 @@ def test_a_face_that_moves_turns_and_nears_is_followed(upright):
 
 
 def test_landmarks_are_found_on_few_frames_unless_smoothing_is_off(monkeypatch):
-    calls, find = [], sighting.find_landmarks
-    monkeypatch.setattr(sighting, "find_landmarks", lambda *arguments: calls.append(1) or find(*arguments))
+    calls, find = [], observation.find_landmarks
+    monkeypatch.setattr(observation, "find_landmarks", lambda *arguments: calls.append(1) or find(*arguments))
     track(talking())
     assert len(calls) <= 7
     calls.clear()

@@ -15,8 +15,8 @@ from lipread.loading import load_clip_reader
 from lipread.models.architecture import Architecture
 from lipread.models.attention_head import AttentionSettings
 from lipread.models.export import write_model_folder
+from lipread.models.export.language_folder import write_language_folder
 from lipread.models.language import LstmSettings, TransformerLanguageSettings, language_loss
-from lipread.models.language_folder import write_language_folder
 from lipread.models.speech_model import SpeechModel
 from lipread.runtime.folder import ModelInfo
 from lipread.runtime.neural_lm import UNSEEN, LanguageInfo, load_language_model, open_language_model
@@ -178,8 +178,8 @@ def test_a_wide_joint_search_finds_what_trying_every_sentence_finds(seed, frames
 def test_a_large_language_model_is_int8_only_if_it_predicts_the_same(
     language, tmp_path, monkeypatch, allowed, rounded
 ):
-    monkeypatch.setattr("lipread.models.precision.INT8_FROM_PARAMETERS", 0)
-    monkeypatch.setattr("lipread.models.language_folder.MOST_CHANGED_WORDS", allowed)
+    monkeypatch.setattr("lipread.models.export.precision.INT8_FROM_PARAMETERS", 0)
+    monkeypatch.setattr("lipread.models.export.language_folder.MOST_CHANGED_WORDS", allowed)
     model, exact, _ = language
     write_language_folder(model, LanguageInfo(name="lm", token_kind="characters", tokens=LETTERS), tmp_path)
     assert (b"MatMulInteger" in (tmp_path / "lm.onnx").read_bytes()) == rounded

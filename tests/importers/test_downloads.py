@@ -189,7 +189,7 @@ def test_offline_mode_is_respected(server, monkeypatch):
 INSTALL = """
 import os, pickle, sys
 from lipread import releases
-from lipread.models import export
+from lipread.models.export import folder as export
 if sys.argv[1] == "die":
     export.save_weights = lambda *_: os._exit(9)
 print(releases.install(pickle.load(sys.stdin.buffer)))

@@ -6,8 +6,8 @@ import torch
 from support.golden import Golden, batch, watch
 
 from lipread.models.export import write_model_folder
-from lipread.models.language_folder import write_language_folder
-from lipread.runtime.decoder import OnnxDecoder
+from lipread.models.export.language_folder import write_language_folder
+from lipread.runtime.attention_decoder import OnnxDecoder
 from lipread.runtime.neural_lm import load_language_model, open_language_model
 from lipread.runtime.onnx_network import OnnxNetwork
 from lipread.runtime.onnx_session import open_session

@@ -8,14 +8,14 @@ from support.golden import Golden, batch, watch
 from lipread.models.audio.spectrogram import SpectrogramTrunk
 from lipread.models.export import write_model_folder
 from lipread.models.importers.convert import import_checkpoint
-from lipread.models.padding import centre_in_silence
+from lipread.models.layers.padding import centre_in_silence
 from lipread.models.storage import load_module
 from lipread.models.torch_network import ModuleNetwork
-from lipread.runtime.clip import ClipReader
+from lipread.recognisers.model import ClipReader
+from lipread.recognisers.options import ReadOptions
 from lipread.runtime.neural_lm import load_language_model, open_language_model
 from lipread.runtime.onnx_network import OnnxNetwork
 from lipread.runtime.onnx_session import open_session
-from lipread.runtime.options import ReadOptions
 from lipread.search.beam import beam_search
 from lipread.search.greedy import greedy_search
 from lipread.text.tokens import Tokenizer

@@ -14,7 +14,7 @@ from lipread.loading import load_clip_reader
 from lipread.models.importers.checkpoint import read_checkpoint
 from lipread.models.importers.convert import convert
 from lipread.models.importers.family import Source
-from lipread.runtime.decoder import OnnxDecoder
+from lipread.runtime.attention_decoder import OnnxDecoder
 from lipread.runtime.folder import read_info
 from lipread.runtime.neural_lm import open_language_model
 from lipread.runtime.onnx_network import OnnxNetwork

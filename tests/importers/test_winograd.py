@@ -3,8 +3,8 @@ import pytest
 import torch
 from torch import nn
 
-from lipread.models.onnx_graph import write_graph
-from lipread.models.winograd import rewrite_convolutions
+from lipread.models.export.onnx_graph import write_graph
+from lipread.models.export.winograd import rewrite_convolutions
 from lipread.runtime.onnx_session import open_session
 
 

@@ -8,7 +8,7 @@ from support.tiny_models import ARCHITECTURES, CONFORMER, RESNET, SWINLIP, rando
 from lipread.errors import ModelError
 from lipread.models import architecture
 from lipread.models.architecture import Architecture
-from lipread.models.self_attention import SelfAttention
+from lipread.models.layers.self_attention import SelfAttention
 from lipread.models.speech_model import SpeechModel
 
 LENGTHS = torch.tensor([12, 1, 7])

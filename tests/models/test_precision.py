@@ -6,8 +6,7 @@ import torch
 from support.tiny_models import random_clip, tiny_info, tiny_model
 from torch.nn import functional
 
-from lipread.models import precision
-from lipread.models.export import write_model_folder
+from lipread.models.export import precision, write_model_folder
 from lipread.models.torch_network import ModuleNetwork
 from lipread.runtime.folder import graph_file, read_info
 from lipread.runtime.onnx_network import OnnxNetwork

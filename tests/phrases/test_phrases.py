@@ -13,10 +13,10 @@ from hypothesis.extra.numpy import arrays
 from lipread import drawing
 from lipread.errors import LipreadError
 from lipread.media.encode import write_video
-from lipread.runtime.phrases.book import MAX_TAKES, PhraseBook, Take, editing
-from lipread.runtime.phrases.enrolment import read_take
-from lipread.runtime.phrases.matcher import PhraseMatcher
-from lipread.runtime.phrases.templates import warp
+from lipread.phrases.book import MAX_TAKES, PhraseBook, Take, editing
+from lipread.phrases.enrolment import read_take
+from lipread.phrases.recogniser import PhraseMatcher
+from lipread.phrases.templates import warp
 
 # Each phrase, and what the drawn face mouths for it.
 PHRASES = {"I’m cold": "i am cold", "Un café": "un cafe please", "水をください": "mizu o kudasai"}  # noqa: RUF001

@@ -19,9 +19,9 @@ import lipread
 from lipread.errors import LipreadError
 from lipread.media.encode import write_video
 from lipread.server.app import create_app
+from lipread.server.phrase_store import PhraseStore
 from lipread.server.service import Service
 from lipread.server.settings import ServerSettings
-from lipread.server.shelf import Shelf
 
 SAMPLE = lipread.SAMPLE.read_bytes()
 TOKEN = "s3cret/+="
@@ -239,7 +239,7 @@ def test_a_stalled_upload_gives_up_its_place(tmp_path):
                 "http://localhost/v1/audio/transcriptions", content=stall(), headers=headers
             )
 
-    service = Service([], Shelf(tmp_path / "book"), ServerSettings(idle_seconds=0.01))
+    service = Service([], PhraseStore(tmp_path / "book"), ServerSettings(idle_seconds=0.01))
     assert (asyncio.run(post()).status_code, service.files.taken) == (408, 0)
 
 

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from support.serving import FROM_LIPS, MARKUP, PATIENCE, SENTENCE, clip, serving
 
-from lipread.runtime.phrases.book import PhraseBook
+from lipread.phrases.book import PhraseBook
 
 expect.set_options(timeout=PATIENCE * 1000)
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from lipread.face.mouths import Mouth, MouthFrame
 from lipread.face.settings import CropSettings
-from lipread.runtime.clip import ClipReader, ReadOptions
+from lipread.pipeline.selection import make_plan
+from lipread.pipeline.transcriber import Scene
+from lipread.recognisers.model import ClipReader, ReadOptions
 from lipread.runtime.folder import ModelInfo
 from lipread.runtime.network import Outputs
-from lipread.runtime.plan import make_plan
-from lipread.runtime.scene import Scene
 
 RATE, SAMPLES = 25, 640
 TOKENS = ("<blank>", "go", "stop", "red", "blue", "now", "soon")

@@ -14,9 +14,9 @@ from lipread.training.run_folder import RunFolder
 WORKER = """
 import sys, torch
 from lipread.cli import main
-from lipread.training import loop, speech_course
+from lipread.training import loop, speech_task
 
-real_loss, real_run = speech_course.batch_loss, loop.Loop.run
+real_loss, real_run = speech_task.batch_loss, loop.Loop.run
 
 def loss(model, batch, *rest):
     if torch.distributed.get_rank() == 1 and len(batch.lengths) > 2:
@@ -28,7 +28,7 @@ def run(self):
     torch.save((self.model.state_dict(), progress.history), f"rank{self.fabric.global_rank}.pt")
     return progress
 
-speech_course.batch_loss, loop.Loop.run, loop.draw_curves = loss, run, lambda *_: None
+speech_task.batch_loss, loop.Loop.run, loop.draw_curves = loss, run, lambda *_: None
 main(sys.argv[1:])
 """
 

@@ -66,14 +66,14 @@ def test_data_with_another_rate_is_refused(fit, donor, tmp_path):
 def test_two_streams_join_with_their_encoders_frozen_and_then_released(fit, learnt, tmp_path):
     hearing = fit(tmp_path / "hearing", *HEARING, "model.video=none")
     heard, seen = hearing.load_model("best")[0], learnt.load_model("best")[0]
-    course = ["model.fusion.kind=concatenate", "curriculum.words=[1]", "curriculum.frozen=[video, audio]"]
+    task = ["model.fusion.kind=concatenate", "curriculum.words=[1]", "curriculum.frozen=[video, audio]"]
     joint, after_curriculum = RunFolder(tmp_path / "joint"), []
 
     def watch(done, total):
         if not after_curriculum and joint.checkpoint("last").exists() and joint.load("last")[0].stage:
             after_curriculum.append(joint.load_model("last")[0])
 
-    fit(joint.path, *HEARING, *course, init=[learnt.path, hearing.path], on_step=watch)
+    fit(joint.path, *HEARING, *task, init=[learnt.path, hearing.path], on_step=watch)
     frozen, released = after_curriculum[0], joint.load_model("last")[0]
     torch.testing.assert_close(frozen.video.state_dict(), seen.video.state_dict(), rtol=0, atol=0)
     assert same_weights(frozen.audio, heard.audio)

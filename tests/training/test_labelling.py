@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from support.tiny_models import tiny_info, tiny_model
 from support.trees import put, put_video, put_wav, tone
 
+from lipread.corpora import labelling
 from lipread.corpora.catalogue import read_corpus
 from lipread.corpora.sidecars import LABEL_NOTE, find_videos
 from lipread.models.export import write_model_folder
 from lipread.search.grammar import Grammar
 from lipread.text.subtitles import read_cues
 from lipread.text.transcript import Segment, Word
-from lipread.training import labelling
 from lipread.training.labelling_models import CtcListener, _without_pauses
 
 # The blank is not first, as in many models of the hub.

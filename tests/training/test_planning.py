@@ -9,8 +9,8 @@ from lipread.models.view import View
 from lipread.text.tokens import Tokenizer
 from lipread.training.augment.excerpt import Excerpt, Span
 from lipread.training.batch import collate
-from lipread.training.batches import Mixture
 from lipread.training.dataset import ClipDataset
+from lipread.training.loader import Mixture
 from lipread.training.sampling import draw, plan_batches, share_out
 from lipread.training.schedule import Schedule
 

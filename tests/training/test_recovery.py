@@ -7,7 +7,7 @@ import torch
 from support.toy_speech import HEARING
 
 from lipread.errors import LipreadError
-from lipread.training import speech_course
+from lipread.training import speech_task
 from lipread.training.run_folder import RunFolder
 
 # Every source of chance at once.
@@ -87,9 +87,9 @@ def test_two_runs_cannot_share_a_folder(fit, tmp_path):
 
 
 def alter_loss(monkeypatch, change):
-    real = speech_course.batch_loss
+    real = speech_task.batch_loss
     monkeypatch.setattr(
-        speech_course, "batch_loss", lambda model, batch, *rest: real(model, change(batch), *rest)
+        speech_task, "batch_loss", lambda model, batch, *rest: real(model, change(batch), *rest)
     )
 
 

@@ -13,7 +13,7 @@ from lipread.cli.console import show_log
 from lipread.cli.reading import Request
 from lipread.errors import LipreadError
 from lipread.loading import find_model
-from lipread.runtime.reader import Progress, Reader
+from lipread.pipeline.reader import Progress, Reader
 from lipread.text.transcript import Transcript
 
 Item = TypeVar("Item")
@@ -79,7 +79,7 @@ def _in_threads(
 
 
 def _in_processes(request: Request, paths: Sequence[Path], workers: int, show: Progress) -> Outcomes:
-    from lipread.corpora.workers import local_pool
+    from lipread.workers import local_pool
 
     others = set(multiprocessing.active_children())
     with local_pool(workers) as pool:

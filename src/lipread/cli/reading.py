@@ -12,8 +12,8 @@ from lipread.errors import LipreadError
 from lipread.loading import load
 
 if TYPE_CHECKING:
-    from lipread.runtime.options import ReadOptions
-    from lipread.runtime.reader import Reader
+    from lipread.pipeline.reader import Reader
+    from lipread.recognisers.options import ReadOptions
 
 Model = Annotated[str, typer.Option("--model", "-m", metavar="NAME|DIR", help="See `lipread models`.")]
 Modality = Annotated[
@@ -42,7 +42,7 @@ class Request:
     cropped: bool
 
     def load(self) -> "Reader":
-        from lipread.runtime.plan import check_choices
+        from lipread.pipeline.selection import check_choices
 
         options = self.options
         if self.phrases is not None and (options.beam_size or options.lm or options.grammar):

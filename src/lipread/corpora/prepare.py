@@ -12,11 +12,11 @@ from lipread.corpora.footage import read_each
 from lipread.corpora.manifest import Clip
 from lipread.corpora.prepared import DataInfo
 from lipread.corpora.store import Record, StoreWriter, open_store
-from lipread.corpora.workers import Pool, cluster_pool, local_pool, usable_cores
 from lipread.errors import LipreadError
 from lipread.face.settings import CropSettings
 from lipread.files import whole_file
 from lipread.text.formats import spreadsheet_text
+from lipread.workers import Pool, cluster_pool, local_pool, usable_cores
 
 SKIPPED_FILE = "skipped.tsv"
 MOST_CLIPS_A_JOB = 16

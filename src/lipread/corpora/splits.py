@@ -8,8 +8,9 @@ from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
 from lipread.corpora.corpus import Corpus, Entry, Skip, Source
-from lipread.corpora.tree import VIDEO_SUFFIXES, read_lines
+from lipread.corpora.lists import read_lines
 from lipread.errors import LipreadError
+from lipread.walking import VIDEO_SUFFIXES
 
 log = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from lipread.errors import LipreadError
 from lipread.evaluation.altered import Copy, spoil, strain
 from lipread.evaluation.fitting import Example, fit_scale
 from lipread.evaluation.samples import Sample, load_sample, modalities, require_match
-from lipread.runtime.clip import ClipReader, Guess, ReadOptions
-from lipread.runtime.confidence import UNCALIBRATED, Calibration, SearchKind, Streams, write_calibration
+from lipread.recognisers.confidence import UNCALIBRATED, Calibration, SearchKind, Streams, write_calibration
+from lipread.recognisers.model import ClipReader, Guess, ReadOptions
 from lipread.runtime.folder import read_info
 from lipread.runtime.onnx_network import OnnxNetwork
 from lipread.search.timing import timed_words

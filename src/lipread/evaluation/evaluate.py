@@ -10,8 +10,8 @@ from lipread.evaluation.conditions import Condition, Voices, conditions
 from lipread.evaluation.metrics import summarise
 from lipread.evaluation.results import Evaluation, Result, Trial
 from lipread.evaluation.samples import Sample, load_sample, modalities, require_match
-from lipread.runtime.clip import ClipReader, streams_of
-from lipread.runtime.confidence import Streams
+from lipread.recognisers.confidence import Streams
+from lipread.recognisers.model import ClipReader, streams_of
 from lipread.runtime.folder import ModelInfo
 from lipread.runtime.network import Modality
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from lipread.evaluation.altered import Kind
-from lipread.runtime.confidence import Logistic, Scale, sigmoid
-from lipread.runtime.evidence import Evidence
+from lipread.recognisers.confidence import Logistic, Scale, sigmoid
+from lipread.recognisers.confidence_features import ConfidenceFeatures
 
 # The threshold lets through this share of each kind of wrong speech, unless that would lose more than
 # this share of the clean clips that were read rightly, or take it outside these bounds.
@@ -24,7 +24,7 @@ class Example:
     """One sentence as it was read."""
 
     kind: Kind
-    evidence: Evidence
+    evidence: ConfidenceFeatures
     correct: list[bool]  # of each word
     readable: bool  # what was really said is something that this search can return
     lateness: list[float]  # seconds, of each correct word that the corpus times

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from lipread.corpora.tree import VIDEO_SUFFIXES, find_files
 from lipread.errors import LipreadError, MediaError
 from lipread.evaluation.samples import Sample
 from lipread.face.clip import read_clip
 from lipread.runtime.folder import ModelInfo
+from lipread.walking import VIDEO_SUFFIXES, find_files
 
 logger = logging.getLogger(__name__)
 

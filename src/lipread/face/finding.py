@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from lipread.errors import MediaError
 from lipread.face.geometry import Square
 from lipread.face.networks import FAR, NEAR, Detector
-from lipread.face.sighting import Sighting
+from lipread.face.observation import Observation
 from lipread.media.picture import Picture
 
 MAX_FACES = 64
@@ -50,23 +50,25 @@ class FaceFinder:
         self._whole, *self._extras = _views(width, height)
         self._credit, self._time = float(_MOST_CREDIT), 0.0
 
-    def search(self, picture: Picture, time: float, known: Sequence[Square], urgent: bool) -> list[Sighting]:
+    def search(
+        self, picture: Picture, time: float, known: Sequence[Square], urgent: bool
+    ) -> list[Observation]:
         """Faces other than the known ones. An urgent search does not wait for the picture to change."""
         columns, rows = (max(round(side / self._cell), 1) for side in self.size)
         thumbnail = picture.resized(columns, rows, "grey").astype(np.int16)
         earned = (time - self._time) * (_CREDIT_WITH_FACES if known else _CREDIT_WITHOUT)
         self._credit, self._time = min(self._credit + earned, _MOST_CREDIT), time
         taken = list(known)
-        found: list[Sighting] = []
+        found: list[Observation] = []
 
         def look(view: _View) -> None:
             view.thumbnail, view.time = thumbnail, time
             for square in view.detector.find(picture, view.square):
                 if not any(map(square.same_place, taken)):
-                    sighting = Sighting.at(picture, square, new=True)
-                    if sighting and not any(map(sighting.square.same_place, taken)):
-                        taken.append(sighting.square)
-                        found.append(sighting)
+                    observation = Observation.at(picture, square, new=True)
+                    if observation and not any(map(observation.square.same_place, taken)):
+                        taken.append(observation.square)
+                        found.append(observation)
                         check_face_count(len(taken))
 
         if urgent or time - self._whole.time > _LONGEST_REST or self._changed(self._whole, thumbnail, taken):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from lipread.face.finding import FaceFinder
 from lipread.face.following import Track
-from lipread.face.sighting import Sighting
+from lipread.face.observation import Observation
 from lipread.media.clock import Frame
 from lipread.media.picture import Picture
 
@@ -62,19 +62,19 @@ class FaceTracks:
         if self._finder is None or not (urgent or index + 1 - self._searched > interval * self._rate):
             return
         self._searched = index
-        for sighting in self._finder.search(picture, index / self._rate, known, urgent or bool(missing)):
-            before = next((track for track in missing if track.square.same_place(sighting.square)), None)
+        for observation in self._finder.search(picture, index / self._rate, known, urgent or bool(missing)):
+            before = next((track for track in missing if track.square.same_place(observation.square)), None)
             if before is None:
-                self._begin(sighting, recent)
-            elif before.recognises(sighting):
+                self._begin(observation, recent)
+            elif before.recognises(observation):
                 missing.remove(before)
-                before.resume(index, sighting)
+                before.resume(index, observation)
             # Otherwise this may be a flash or a passing hand. If it is a cut, the old track runs out and
             # the new face is then traced back.
 
-    def _begin(self, sighting: Sighting, recent: Sequence[Frame]) -> None:
-        track = Track(recent[-1].index, sighting, self._stride)
-        backwards = Track(track.seen, sighting, self._stride, track.path)
+    def _begin(self, observation: Observation, recent: Sequence[Frame]) -> None:
+        track = Track(recent[-1].index, observation, self._stride)
+        backwards = Track(track.seen, observation, self._stride, track.path)
         for frame in list(recent)[-2::-1]:
             claimed = any(
                 other.seen >= frame.index

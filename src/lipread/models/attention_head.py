@@ -7,10 +7,10 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
-from lipread.models.attention_decoder import Decoder, DecoderSettings, TokenEmbedding
 from lipread.models.heads import CtcHead, CtcSettings
-from lipread.models.layers import Dropout
-from lipread.models.padding import frame_mask
+from lipread.models.layers.attention_decoder import Decoder, DecoderSettings, TokenEmbedding
+from lipread.models.layers.basic import Dropout
+from lipread.models.layers.padding import frame_mask
 from lipread.text.tokens import BLANK
 
 IGNORED = -100

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from lipread.models.backends.dense import DenseSettings
 from lipread.models.backends.kinds import Backend
-from lipread.models.padding import at_least
+from lipread.models.layers.padding import at_least
 from lipread.settings import Settings
 
 

@@ -7,7 +7,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from lipread.errors import ModelError
-from lipread.models.padding import map_frames
+from lipread.models.layers.padding import map_frames
 from lipread.settings import Settings
 
 

@@ -7,9 +7,9 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lipread.models.attention_decoder import Decoder, DecoderSettings
 from lipread.models.attention_head import shift_tokens, token_losses
-from lipread.models.layers import Dropout
+from lipread.models.layers.attention_decoder import Decoder, DecoderSettings
+from lipread.models.layers.basic import Dropout
 from lipread.settings import Settings
 from lipread.text.tokens import BLANK
 

@@ -7,7 +7,7 @@ from lipread.arrays import SAMPLE_RATE
 from lipread.errors import ModelError
 from lipread.models.architecture import Architecture
 from lipread.models.fusion import Sum
-from lipread.models.padding import at_least
+from lipread.models.layers.padding import at_least
 from lipread.models.video.trunk import VideoFrontEnd
 from lipread.models.vote import Vote
 

@@ -7,9 +7,9 @@ from torch import Tensor
 
 from lipread.arrays import Floats, Pixels
 from lipread.errors import LipreadError
+from lipread.models.layers.streaming import carrying
 from lipread.models.speech_model import SpeechModel
 from lipread.models.storage import load_module
-from lipread.models.streaming import carrying
 from lipread.runtime.folder import ModelInfo
 from lipread.runtime.network import Outputs, State, count_frames, new_state, whole_frames
 

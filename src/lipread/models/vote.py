@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from lipread.models.backends.convolution import ConvolutionSettings
 from lipread.models.fusion import common_width
-from lipread.models.moving_mean import moving_mean
+from lipread.models.layers.moving_mean import moving_mean
 from lipread.settings import Settings
 from lipread.text.tokens import BLANK
 

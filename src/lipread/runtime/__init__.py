@@ -1,1 +1,1 @@
-"""Model folders, and the readers that run them."""
+"""Model folders, and running their graphs."""

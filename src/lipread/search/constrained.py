@@ -8,7 +8,7 @@ import numpy as np
 from lipread.arrays import Floats, Integers
 from lipread.search.grammar import Grammar
 from lipread.search.graph import PAUSE, Graph
-from lipread.search.reading import FLOOR, Reading, Sighting
+from lipread.search.hypothesis import FLOOR, Reading, WordSpan
 from lipread.search.trellis import START, Trellis
 from lipread.text.tokens import BLANK, Tokenizer
 
@@ -50,12 +50,12 @@ class GrammarSearch:
             return Reading([], emissions[:, PAUSE])
         chosen = emissions[np.arange(len(path)), trellis.columns[path]]
         found = self._words(path)
-        sentences: list[list[Sighting]] = []
+        sentences: list[list[WordSpan]] = []
         for each, posterior in zip(found, self._posteriors(trellis, emissions, found), strict=True):
             if each.opens_sentence:
                 sentences.append([])
             clarity = float(np.exp(chosen[each.frames]).mean())
-            sentences[-1].append(Sighting(each.word, each.frames[0], each.frames[-1] + 1, clarity, posterior))
+            sentences[-1].append(WordSpan(each.word, each.frames[0], each.frames[-1] + 1, clarity, posterior))
         return Reading(sentences, chosen)
 
     def _emissions(self, log_probs: Floats) -> Floats:

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from lipread.arrays import Floats, Integers
-from lipread.search.reading import FLOOR, Reading, Sighting
+from lipread.search.hypothesis import FLOOR, Reading, WordSpan
 from lipread.search.trellis import Trellis
 from lipread.text.tokens import BLANK, Tokenizer
 
@@ -54,15 +54,15 @@ class FreeSearch:
     def _reading(self, log_probs: Floats, path: Integers, runs: list[_Run]) -> Reading:
         chosen = np.maximum(log_probs[np.arange(len(path)), path], FLOOR, dtype=np.float32)
         probabilities = np.exp(chosen)
-        sentences: list[list[Sighting]] = []
+        sentences: list[list[WordSpan]] = []
         for word in self._words(runs):
             held = [probabilities[start:stop] for _, start, stop in word]
             text = self._tokenizer.decode(token for token, _, _ in word)
             clarity, weakest = np.concatenate(held).mean(), min(each.max() for each in held)
-            sighting = Sighting(text, word[0][1], word[-1][2], float(clarity), float(weakest))
-            if not sentences or sighting.start - sentences[-1][-1].stop >= self._pause:
+            span = WordSpan(text, word[0][1], word[-1][2], float(clarity), float(weakest))
+            if not sentences or span.start - sentences[-1][-1].stop >= self._pause:
                 sentences.append([])
-            sentences[-1].append(sighting)
+            sentences[-1].append(span)
         return Reading(sentences, chosen)
 
     def _words(self, runs: list[_Run]) -> Iterator[list[_Run]]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from lipread.search.reading import Sighting
+from lipread.search.hypothesis import WordSpan
 from lipread.text.transcript import Word
 
 # In seconds. A shorter gap between two words is a part of them, and not a pause.
@@ -11,7 +11,7 @@ SHORTEST_PAUSE = 0.4
 SHORT_WORD = 0.2
 
 
-def timed_words(sentence: Sequence[Sighting], frame_rate: float, frames: int, delay: float = 0) -> list[Word]:
+def timed_words(sentence: Sequence[WordSpan], frame_rate: float, frames: int, delay: float = 0) -> list[Word]:
     """Times for the words of one sentence, in a clip of `frames` frames.
 
     Some models hold a token through its word, and keep those times. Others give a spike of one

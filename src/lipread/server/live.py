@@ -10,12 +10,12 @@ from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
 from lipread.arrays import Pixels
 from lipread.errors import LipreadError, MediaError
-from lipread.runtime.framing import Sighting
-from lipread.runtime.reader import Reader
-from lipread.runtime.scene import Caption
+from lipread.pipeline.framing import MouthPosition
+from lipread.pipeline.reader import Reader
+from lipread.pipeline.transcriber import Caption
+from lipread.server.phrase_store import PhraseStore, Recorder
 from lipread.server.refusals import Refusal
 from lipread.server.service import FIRST_MODEL, PHRASES, Served, Service
-from lipread.server.shelf import Recorder, Shelf
 from lipread.server.transcriptions import mouth_json
 from lipread.text.formats import segment_json
 
@@ -31,11 +31,11 @@ Event = dict[str, Any]
 
 
 class Session:
-    """One connection's stream. `shelf` holds its takes, if it reads phrases."""
+    """One connection's stream. `store` holds its takes, if it reads phrases."""
 
-    def __init__(self, reader: Reader, shelf: Shelf | None) -> None:
-        self._shelf = shelf
-        self._mouths: dict[int, Sighting] = {}
+    def __init__(self, reader: Reader, store: PhraseStore | None) -> None:
+        self._store = store
+        self._mouths: dict[int, MouthPosition] = {}
         self._stream = reader.stream(
             modality="video", watch=lambda seen: self._mouths.update({seen.face: seen})
         )
@@ -61,9 +61,9 @@ class Session:
 
     def _caption(self, caption: Caption) -> Event:
         event: Event = {"type": "caption", "final": caption.final, "segment": segment_json(caption.segment)}
-        if self._shelf is not None and caption.crops is not None:
+        if self._store is not None and caption.crops is not None:
             try:
-                event["take"] = self._shelf.hold(caption.crops)
+                event["take"] = self._store.hold(caption.crops)
             except MediaError as error:
                 event |= {"take": None, "problem": str(error)}
         return event
@@ -75,10 +75,10 @@ async def live(socket: WebSocket, service: Served, model: str = FIRST_MODEL, rec
     with suppress(WebSocketDisconnect):
         try:
             reader = service.reader(model)
-            reader = reader.with_matcher(Recorder(service.shelf)) if record else reader
+            reader = reader.with_matcher(Recorder(service.store)) if record else reader
             with service.streams.place():
                 await _converse(
-                    socket, service, Session(reader, service.shelf if record or model == PHRASES else None)
+                    socket, service, Session(reader, service.store if record or model == PHRASES else None)
                 )
         except (Refusal, LipreadError) as error:
             refusal = Refusal.of(error)

@@ -26,7 +26,7 @@ class Book(BaseModel):
 @router.get("")
 def list_phrases(service: Served) -> Book:
     """The enrolled phrases, and how many takes each has."""
-    book, _ = service.shelf.current()
+    book, _ = service.store.current()
     return Book(phrases=[Phrase(phrase=text, takes=len(takes)) for text, takes in book.phrases.items()])
 
 
@@ -35,7 +35,7 @@ def add_take(
     service: Served, phrase: Text, take: Annotated[str, Query(description="From a caption of /v1/live.")]
 ) -> Book:
     """Keep a recent live take, for a new or an enrolled phrase."""
-    lookalike = service.shelf.keep(phrase, take)
+    lookalike = service.store.keep(phrase, take)
     return Book(phrases=list_phrases(service).phrases, lookalike=lookalike)
 
 
@@ -46,5 +46,5 @@ def remove_phrase(
     take: Annotated[int | None, Query(description="Only this take; 1 is the oldest.")] = None,
 ) -> Book:
     """Remove a phrase, or one take of it."""
-    service.shelf.remove(phrase, take)
+    service.store.remove(phrase, take)
     return list_phrases(service)

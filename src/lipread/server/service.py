@@ -7,19 +7,21 @@ from fastapi import Depends
 from starlette.requests import HTTPConnection
 
 from lipread.errors import LipreadError
-from lipread.runtime.reader import Reader
+from lipread.pipeline.reader import Reader
 from lipread.server.capacity import Pool
+from lipread.server.phrase_store import PhraseStore
 from lipread.server.refusals import Refusal
 from lipread.server.settings import ServerSettings
-from lipread.server.shelf import Shelf
 
 FIRST_MODEL = "whisper-1"
 PHRASES = "phrases"
 
 
 class Service:
-    def __init__(self, readers: Sequence[tuple[str, Reader]], shelf: Shelf, settings: ServerSettings) -> None:
-        self.readers, self.shelf, self.settings = dict(readers), shelf, settings
+    def __init__(
+        self, readers: Sequence[tuple[str, Reader]], store: PhraseStore, settings: ServerSettings
+    ) -> None:
+        self.readers, self.store, self.settings = dict(readers), store, settings
         if len(self.readers) < len(readers) or {FIRST_MODEL, PHRASES} & set(self.readers):
             raise LipreadError(
                 f"each served model needs a name of its own, other than {FIRST_MODEL} and {PHRASES}; "
@@ -30,7 +32,7 @@ class Service:
 
     def reader(self, name: str) -> Reader:
         first = next(iter(self.readers.values()))
-        known = {**self.readers, PHRASES: first.with_matcher(self.shelf), FIRST_MODEL: first}
+        known = {**self.readers, PHRASES: first.with_matcher(self.store), FIRST_MODEL: first}
         if name not in known:
             raise Refusal(404, f"no such model here; use {', '.join(known)}", "model_not_found", "model")
         return known[name]

@@ -12,10 +12,10 @@ from pydantic import BaseModel, Field, ValidationError
 from starlette.datastructures import FormData, UploadFile
 
 from lipread.errors import describe_invalid
-from lipread.runtime.advice import advice
-from lipread.runtime.framing import Sighting
+from lipread.pipeline.advice import advice
+from lipread.pipeline.framing import MouthPosition
+from lipread.pipeline.reader import Reader
 from lipread.runtime.network import Modality
-from lipread.runtime.reader import Reader
 from lipread.server.capacity import limited
 from lipread.server.refusals import Refusal
 from lipread.server.service import FIRST_MODEL, PHRASES, Served
@@ -130,5 +130,5 @@ def _whisper_segment(number: int, segment: Segment) -> dict[str, Any]:
     }
 
 
-def mouth_json(mouth: Sighting) -> dict[str, float]:
+def mouth_json(mouth: MouthPosition) -> dict[str, float]:
     return {name: round(value, 4) for name, value in asdict(mouth).items()}

@@ -11,9 +11,9 @@ from typing import BinaryIO
 from starlette.requests import ClientDisconnect
 
 from lipread.errors import LipreadError
-from lipread.runtime.framing import Sighting
+from lipread.pipeline.framing import MouthPosition
+from lipread.pipeline.reader import Reader
 from lipread.runtime.network import Modality
-from lipread.runtime.reader import Reader
 from lipread.server.refusals import Refusal
 from lipread.text.transcript import Transcript
 
@@ -29,7 +29,7 @@ class Upload:
     abandoned: bool = False
     # These are filled in as it is read.
     seconds: float = 0.0
-    mouths: list[Sighting] = field(default_factory=list)
+    mouths: list[MouthPosition] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     _last_seen: dict[int, float] = field(default_factory=dict)
 
@@ -62,7 +62,7 @@ class Upload:
             message = f"{self.name}: longer than the limit of {self.max_minutes:g} minutes"
             raise Refusal(413, message, "too_long", "file")
 
-    def _see(self, mouth: Sighting) -> None:
+    def _see(self, mouth: MouthPosition) -> None:
         self.seconds = max(self.seconds, mouth.time)
         if mouth.time - self._last_seen.get(mouth.face, -1) >= _MOUTH_INTERVAL:
             self._last_seen[mouth.face] = mouth.time

@@ -19,8 +19,8 @@ from lipread.models.heads import CtcHead
 from lipread.models.speech_model import SpeechModel
 from lipread.models.storage import load_module
 from lipread.models.torch_network import ModuleNetwork
-from lipread.runtime.clip import ClipReader, ReadOptions
-from lipread.runtime.confidence import read_calibration, write_calibration
+from lipread.recognisers.confidence import read_calibration, write_calibration
+from lipread.recognisers.model import ClipReader, ReadOptions
 from lipread.runtime.folder import ModelInfo
 from lipread.text.scoring import score
 from lipread.text.tokens import Tokenizer

@@ -11,7 +11,7 @@ from lipread.corpora.prepare import prepare
 from lipread.corpora.prepared import Clip, PreparedData, split_path
 from lipread.errors import LipreadError
 from lipread.files import write_text
-from lipread.runtime.clip import ClipReader
+from lipread.recognisers.model import ClipReader
 from lipread.search.free import FreeSearch
 from lipread.search.timing import timed_words
 from lipread.text.normalise import normalise
@@ -94,5 +94,5 @@ def _timed(clip: Clip, data: PreparedData, reader: ClipReader) -> Clip:
     if len(log_probs) != clip.frames or clip.frames < 2 * len(tokens):
         return clip
     reading = FreeSearch(reader.tokenizer, info.frame_rate).place(log_probs, tokens)
-    sightings = [sighting for sentence in reading.sentences for sighting in sentence]
+    sightings = [span for sentence in reading.sentences for span in sentence]
     return replace(clip, words=tuple(timed_words(sightings, info.frame_rate, clip.frames)))

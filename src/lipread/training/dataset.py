@@ -21,7 +21,7 @@ from lipread.training.augment.excerpt import UNKNOWN, Excerpt
 from lipread.training.augment.settings import AugmentSettings
 from lipread.training.batch import UNTIMED, Example, ctc_frames
 from lipread.training.excerpts import Excerpts
-from lipread.training.features import FeatureCache
+from lipread.training.feature_cache import FeatureCache
 
 if TYPE_CHECKING:
     from lipread.corpora.direct import DirectData

@@ -13,14 +13,14 @@ from lipread.errors import LipreadError
 from lipread.evaluation.calibrate import calibrate
 from lipread.files import require_vacant
 from lipread.models.export import write_model_folder
-from lipread.models.language_folder import write_language_folder
-from lipread.models.precision import Precision
+from lipread.models.export.language_folder import write_language_folder
+from lipread.models.export.precision import Precision
 from lipread.runtime.neural_lm import LanguageInfo
 from lipread.training.curves import ERRORS, LOSSES
+from lipread.training.data_checks import check_crop
 from lipread.training.recipe import Recipe
 from lipread.training.recipe_files import check_recipe
 from lipread.training.run_folder import Progress, RunFolder, Which
-from lipread.training.screening import check_crop
 
 log = logging.getLogger(__name__)
 

@@ -11,6 +11,7 @@ import transformers
 
 from lipread import loading
 from lipread.arrays import SAMPLE_RATE, Floats
+from lipread.corpora.labelling import Listener
 from lipread.corpora.speech import spoken_text
 from lipread.errors import LipreadError, ModelError
 from lipread.models.hub import loading_from_hub
@@ -23,7 +24,6 @@ from lipread.search.timing import timed_words
 from lipread.text.normalise import normalise
 from lipread.text.tokens import BLANK_TOKEN, Tokenizer
 from lipread.text.transcript import Segment, Word
-from lipread.training.labelling import Listener
 from lipread.training.machine import working_precision
 from lipread.training.recipe import Machine
 

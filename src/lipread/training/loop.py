@@ -12,14 +12,14 @@ from lightning.fabric import Fabric
 from lipread.arrays import Integers
 from lipread.errors import LipreadError
 from lipread.training.batch import Batch
-from lipread.training.batches import Job, Mixture, load_batches
-from lipread.training.course import Course, Lesson
 from lipread.training.curves import describe_scores, draw_curves, write_history
+from lipread.training.loader import Job, Mixture, load_batches
 from lipread.training.machine import compile_parts, is_out_of_memory, loader_workers, working_precision
 from lipread.training.recipe import Recipe, Stage
 from lipread.training.run_folder import Progress, RunFolder
 from lipread.training.sampling import draw, plan_batches, share_out
 from lipread.training.stepping import Stepper
+from lipread.training.task import StageData, Task
 
 log = logging.getLogger(__name__)
 
@@ -34,10 +34,10 @@ class Loop:
     """All that it knows is in the checkpoint, or follows from the seed, so it may be killed at any moment."""
 
     def __init__(
-        self, recipe: Recipe, course: Course, fabric: Fabric, folder: RunFolder, on_step: OnStep
+        self, recipe: Recipe, task: Task, fabric: Fabric, folder: RunFolder, on_step: OnStep
     ) -> None:
-        self.recipe, self.course, self.fabric, self.folder = recipe, course, fabric, folder
-        self.model, self.on_step = course.model.to(fabric.device), on_step
+        self.recipe, self.task, self.fabric, self.folder = recipe, task, fabric, folder
+        self.model, self.on_step = task.model.to(fabric.device), on_step
         if recipe.machine.compile:
             compile_parts(self.model)
         self.workers = loader_workers(recipe.machine, fabric.device)
@@ -62,18 +62,18 @@ class Loop:
         return progress
 
     def _run_stage(self, stage: Stage) -> None:
-        progress, lesson = self.progress, self.course.lesson(stage)
+        progress, data = self.progress, self.task.stage_data(stage)
         self._set_learning(stage)
         precision = working_precision(self.recipe.machine, self.fabric.device)
         stepper = Stepper(self.fabric, self.model, self.recipe.optimiser, precision)
         if self.resumed:
             stepper.load_state_dict(self.resumed)
             self.resumed = None
-        while not stage.schedule.finished(progress.epoch, self._errors(stage, lesson)):
-            self._run_epoch(stage, lesson, stepper)
+        while not stage.schedule.finished(progress.epoch, self._errors(stage, data)):
+            self._run_epoch(stage, data, stepper)
             progress.epoch, progress.batch = progress.epoch + 1, 0
             if stage.schedule.validates(progress.epoch):
-                self._validate(stage, lesson, stepper.rate)
+                self._validate(stage, data, stepper.rate)
                 self._save(stepper)
                 self._set_learning(stage)
         progress.stage, progress.epoch, progress.stage_steps = progress.stage + 1, 0, 0
@@ -90,11 +90,11 @@ class Loop:
         if not any(weight.requires_grad for weight in self.learnable):
             raise LipreadError("frozen: no part of the model is left to train")
 
-    def _run_epoch(self, stage: Stage, lesson: Lesson, stepper: Stepper) -> None:
-        progress, batches, errors = self.progress, self._plan(lesson.training), self._errors(stage, lesson)
+    def _run_epoch(self, stage: Stage, data: StageData, stepper: Stepper) -> None:
+        progress, batches, errors = self.progress, self._plan(data.training), self._errors(stage, data)
         while progress.batch < len(batches):
             jobs = [Job(batch, self._seed(n), progress.pass_frames) for n, batch in enumerate(batches)]
-            loader = load_batches(lesson.training, jobs[progress.batch :], self.workers, self.fabric.device)
+            loader = load_batches(data.training, jobs[progress.batch :], self.workers, self.fabric.device)
             for pieces in loader:
                 done = progress.epoch + progress.batch / len(batches)
                 if not self._step(stepper, pieces, stage.schedule.scale(progress.stage_steps, done, errors)):
@@ -119,7 +119,7 @@ class Loop:
         rng = np.random.default_rng((*self._seed(progress.batch), 1))
         torch.manual_seed(rng.integers(1 << 62))
         passes = (
-            (len(piece.lengths) / clips, partial(self.course.loss, self.fabric.to_device(piece), rng))
+            (len(piece.lengths) / clips, partial(self.task.loss, self.fabric.to_device(piece), rng))
             for piece in pieces
         )
         try:
@@ -148,13 +148,13 @@ class Loop:
         self.progress.pass_frames = max(divisible) // 2
         log.warning("out of memory: each batch now goes in pieces of %d frames", self.progress.pass_frames)
 
-    def _errors(self, stage: Stage, lesson: Lesson) -> list[float]:
-        return [row[lesson.validations[0].columns[-1]] for row in self.progress.rows_of(stage.name)]
+    def _errors(self, stage: Stage, data: StageData) -> list[float]:
+        return [row[data.validations[0].columns[-1]] for row in self.progress.rows_of(stage.name)]
 
-    def _validate(self, stage: Stage, lesson: Lesson, rate: float) -> None:
+    def _validate(self, stage: Stage, data: StageData, rate: float) -> None:
         progress, scores = self.progress, dict[str, float]()
         self.model.eval()
-        for validation in lesson.validations:
+        for validation in data.validations:
             budget = progress.pass_frames or self.recipe.data.batch_frames
             scores |= validation.run(self.fabric, budget, self.workers)
         self._read_clocks()
@@ -162,7 +162,7 @@ class Loop:
         if not self.fabric.is_global_zero:
             return
         log.info("%s", describe_scores(row))
-        criteria = lesson.validations[0].columns[::-1]
+        criteria = data.validations[0].columns[::-1]
         if row is min(progress.rows_of(stage.name), key=lambda each: [each[name] for name in criteria]):
             self.folder.save("best", progress, model=self.model.state_dict())
         write_history(progress.history, self.folder.path)

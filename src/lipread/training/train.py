@@ -13,15 +13,15 @@ from lightning.fabric import Fabric
 
 from lipread.corpora.prepared import PreparedData
 from lipread.errors import LipreadError
-from lipread.training.course import Course
-from lipread.training.language_course import LanguageCourse
+from lipread.training.data_checks import report_left_out
+from lipread.training.initialisation import Trained, first_model, load_trained
+from lipread.training.language_task import LanguageTask
 from lipread.training.loop import Loop, OnStep
 from lipread.training.machine import launch
 from lipread.training.recipe import Recipe
 from lipread.training.run_folder import Progress, RunFolder, RunInfo
-from lipread.training.screening import report_left_out
-from lipread.training.speech_course import SpeechCourse
-from lipread.training.starting import Trained, first_model, load_trained
+from lipread.training.speech_task import SpeechTask
+from lipread.training.task import Task
 from lipread.training.vocabulary import training_texts
 
 log = logging.getLogger(__name__)
@@ -52,33 +52,33 @@ def train(
             f"{output}: this run was started {changes[0]}; give the same command to resume it, "
             f"or train into a new folder (--init {output} starts from this one)"
         )
-    course = _course(recipe, data, init, folder, fabric)
+    task = _task(recipe, data, init, folder, fabric)
     fabric.barrier()
     with folder.claimed() if fabric.is_global_zero else nullcontext():
         if fabric.is_global_zero:
             if changes:
                 shutil.rmtree(folder.features, ignore_errors=True)
-            folder.write_info(asked.model_copy(update={"model": course.info.model_dump(mode="json")}))
-            report_left_out(course.left_out, output / "left-out.tsv")
+            folder.write_info(asked.model_copy(update={"model": task.info.model_dump(mode="json")}))
+            report_left_out(task.left_out, output / "left-out.tsv")
         fabric.barrier()
-        weights = sum(weight.numel() for weight in course.model.parameters())
+        weights = sum(weight.numel() for weight in task.model.parameters())
         log.info("%s: %s parameters, on %s", recipe.name, f"{weights:,}", fabric.device.type)
-        return Loop(recipe, course, fabric, folder, on_step).run()
+        return Loop(recipe, task, fabric, folder, on_step).run()
 
 
-def _course(
+def _task(
     recipe: Recipe, data: Sequence[PreparedData], init: Sequence[str], folder: RunFolder, fabric: Fabric
-) -> Course:
+) -> Task:
     torch.manual_seed(recipe.seed)
     if recipe.language_model:
         if init:
             raise LipreadError("--init: a language model is always trained from the start")
-        return LanguageCourse(recipe, recipe.language_model, data)
+        return LanguageTask(recipe, recipe.language_model, data)
     if folder.checkpoint("last").exists():
         start = Trained(*folder.load_model("last"))
     else:
         start = first_model(recipe, data, [load_trained(name) for name in init])
-    return SpeechCourse(recipe, start, data, fabric, folder.features)
+    return SpeechTask(recipe, start, data, fabric, folder.features)
 
 
 def _digest(recipe: Recipe, data: Sequence[PreparedData]) -> str:

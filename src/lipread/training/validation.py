@@ -13,8 +13,8 @@ from lipread.search.constrained import GrammarSearch
 from lipread.search.greedy import greedy_search
 from lipread.text.scoring import score
 from lipread.training.batch import Batch
-from lipread.training.batches import Examples, Job, load_batches
 from lipread.training.dataset import ClipDataset
+from lipread.training.loader import Examples, Job, load_batches
 from lipread.training.objective import ObjectiveSettings, clip_losses, embed
 from lipread.training.sampling import fill_budget
 

@@ -38,7 +38,7 @@ def label(
     if not wanted:
         return
     with needs_extra("train", "labelling"):
-        from lipread.training.labelling import MIN_CONFIDENCE, label_video
+        from lipread.corpora.labelling import MIN_CONFIDENCE, label_video
         from lipread.training.labelling_models import load_listener
 
     listen = load_listener(model, grammar, device)

@@ -17,8 +17,8 @@ from lipread.text.formats import render, segment_json
 from lipread.text.transcript import Transcript
 
 if TYPE_CHECKING:
-    from lipread.runtime.reader import Reader
-    from lipread.runtime.scene import Caption
+    from lipread.pipeline.reader import Reader
+    from lipread.pipeline.transcriber import Caption
 
 app = typer.Typer()
 
@@ -50,8 +50,8 @@ def live(
     threads: reading.Threads = None,
 ) -> None:
     """Caption a camera as it happens, until Ctrl-C."""
-    from lipread.runtime.feeds import follow
-    from lipread.runtime.options import ReadOptions
+    from lipread.pipeline.live_source import follow
+    from lipread.recognisers.options import ReadOptions
 
     choices = ReadOptions(beam_size, lm, grammar, min_confidence, lm_weight, use_grammar=not no_grammar)
     request = reading.Request(
@@ -72,7 +72,7 @@ class _Screen:
     """Final text goes to standard output. A terminal also gets one line of the words so far, or a hint."""
 
     def __init__(self, reader: "Reader", as_json: bool) -> None:
-        from lipread.runtime.advice import Adviser
+        from lipread.pipeline.advice import Adviser
 
         self._adviser, self._as_json = Adviser(reader), as_json
         self._partial = self._status = ""

@@ -10,7 +10,7 @@ from lipread.cli.reading import Cropped, write_out
 from lipread.errors import LipreadError
 
 if TYPE_CHECKING:
-    from lipread.runtime.phrases.book import PhraseBook
+    from lipread.phrases.book import PhraseBook
 
 app = typer.Typer(
     name="phrases", no_args_is_help=True, help="Keep a book of your own phrases, in any language."
@@ -27,7 +27,7 @@ def enroll(
     cropped: Cropped = False,
 ) -> None:
     """Make a phrase book from FOLDER/<phrase>/<any take>."""
-    from lipread.runtime.phrases.book import PhraseBook
+    from lipread.phrases.book import PhraseBook
 
     if output.exists():
         raise LipreadError(
@@ -48,7 +48,7 @@ def add(
     cropped: Cropped = False,
 ) -> None:
     """Add takes of a new or an enrolled phrase. A book that does not exist is made."""
-    from lipread.runtime.phrases.book import clean_phrase, editing
+    from lipread.phrases.book import clean_phrase, editing
 
     takes = [(clean_phrase(phrase), video) for video in videos]
     with editing(book, create=True) as contents:
@@ -60,7 +60,7 @@ def add(
 @app.command("list")
 def list_phrases(book: Book) -> None:
     """Print each phrase, after its number of takes."""
-    from lipread.runtime.phrases.book import PhraseBook
+    from lipread.phrases.book import PhraseBook
 
     for phrase, takes in PhraseBook.read(book).phrases.items():
         write_out(f"{len(takes):2}  {phrase}\n")
@@ -73,7 +73,7 @@ def remove(
     take: Annotated[int | None, typer.Option(help="Only this take; 1 is the oldest.")] = None,
 ) -> None:
     """Remove a phrase, or one take of it."""
-    from lipread.runtime.phrases.book import editing
+    from lipread.phrases.book import editing
 
     with editing(book) as contents:
         contents.remove(phrase, take)
@@ -81,7 +81,7 @@ def remove(
 
 
 def _find_takes(folder: Path) -> list[tuple[str, Path]]:
-    from lipread.corpora.tree import VIDEO_SUFFIXES, walk
+    from lipread.walking import VIDEO_SUFFIXES, walk
 
     if not folder.is_dir():
         raise LipreadError(f"{folder}: no such folder")
@@ -103,7 +103,7 @@ def _find_takes(folder: Path) -> list[tuple[str, Path]]:
 
 def _add_takes(book: "PhraseBook", takes: list[tuple[str, Path]], cropped: bool) -> list[str]:
     """The phrase of each take that could be added. The others are reported."""
-    from lipread.runtime.phrases.enrolment import read_take
+    from lipread.phrases.enrolment import read_take
 
     added = []
     with progress("enrolling") as update:
@@ -117,7 +117,7 @@ def _add_takes(book: "PhraseBook", takes: list[tuple[str, Path]], cropped: bool)
 
 
 def _conclude(path: Path, book: "PhraseBook", added: list[str], wanted: int) -> None:
-    from lipread.runtime.phrases.enrolment import warn_of_lookalikes
+    from lipread.phrases.enrolment import warn_of_lookalikes
 
     if added:
         warn_of_lookalikes(book, set(added))

@@ -63,15 +63,15 @@ def serve(
     )
     with needs_extra("serve", "lipread serve"):
         from lipread.server import run
+        from lipread.server.phrase_store import PhraseStore
         from lipread.server.service import Service
-        from lipread.server.shelf import Shelf
 
     book = phrases or Path(typer.get_app_dir("lipread"), "my.phrases")
-    shelf = Shelf(book, min_confidence)
+    store = PhraseStore(book, min_confidence)
     readers = [
         (Path(name).absolute().name, load(name, device=device, threads=1, min_confidence=min_confidence))
         for name in model or [DEFAULT_MODEL]
     ]
-    service = Service(readers, shelf, settings)
+    service = Service(readers, store, settings)
     served = f"serving {', '.join(service.readers)} and the phrase book {book}"
     run.serve(service, certificate, lambda address: say(f"{served} at {address}"))

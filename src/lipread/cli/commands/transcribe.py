@@ -43,11 +43,11 @@ def transcribe(
     threads: reading.Threads = None,
 ) -> None:
     """Read the speech in videos, as timed text."""
-    from lipread.cli.batch import find_jobs, name_outputs
+    from lipread.cli.inputs import find_jobs, name_outputs
     from lipread.cli.parallel import read_all
-    from lipread.runtime.advice import Adviser
+    from lipread.pipeline.advice import Adviser
+    from lipread.recognisers.options import ReadOptions
     from lipread.runtime.onnx_session import default_threads
-    from lipread.runtime.options import ReadOptions
 
     jobs, cores = find_jobs(files), threads or default_threads()
     workers = min(cores, len(jobs))

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from lipread.corpora.corpus import Corpus, Entry, Source
 from lipread.corpora.footage import VideoFile
+from lipread.corpora.lists import read_lines
 from lipread.corpora.speech import spoken_text
 from lipread.corpora.splits import split_named
-from lipread.corpora.tree import read_lines
 from lipread.errors import LipreadError
 from lipread.files import read_text
 

@@ -5,9 +5,9 @@ from pathlib import Path, PurePosixPath
 
 from lipread.corpora.corpus import Corpus, Entry, Source
 from lipread.corpora.footage import VideoFile
+from lipread.corpora.lists import MAX_LIST_BYTES, read_lines
 from lipread.corpora.speech import spoken_text
 from lipread.corpora.splits import split_named
-from lipread.corpora.tree import MAX_LIST_BYTES, read_lines
 from lipread.errors import LipreadError
 from lipread.files import read_text
 

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from lipread.corpora.corpus import Corpus, Entry, LeftOut, Source
 from lipread.corpora.footage import VideoFile
-from lipread.corpora.tree import VIDEO_SUFFIXES, find_files, read_lines
+from lipread.corpora.lists import read_lines
 from lipread.errors import LipreadError
 from lipread.text.transcript import Word
+from lipread.walking import VIDEO_SUFFIXES, find_files
 
 log = logging.getLogger(__name__)
 

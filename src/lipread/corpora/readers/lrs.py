@@ -5,10 +5,11 @@ from pathlib import Path
 
 from lipread.corpora.corpus import Corpus, Entry, Source
 from lipread.corpora.footage import VideoFile
+from lipread.corpora.lists import read_lines
 from lipread.corpora.speech import spoken_text, spoken_words
-from lipread.corpora.tree import find_files, read_lines
 from lipread.errors import LipreadError
 from lipread.text.transcript import Word
+from lipread.walking import find_files
 
 LRS2_LISTS = ("train", "val", "test")
 # deep_avsr moves a hundredth of pretrain.txt into preval.txt.

@@ -10,9 +10,9 @@ from lipread.corpora.arrays import ArrayFile, holds_sound
 from lipread.corpora.corpus import Corpus, Entry, Footage, Source, Span
 from lipread.corpora.footage import VideoFile
 from lipread.corpora.splits import split_named
-from lipread.corpora.tree import find_files
 from lipread.errors import LipreadError
 from lipread.files import read_text
+from lipread.walking import find_files
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lipread.corpora.corpus import Corpus, Entry, Source
+from lipread.corpora.lists import read_lines
 from lipread.corpora.pictures import ShotFrames
-from lipread.corpora.tree import read_lines
 from lipread.errors import LipreadError
 
 FRAME_RATE = 25

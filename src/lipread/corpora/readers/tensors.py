@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 from lipread.corpora.arrays import ArrayFile
 from lipread.corpora.corpus import Corpus, Entry, Skip, Source
+from lipread.corpora.lists import MAX_LIST_BYTES, relative_id
 from lipread.corpora.speech import spoken_text
 from lipread.corpora.splits import split_named
-from lipread.corpora.tree import MAX_LIST_BYTES, find_files, relative_id
 from lipread.errors import LipreadError, needs_extra
 from lipread.files import read_text
+from lipread.walking import find_files
 
 NAME_KEYS = ("path", "file", "video", "id")
 TEXT_KEYS = ("text", "transcript")

@@ -9,8 +9,8 @@ from torch.nn import functional
 
 from lipread.arrays import SAMPLE_RATE
 from lipread.models.backends.convolution import ConvolutionSettings
-from lipread.models.moving_mean import moving_mean
-from lipread.models.padding import zero_padding
+from lipread.models.layers.moving_mean import moving_mean
+from lipread.models.layers.padding import zero_padding
 from lipread.settings import Settings
 
 _WINDOW = 400

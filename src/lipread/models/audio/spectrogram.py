@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from lipread.errors import ModelError
 from lipread.models.front_end import FrontEnd, FrontEndSettings
-from lipread.models.padding import centre_in_silence, mean_over_time, shortfall, zero_padding
+from lipread.models.layers.padding import centre_in_silence, mean_over_time, shortfall, zero_padding
 
 ROWS_PER_FRAME = 4
 

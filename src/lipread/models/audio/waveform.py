@@ -7,9 +7,9 @@ from torch.nn import functional
 
 from lipread.errors import ModelError
 from lipread.models.front_end import FrontEnd, FrontEndSettings
-from lipread.models.layers import make_activation
-from lipread.models.padding import batch_norm, centre_in_silence, mean_over_time, zero_padding
-from lipread.models.resnet import ResidualSettings, residual_stages
+from lipread.models.layers.basic import make_activation
+from lipread.models.layers.padding import batch_norm, centre_in_silence, mean_over_time, zero_padding
+from lipread.models.layers.resnet import ResidualSettings, residual_stages
 
 STEM_STRIDE = 4
 

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import PositiveInt, model_validator
 
-from lipread.models.layers import Dropout
+from lipread.models.layers.basic import Dropout
 from lipread.settings import Settings
 
 

@@ -7,10 +7,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lipread.models.backends.attending import AttendingSettings
-from lipread.models.layers import Activation, FeedForward, Kernel, projection
-from lipread.models.padding import batch_norm, zero_padding
-from lipread.models.self_attention import SelfAttention
-from lipread.models.streaming import prepend_past
+from lipread.models.layers.basic import Activation, FeedForward, Kernel, projection
+from lipread.models.layers.padding import batch_norm, zero_padding
+from lipread.models.layers.self_attention import SelfAttention
+from lipread.models.layers.streaming import prepend_past
 
 
 class ConformerSettings(AttendingSettings):

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from lipread.models.padding import zero_padding
+from lipread.models.layers.padding import zero_padding
 from lipread.settings import Settings
 
 

@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from lipread.models.layers import Dropout
-from lipread.models.padding import mean_over_time
+from lipread.models.layers.basic import Dropout
+from lipread.models.layers.padding import mean_over_time
 from lipread.settings import Settings
 
 

@@ -7,8 +7,8 @@ from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lipread.models.layers import Activation, Dropout, Kernel, make_activation
-from lipread.models.padding import batch_norm, mean_over_time, zero_padding
+from lipread.models.layers.basic import Activation, Dropout, Kernel, make_activation
+from lipread.models.layers.padding import batch_norm, mean_over_time, zero_padding
 from lipread.settings import Settings
 
 

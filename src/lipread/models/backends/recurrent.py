@@ -6,9 +6,9 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from lipread.models.layers import Dropout
-from lipread.models.padding import reverse_clips
-from lipread.models.streaming import recall, remember
+from lipread.models.layers.basic import Dropout
+from lipread.models.layers.padding import reverse_clips
+from lipread.models.layers.streaming import recall, remember
 from lipread.settings import Settings
 
 

@@ -7,8 +7,8 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from lipread.models.backends.attending import AttendingSettings
-from lipread.models.layers import Activation, FeedForward, projection, sinusoids
-from lipread.models.self_attention import SelfAttention
+from lipread.models.layers.basic import Activation, FeedForward, projection, sinusoids
+from lipread.models.layers.self_attention import SelfAttention
 
 
 class TransformerSettings(AttendingSettings):

@@ -9,12 +9,12 @@ from pydantic import ValidationError
 from lipread.errors import describe_invalid
 from lipread.files import require_vacant
 from lipread.models.export import write_model_folder
+from lipread.models.export.language_folder import write_language_folder
+from lipread.models.export.quantise import quantise_graph
 from lipread.models.importers import CAVEAT, auto_avsr, deep_avsr, lipnet, tcn
 from lipread.models.importers.checkpoint import Checkpoint, read_checkpoint
 from lipread.models.importers.family import Language, Recogniser, Source
-from lipread.models.language_folder import write_language_folder
-from lipread.models.quantise import quantise_graph
-from lipread.runtime.decoder import STEP_GRAPH
+from lipread.runtime.attention_decoder import STEP_GRAPH
 
 
 class Family(NamedTuple):

@@ -11,11 +11,11 @@ from torch.overrides import TorchFunctionMode
 from lipread.errors import ModelError
 from lipread.files import read_text
 from lipread.models.architecture import Architecture
-from lipread.models.attention_decoder import Decoder
 from lipread.models.importers.checkpoint import Checkpoint
 from lipread.models.importers.keys import KeyMap, load_weights
 from lipread.models.importers.token_list import read_token_list
 from lipread.models.language import LanguageSettings, Lstm
+from lipread.models.layers.attention_decoder import Decoder
 from lipread.models.speech_model import SpeechModel
 from lipread.runtime.folder import ModelInfo
 from lipread.runtime.neural_lm import LanguageInfo

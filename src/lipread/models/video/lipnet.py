@@ -5,8 +5,8 @@ from typing import Literal, Self
 from pydantic import PositiveInt, model_validator
 from torch import Tensor, nn
 
-from lipread.models.layers import Dropout
-from lipread.models.padding import map_frames
+from lipread.models.layers.basic import Dropout
+from lipread.models.layers.padding import map_frames
 from lipread.models.video.trunk import (
     Pass,
     StackedConv,

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from lipread.models.backends.dense import DenseSettings
 from lipread.models.backends.kinds import Backend
-from lipread.models.moving_mean import moving_mean
-from lipread.models.padding import frame_mask
+from lipread.models.layers.moving_mean import moving_mean
+from lipread.models.layers.padding import frame_mask
 from lipread.models.view import View
 from lipread.settings import Settings
 

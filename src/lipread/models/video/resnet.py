@@ -5,8 +5,8 @@ from typing import Literal
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lipread.models.layers import Kernel, make_activation
-from lipread.models.resnet import ResidualSettings, residual_stages
+from lipread.models.layers.basic import Kernel, make_activation
+from lipread.models.layers.resnet import ResidualSettings, residual_stages
 from lipread.models.video.trunk import Pass, StackedConv, Trunk, VideoFrontEnd, VideoSettings
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lipread.models.layers import FeedForward
+from lipread.models.layers.basic import FeedForward
 
 Size = tuple[int, int]
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from lipread.models.backends.conformer import ConformerSettings
 from lipread.models.backends.kinds import Backend
-from lipread.models.layers import Dropout, Kernel
+from lipread.models.layers.basic import Dropout, Kernel
 from lipread.models.video.patch_stem import PatchStem
 from lipread.models.video.swin import SwinStage
 from lipread.models.video.trunk import Pass, Trunk, VideoFrontEnd, VideoSettings

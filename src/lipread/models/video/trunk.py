@@ -14,8 +14,8 @@ from torch.nn import functional
 
 from lipread.models.backends.kinds import Backend
 from lipread.models.front_end import FrontEnd, FrontEndSettings
-from lipread.models.padding import centre_in_silence, map_frames, mean_over_time, zero_padding
-from lipread.models.streaming import frames_present, prepend_past
+from lipread.models.layers.padding import centre_in_silence, map_frames, mean_over_time, zero_padding
+from lipread.models.layers.streaming import frames_present, prepend_past
 from lipread.models.view import View
 
 LUMA = (0.299, 0.587, 0.114)

@@ -1,0 +1,86 @@
+"""The last few seconds of each face and of the sound. Frames are numbered from the start of the input."""
+
+from abc import ABC, abstractmethod
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from lipread.activity.lip_motion import LAG, Flags, lip_motion, loudness
+from lipread.arrays import Floats, Pixels
+from lipread.media.clock import sample_count
+
+Item = TypeVar("Item")
+
+
+class _Track(ABC, Generic[Item]):
+    """One item a frame, and one measurement of it. Measuring is put off, as a batch is far quicker."""
+
+    def __init__(self, first: int) -> None:
+        self._first = first
+        self._items: list[Item] = []
+        self._measured: Floats = np.zeros(0, np.float32)
+
+    @property
+    def frames(self) -> range:
+        return range(self._first, self._first + len(self._items))
+
+    def measurements(self, frames: range) -> Floats:
+        """Over frames that include all of this track's. Where it has none, they are zero."""
+        if len(self._measured) < len(self._items):
+            self._measured = np.concatenate([self._measured, self._measure(len(self._measured))])
+        values = np.zeros(len(frames), np.float32)
+        values[self._first - frames.start :][: len(self._items)] = self._measured
+        return values
+
+    def forget(self, before: int) -> None:
+        count = min(max(before - self._first, 0), len(self._items))
+        del self._items[:count]
+        self._first, self._measured = self._first + count, self._measured[count:]
+
+    def _slice(self, frames: range) -> list[Item]:
+        return self._items[frames.start - self._first : frames.stop - self._first]
+
+    @abstractmethod
+    def _measure(self, known: int) -> Floats: ...
+
+
+class LipTrack(_Track[Pixels]):
+    """Mouth crops, measured by their motion."""
+
+    def append(self, crop: Pixels) -> None:
+        self._items.append(crop)
+
+    def crops(self, frames: range) -> Pixels:
+        return np.stack(self._slice(frames))
+
+    def _measure(self, known: int) -> Floats:
+        earlier = min(known, LAG)
+        return lip_motion(np.stack(self._items[known - earlier :]))[earlier:]
+
+
+class SoundTrack(_Track[Floats | None]):
+    """Each frame's samples, measured by their loudness."""
+
+    def __init__(self, frame_rate: int) -> None:
+        super().__init__(0)
+        self._rate = frame_rate
+        self._silence = np.zeros(sample_count(0, frame_rate), np.float32)
+
+    def append(self, samples: Floats | None) -> None:
+        self._items.append(samples)
+
+    def missing(self, frames: range) -> Flags:
+        return np.array([piece is None for piece in self._slice(frames)])
+
+    def samples(self, frames: range, muted: Flags | None = None) -> Floats:
+        muted = np.zeros(len(frames), bool) if muted is None else muted
+        pieces = [
+            self._silence if mute or piece is None else piece
+            for piece, mute in zip(self._slice(frames), muted, strict=True)
+        ]
+        # Where a frame is not a whole number of samples, the sum can be a few out.
+        joined = np.concatenate([*pieces, self._silence])
+        return joined[: sample_count(0, self._rate, len(frames))]
+
+    def _measure(self, known: int) -> Floats:
+        return loudness([self._silence if piece is None else piece for piece in self._items[known:]])

@@ -1,0 +1,119 @@
+"""A face as it was measured in one picture, and cheap ways to find it again in the next few."""
+
+import cmath
+from dataclasses import dataclass
+from functools import cached_property
+from typing import cast
+
+import cv2
+import numpy as np
+
+from lipread.arrays import Floats, Pixels
+from lipread.face.geometry import MOUTH, Points, Square, anchors_of, eye_line, similarity
+from lipread.face.networks import find_landmarks, square_round
+from lipread.media.picture import Picture
+
+# The patch that is matched shows the eyes and the nose, which speech does not move.
+_PATCH_WIDTH, _PATCH_HEIGHT, _PATCH_EYE_DISTANCE = 28, 20, 16
+_DOWN, _ACROSS = (axis - axis.mean() for axis in np.indices((_PATCH_HEIGHT, _PATCH_WIDTH), np.float32))
+_HEAD_SIZE = 16
+# In pixels, between the outer corners.
+_NARROWEST_EYES = 9
+# Real faces get logits of 15 to 30 from the mesh. A lone mouth, taken for a face, gets up to 4.
+_SURELY_A_FACE = 6.0
+
+# Correlations. One person's face and head average at least this, even in quick movement.
+_SAME_PERSON = 0.78
+# From rest, only a cut or something in the way changes a head more than this.
+_SAME_HEAD = 0.92
+_SAME_LIPS = 0.96
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    """How a face has moved since an observation: in pixels, and in radians about its eyes and nose."""
+
+    shift: complex = 0j
+    roll: float = 0.0
+
+
+class Observation:
+    def __init__(self, picture: Picture, square: Square, anchors: Points) -> None:
+        self.square, self.anchors, self._picture = square, anchors, picture
+        eyes = eye_line(anchors)
+        self.eye_distance = abs(eyes)
+        self._step = eyes / _PATCH_EYE_DISTANCE
+        self._centre = complex(anchors[:MOUTH].mean())
+        self._look = _patch(picture, self._centre, self._step)
+        # Least squares for the shift and roll that explain a small change in the patch (Lucas and Kanade).
+        image = self._look.reshape(_PATCH_HEIGHT, _PATCH_WIDTH)
+        across, down = (cv2.Sobel(image, -1, x, 1 - x, ksize=1, scale=0.5) for x in (1, 0))
+        slopes = np.array([across, down, _ACROSS * down - _DOWN * across], np.float32).reshape(3, -1)
+        self._to_move = -cv2.invert(slopes @ slopes.T)[1] @ slopes
+
+    @classmethod
+    def at(cls, picture: Picture, square: Square, *, new: bool = False) -> "Observation | None":
+        """The face in a square. The mesh is exact only when well aimed, so a poor aim is corrected."""
+        for attempt in range(3):
+            landmarks = find_landmarks(picture, square, _SURELY_A_FACE if new and attempt else 0.0)
+            if landmarks is None or abs(landmarks[263] - landmarks[33]) < _NARROWEST_EYES:
+                return None
+            aimed, square = square, square_round(landmarks)
+            miss = cmath.rect(square.side / aimed.side, square.angle - aimed.angle) - 1
+            well_aimed = abs(miss) < 0.15 and abs(square.centre - aimed.centre) < 0.08 * square.side
+            if well_aimed and (attempt or not new):
+                break
+        return cls(picture, square, anchors_of(cast(Points, landmarks)))
+
+    def anchors_after(self, move: Move) -> Points:
+        return (self.anchors - self._centre) * cmath.rect(1, move.roll) + (self._centre + move.shift)
+
+    def square_after(self, move: Move) -> Square:
+        return Square(self.square.centre + move.shift, self.square.side, self.square.angle + move.roll)
+
+    def locate(self, picture: Picture, guess: Move) -> tuple[Move, float]:
+        """How the face has moved, and its correlation with this observation once that is undone."""
+        shift, roll = guess.shift, guess.roll
+        for _ in range(4):
+            step = self._step * cmath.rect(1, roll)
+            patch = _patch(picture, self._centre + shift, step)
+            across, down, turn = (self._to_move @ (patch - self._look)).tolist()
+            shift, roll = shift + complex(across, down) * step, roll + turn
+            if abs(complex(across, down)) < 0.25 and abs(turn) < 0.03:
+                break
+        return Move(shift, roll), float(patch @ self._look)
+
+    def same_lips(self, picture: Picture, move: Move) -> bool:
+        step = self._step * 2 / 3
+        then = _patch(self._picture, self.anchors[MOUTH], step)
+        now = _patch(picture, self.anchors_after(move)[MOUTH], step * cmath.rect(1, move.roll))
+        return float(then @ now) > _SAME_LIPS
+
+    def resembles(self, other: "Observation", *, from_rest: bool) -> bool:
+        """Whether this is the same face a moment later, and not another after a cut."""
+        face, head = float(self._look @ other._look), float(self._head @ other._head)
+        return (
+            (face + head) / 2 > _SAME_PERSON
+            and (head > _SAME_HEAD or face > _SAME_HEAD or not from_rest)
+            and self.square.same_place(other.square)
+            and 0.75 < self.square.side / other.square.side < 1.33
+        )
+
+    @cached_property
+    def _head(self) -> Floats:
+        return _normalised(
+            self._picture.sample(self.square.region(_HEAD_SIZE), _HEAD_SIZE, _HEAD_SIZE, "rgb")
+        )
+
+
+def _patch(picture: Picture, centre: complex, step: complex) -> Floats:
+    region = similarity(step, complex(_PATCH_WIDTH, _PATCH_HEIGHT) / 2, centre)
+    return _normalised(picture.sample(region, _PATCH_WIDTH, _PATCH_HEIGHT, "grey"))
+
+
+def _normalised(pixels: Pixels) -> Floats:
+    """Flattened, with no mean and unit length, so that a dot product is a correlation."""
+    values = pixels.astype(np.float32).ravel()
+    values -= values.sum() / values.size
+    values /= max(float(values @ values), 1) ** 0.5
+    return values

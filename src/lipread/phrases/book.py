@@ -1,0 +1,163 @@
+"""A phrase book: a zip file of `book.json` and, for each take, its mouth crops as one tall JPEG."""
+
+import unicodedata
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import cv2
+import numpy as np
+from filelock import FileLock
+from pydantic import Field, ValidationError
+
+from lipread.arrays import Floats, Pixels
+from lipread.errors import LipreadError, describe_invalid
+from lipread.face.settings import CropSettings
+from lipread.files import whole_file
+from lipread.phrases.features import describe
+from lipread.settings import Settings
+
+FORMAT_VERSION = 1
+MAX_PHRASES = 500
+MAX_TAKES = 20
+MAX_CHARACTERS = 200
+MAX_TAKE_SECONDS = 8
+
+_INDEX = "book.json"
+_MAX_ENTRY_BYTES = 4 << 20
+_JPEG_QUALITY = 95
+# Matching compares small details, so the crop follows the face in every frame, with no smoothing.
+_CROP = CropSettings(smoothing=0)
+_FRAME_RATE = 15
+
+
+@dataclass(frozen=True)
+class Take:
+    jpeg: bytes = field(repr=False)
+
+    @classmethod
+    def from_crops(cls, crops: Pixels) -> "Take":
+        _, jpeg = cv2.imencode(".jpg", np.concatenate(crops), [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])
+        return cls(jpeg.tobytes())
+
+    def crops(self) -> Pixels:
+        strip = cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_GRAYSCALE) if self.jpeg else None
+        if strip is None or strip.shape[0] % strip.shape[1]:
+            raise LipreadError("a take in the phrase book is damaged")
+        return np.asarray(strip, np.uint8).reshape(-1, strip.shape[1], strip.shape[1])
+
+    @cached_property
+    def features(self) -> Floats:
+        return describe(self.crops())
+
+
+class _Entry(Settings):
+    text: str
+    takes: int = Field(ge=1, le=MAX_TAKES)
+
+
+class _Index(Settings):
+    format_version: int = Field(default=FORMAT_VERSION, le=FORMAT_VERSION)
+    crop: CropSettings
+    frame_rate: int = Field(ge=1, le=120)
+    phrases: list[_Entry] = Field(max_length=MAX_PHRASES)
+
+
+@dataclass
+class PhraseBook:
+    phrases: dict[str, list[Take]] = field(default_factory=dict)
+    crop: CropSettings = _CROP
+    frame_rate: int = _FRAME_RATE
+
+    def add(self, phrase: str, take: Take) -> str:
+        """Returns the phrase as it is stored."""
+        phrase = clean_phrase(phrase)
+        if phrase not in self.phrases and len(self.phrases) >= MAX_PHRASES:
+            raise LipreadError(f"a book holds at most {MAX_PHRASES} phrases")
+        if len(self.phrases.get(phrase, ())) >= MAX_TAKES:
+            raise LipreadError(f"{phrase!r} already has {MAX_TAKES} takes, which is the limit; remove one")
+        self.phrases.setdefault(phrase, []).append(take)
+        return phrase
+
+    def remove(self, phrase: str, take: int | None = None) -> None:
+        """Remove a phrase, or one of its takes, counted from 1. A phrase goes with its last take."""
+        phrase = clean_phrase(phrase)
+        if (takes := self.phrases.get(phrase)) is None:
+            raise LipreadError(f"the book has no phrase {phrase!r}")
+        if take is not None:
+            if not 1 <= take <= len(takes):
+                raise LipreadError(f"{phrase!r} has no take {take}; it has {len(takes)}")
+            del takes[take - 1]
+        if take is None or not takes:
+            del self.phrases[phrase]
+
+    def write(self, path: Path) -> None:
+        entries = [_Entry(text=text, takes=len(takes)) for text, takes in self.phrases.items()]
+        index = _Index(crop=self.crop, frame_rate=self.frame_rate, phrases=entries)
+        # Through a link, it is the book that is replaced and not the link.
+        with whole_file(path.resolve()) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+            archive.writestr(_INDEX, index.model_dump_json(indent=2))
+            for phrase, takes in enumerate(self.phrases.values()):
+                for number, take in enumerate(takes):
+                    archive.writestr(_take_name(phrase, number), take.jpeg)
+
+    @classmethod
+    def read(cls, path: Path) -> "PhraseBook":
+        if not path.is_file():
+            raise LipreadError(f"{path}: no such phrase book; make one with `lipread phrases enroll`")
+        try:
+            with zipfile.ZipFile(path) as archive:
+                return cls._unpack(archive)
+        except PermissionError:
+            raise
+        except (zipfile.BadZipFile, KeyError, EOFError, OSError, RuntimeError, ValueError) as error:
+            raise LipreadError(f"{path}: not a phrase book, or a damaged one") from error
+        except LipreadError as error:
+            raise LipreadError(f"{path}: {error}") from error
+
+    @classmethod
+    def _unpack(cls, archive: zipfile.ZipFile) -> "PhraseBook":
+        if any(entry.file_size > _MAX_ENTRY_BYTES or entry.compress_type for entry in archive.infolist()):
+            raise zipfile.BadZipFile
+        try:
+            index = _Index.model_validate_json(archive.read(_INDEX))
+        except ValidationError as error:
+            if any(each["loc"] == ("format_version",) for each in error.errors()):
+                raise LipreadError("its format is newer than this lipread reads; upgrade lipread") from error
+            raise LipreadError(f"a damaged phrase book ({describe_invalid(error)})") from error
+        book = cls(crop=index.crop, frame_rate=index.frame_rate)
+        for phrase, entry in enumerate(index.phrases):
+            for number in range(entry.takes):
+                book.add(entry.text, Take(archive.read(_take_name(phrase, number))))
+        return book
+
+
+@contextmanager
+def editing(path: Path, *, create: bool = False) -> Iterator[PhraseBook]:
+    """Read a book and write it back, while any other process that would change it waits."""
+    if not create and not path.is_file():
+        PhraseBook.read(path)
+    target = path.resolve()
+    with FileLock(target.with_name(f".{target.name}.lock")):
+        book = PhraseBook.read(path) if path.exists() else PhraseBook()
+        yield book
+        book.write(path)
+
+
+def clean_phrase(text: str) -> str:
+    """Case and punctuation are kept. Accents are composed, since macOS splits them in folder names."""
+    phrase = unicodedata.normalize("NFC", text).strip()
+    if not phrase:
+        raise LipreadError("a phrase cannot be empty")
+    if len(phrase) > MAX_CHARACTERS:
+        raise LipreadError(f"a phrase may have at most {MAX_CHARACTERS} characters")
+    if any(unicodedata.category(char) in {"Cc", "Cs", "Zl", "Zp"} for char in phrase):
+        raise LipreadError(f"{phrase!r}: a phrase is one line of text, without control characters")
+    return phrase
+
+
+def _take_name(phrase: int, take: int) -> str:
+    return f"takes/{phrase + 1}-{take + 1}.jpg"

@@ -1,0 +1,102 @@
+"""The calibration in a model folder: how evidence becomes confidence, and how much of it is enough."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, FiniteFloat
+
+from lipread.errors import ModelError
+from lipread.files import write_text
+from lipread.recognisers.confidence_features import ConfidenceFeatures
+from lipread.settings import Settings
+from lipread.stored import read_versioned
+from lipread.text.transcript import Segment
+
+FORMAT_VERSION = 1
+CALIBRATION_FILE = "calibration.json"
+# Lips move for longer than their words last: by this factor, and by these seconds besides.
+_MOTION_PER_WORDS, _STRAY_MOTION = 1.5, 2.0
+_HOPELESS = 0.02
+
+Streams = Literal["video", "audio", "both"]
+SearchKind = Literal["grammar", "free"]
+
+
+class Logistic(Settings):
+    bias: FiniteFloat = 0.0
+    weights: dict[str, FiniteFloat]
+
+    def log_odds(self, features: Mapping[str, float]) -> float:
+        return self.bias + sum(self.weights.get(name, 0.0) * value for name, value in features.items())
+
+
+class Scale(Settings):
+    """The calibration of one kind of search on one modality."""
+
+    sentence: Logistic
+    # Besides its own evidence, a word is given its sentence's log-odds, as `sentence`.
+    word: Logistic
+    threshold: float = Field(ge=0, le=1)
+    delay: FiniteFloat = 0.0  # seconds by which the model sees words late
+
+    def judge(self, evidence: ConfidenceFeatures) -> tuple[float, list[float]]:
+        """The confidence of a sentence, and of each of its words."""
+        odds = self.sentence.log_odds(evidence.sentence)
+        words = [self.word.log_odds({**word, "sentence": odds}) for word in evidence.words]
+        return sigmoid(odds), [sigmoid(word) for word in words]
+
+
+# Until a model is calibrated, only a hopeless reading is unsure. These also say which evidence a fit may use.
+_WORD = Logistic(weights={"posterior": 1.0, "clarity": 0.0, "sentence": 0.0})
+UNCALIBRATED: dict[SearchKind, Scale] = {
+    "grammar": Scale(
+        sentence=Logistic(
+            bias=4, weights={"gap": -2, "disagreement": -1, "weakest": 0.3, "clarity": 0.5, "pause": -1.5}
+        ),
+        word=_WORD,
+        threshold=0.1,
+    ),
+    "free": Scale(
+        sentence=Logistic(weights={"clarity": 1.0, "weakest": 0.0, "posterior": 0.0}),
+        word=_WORD,
+        threshold=0.1,
+    ),
+}
+
+
+class Calibration(Settings):
+    format_version: int = FORMAT_VERSION
+    source: str = ""  # what it was fitted on
+    scales: dict[Streams, dict[SearchKind, Scale]] = {}
+
+
+def read_calibration(folder: Path) -> Calibration:
+    """It has no scales if the model has not been calibrated."""
+    path = folder / CALIBRATION_FILE
+    return read_versioned(path, Calibration, FORMAT_VERSION, ModelError) if path.is_file() else Calibration()
+
+
+def write_calibration(folder: Path, calibration: Calibration) -> None:
+    write_text(folder / CALIBRATION_FILE, calibration.model_dump_json(indent=2) + "\n")
+
+
+def discount_chance(segments: Sequence[Segment], motion: float, threshold: float) -> list[Segment]:
+    """Lower the odds of sentences that were found among `motion` seconds of mostly unread speech.
+
+    Calibration is of single sentences. Other speech has more chances to resemble one, the longer it lasts,
+    and each hopeless reading beside a sentence was one more.
+    """
+    read = sum(each.end - each.start for each in segments if each.confidence >= threshold)
+    hopeless = sum(each.confidence < _HOPELESS for each in segments)
+    chances = 1 + hopeless + max(motion - _MOTION_PER_WORDS * read - _STRAY_MOTION, 0)
+    return [
+        replace(each, confidence=each.confidence / (chances - (chances - 1) * each.confidence))
+        for each in segments
+    ]
+
+
+def sigmoid(log_odds: float) -> float:
+    return 0.5 + 0.5 * math.tanh(log_odds / 2)

@@ -1,0 +1,60 @@
+"""What a reading shows of its own worth. Calibration turns this into probabilities."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from lipread.arrays import Floats
+from lipread.search.hypothesis import Reading, WordSpan
+from lipread.text.tokens import BLANK
+
+# Seconds either side of a sentence in which speech that it leaves unexplained counts against it.
+REACH = 0.5
+USUAL_PAUSE = 0.2  # seconds between two words of a sentence
+_TINY = 1e-4
+
+
+@dataclass(frozen=True)
+class ConfidenceFeatures:
+    sentence: dict[str, float]
+    words: list[dict[str, float]]
+
+
+def weigh_reading(reading: Reading, log_probs: Floats, frame_rate: int) -> list[ConfidenceFeatures]:
+    """The evidence for each sentence."""
+    # A grammar makes a sentence of anything. What gives that away is how much better the free reading fits.
+    shortfall = np.maximum(log_probs.max(axis=1) - reading.path_log_probs, 0)
+    # A new face mostly leaves the model at a loss. Words in another order make it disagree.
+    disagreement = shortfall * (log_probs.argmax(axis=1) != BLANK)
+    joins = [(left[-1].stop + right[0].start) // 2 for left, right in pairwise(reading.sentences)]
+    reach = round(REACH * frame_rate)
+    evidence = []
+    for sentence, (low, high) in zip(reading.sentences, pairwise([0, *joins, len(shortfall)]), strict=False):
+        near = slice(max(low, sentence[0].start - reach), min(high, sentence[-1].stop + reach))
+        pause = max((right.start - left.stop for left, right in pairwise(sentence)), default=0) / frame_rate
+        found = weigh_words(sentence)
+        found.sentence.update(
+            gap=float(np.log1p(shortfall[near].sum() / len(sentence))),
+            disagreement=float(np.log1p(disagreement[near].sum() / len(sentence))),
+            # Other speech yields stray words, which a grammar strings together across the gaps.
+            pause=float(np.log(max(pause / USUAL_PAUSE, 1))),
+        )
+        evidence.append(found)
+    return evidence
+
+
+def weigh_words(sentence: Sequence[WordSpan]) -> ConfidenceFeatures:
+    clarities = np.array([each.clarity for each in sentence])
+    whole = {
+        "clarity": logit(clarities.mean()),
+        "weakest": float(np.log(clarities.min() + _TINY)),
+        "posterior": logit(np.mean([each.posterior for each in sentence])),
+    }
+    words = [{"posterior": logit(each.posterior), "clarity": logit(each.clarity)} for each in sentence]
+    return ConfidenceFeatures(whole, words)
+
+
+def logit(probability: float | np.floating) -> float:
+    return float(np.log((probability + _TINY) / (1 - probability + _TINY)))

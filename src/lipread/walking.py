@@ -1,0 +1,47 @@
+"""Finding files under a folder."""
+
+import os
+from collections.abc import Container, Iterator
+from pathlib import Path
+
+VIDEO_SUFFIXES = frozenset(
+    [
+        ".3gp",
+        ".avi",
+        ".flv",
+        ".m2ts",
+        ".m4v",
+        ".mkv",
+        ".mov",
+        ".mp4",
+        ".mpeg",
+        ".mpg",
+        ".mts",
+        ".mxf",
+        ".ogv",
+        ".ts",
+        ".webm",
+        ".wmv",
+    ]
+)
+
+
+def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder and its files' names, in order, without hidden files or the litter of macOS archives.
+
+    Links are followed, since corpora are often linked into place, but no folder is visited twice.
+    """
+    visited = set()
+    for folder, folders, names in os.walk(root, followlinks=True):
+        real = os.path.realpath(folder)
+        if real in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "__MACOSX")
+        yield Path(folder), sorted(name for name in names if not name.startswith("."))
+
+
+def find_files(root: Path, suffixes: Container[str]) -> Iterator[Path]:
+    for folder, names in walk(root):
+        yield from (path for name in names if (path := folder / name).suffix.lower() in suffixes)

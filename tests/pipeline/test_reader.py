@@ -1,0 +1,91 @@
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from support.sample import SENTENCE, forgiven, sample_frames, sample_sound
+from support.scripted import scripted_reader
+
+import lipread
+from lipread.media.encode import write_video
+from lipread.pipeline.selection import make_plan
+
+
+@pytest.fixture(scope="module")
+def reader():
+    return lipread.load()
+
+
+@pytest.fixture(scope="module")
+def long_video(tmp_path_factory):
+    """The sample eight times over, at half its size."""
+    path = tmp_path_factory.mktemp("long") / "long.mp4"
+    write_video(path, [*sample_frames()[:, ::2, ::2]] * 8, 25, np.tile(sample_sound(), 8))
+    return path
+
+
+def test_importing_the_package_loads_nothing_heavy():
+    heavy = {"av", "cv2", "onnxruntime", "torch"}
+    code = f"import lipread, sys; lipread.Segment; print({heavy} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_every_public_name_exists_and_no_other():
+    assert all(getattr(lipread, name) for name in lipread.__all__)
+    assert not hasattr(lipread, "Scene")
+
+
+def test_segments_come_before_the_file_is_read_and_in_order(reader, long_video):
+    done = []
+    segments = reader.segments(long_video, progress=lambda seconds, total: done.append(seconds / total))
+    first = next(segments)
+    assert done[-1] < 0.5
+    everything = [first, *segments]
+    assert [forgiven(segment.text) for segment in everything] == [SENTENCE] * 8
+    assert [segment.start for segment in everything] == pytest.approx(0.79 + 3 * np.arange(8), abs=0.16)
+
+
+def test_leaving_early_stops_the_work(reader, long_video):
+    def cancel(seconds, total):
+        if seconds:
+            raise TimeoutError
+
+    before = threading.active_count()
+    with pytest.raises(TimeoutError):
+        reader.transcribe(long_video, progress=cancel)
+    assert threading.active_count() == before
+
+
+def test_threads_that_share_a_reader_get_the_same_answers(reader):
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(reader.transcribe, [lipread.SAMPLE] * 4)) == {reader.transcribe(lipread.SAMPLE)}
+
+
+def test_two_faces_are_read_in_order_of_time_and_can_be_watched(reader, tmp_path):
+    talking = sample_frames()[:, :, 80:400]
+    still = np.repeat(talking[:1], 25, axis=0)
+    frames = np.concatenate([np.concatenate([still, talking]), np.concatenate([talking, still])], axis=2)
+    write_video(tmp_path / "two.mp4", frames, 25)
+    seen = []
+    segments = reader.transcribe(tmp_path / "two.mp4", watch=seen.append).segments
+    assert [(segment.face, forgiven(segment.text)) for segment in segments] == [(1, SENTENCE), (0, SENTENCE)]
+    assert len(seen) == 200
+    assert all(abs(each.x - (0.25 + each.face / 2)) < 0.05 and 0.1 < each.size < 0.3 for each in seen)
+
+
+@pytest.mark.parametrize(
+    ("model", "modality", "picture", "sound", "complaint"),
+    [
+        ({"streams": ("video",)}, "both", True, True, "reads video only"),
+        ({"streams": ("video",)}, "auto", False, True, "no picture"),
+        ({"streams": ("audio",)}, "auto", True, False, "no sound, which scripted needs"),
+        ({"needs_both": True}, "video", True, True, "both streams together"),
+        ({"needs_both": True}, "auto", True, False, "no sound, which scripted needs"),
+        ({}, "lips", True, True, "unknown modality"),
+    ],
+)
+def test_a_stream_that_is_missing_is_named(model, modality, picture, sound, complaint):
+    with pytest.raises(lipread.LipreadError, match=complaint):
+        make_plan(scripted_reader(**model), modality, None, "clip.mp4", picture, sound)

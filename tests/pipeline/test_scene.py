@@ -1,0 +1,200 @@
+import pickle
+from itertools import pairwise
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+from support.scripted import GRAMMAR, RATE, TOKENS, lips, play, script, scripted_reader, voice
+
+from lipread.activity.endpointing import trim_to_speech
+from lipread.face.settings import CropSettings
+from lipread.text.transcript import Segment
+
+A, B = "go red now", "stop blue soon"
+sentences = st.tuples(*map(st.sampled_from, [("go", "stop"), ("red", "blue"), ("now", "soon")])).map(" ".join)
+pauses = st.sampled_from([0, 0, 0, 1, 3, 9, 21, 49, 52, 130])
+either_way = pytest.mark.parametrize("live", [False, True], ids=["file", "live"])
+
+
+@pytest.mark.parametrize(
+    ("live", "model"),
+    [
+        (False, {}),
+        (False, {"grammar": None}),
+        (False, {"grammar": None, "causal": True}),
+        (True, {}),
+        (True, {"causal": True}),
+        (True, {"grammar": None}),
+    ],
+    ids=str,
+)
+@settings(max_examples=5, phases=[Phase.generate])
+@given(speech=st.lists(st.tuples(sentences, pauses), min_size=12, max_size=22), lead=st.integers(5, 260))
+def test_no_word_is_lost_doubled_or_moved_at_a_join(live, model, speech, lead):
+    tokens = script(lead, *(part for pair in speech for part in pair), 5)
+    segments = play(scripted_reader(**model), [lips(tokens)], live=live).segments
+    words = [word for segment in segments for word in segment.words]
+    assert [word.word for word in words] == " ".join(text for text, _ in speech).split()
+    assert all(TOKENS[tokens[int((word.start + word.end) / 2 * RATE)]] == word.word for word in words)
+    assert all(earlier.end <= later.start for earlier, later in pairwise(segments))
+    if model.get("grammar", GRAMMAR):
+        assert [segment.text for segment in segments] == [text for text, _ in speech]
+
+
+@pytest.mark.parametrize("model", [{"grammar": None}, {"grammar": None, "head": "attention"}], ids=str)
+def test_minutes_without_a_pause_are_read_in_bounded_windows(model):
+    reader = scripted_reader(**model)
+    segments = play(reader, [lips(script(9, *[A, B] * 40, 9))]).segments
+    assert " ".join(segment.text for segment in segments) == " ".join([A, B] * 40)
+    assert max(reader.network.calls) < 20 * RATE
+
+
+@either_way
+@pytest.mark.parametrize("pause", [10, 40])
+def test_a_pause_does_not_split_a_sentence_of_the_grammar(live, pause):
+    tokens = script(225, "go red", pause, "now", 20, "stop", pause, "blue soon", 9)
+    assert play(scripted_reader(), [lips(tokens)], live=live).said == [(0, A), (0, B)]
+
+
+def test_accepting_every_guess_does_not_change_where_speech_is_cut():
+    faces = [lips(script(20, "go red", 20, "now", 20, "stop blue", 70))]
+    usual, lenient = (play(scripted_reader(min_confidence=least), faces, live=True) for least in (None, 0))
+    assert usual.said == [(0, A)]
+    assert lenient.said == [(0, segment.text) for segment in usual.segments] != usual.said
+
+
+@pytest.mark.parametrize("frames", [8, 60, 700])
+@pytest.mark.parametrize("grammar", [GRAMMAR, None], ids=["grammar", "free"])
+def test_speech_in_which_the_model_sees_no_word_is_reported_as_unsure(frames, grammar):
+    crops = lips(np.ones(frames, int))
+    crops[:, 0, 0] = lips(script(1))[0, 0, 0]
+    segments = [caption.segment for _, caption in play(scripted_reader(grammar), [crops]).captions]
+    assert segments
+    assert not any(segment.sure for segment in segments)
+
+
+def test_a_causal_model_sees_each_frame_once():
+    reader, tokens = scripted_reader(causal=True), script(9, *[A, 6] * 6, 9)
+    assert len(play(reader, [lips(tokens)], live=True).said) == 6
+    assert sum(reader.network.calls) <= len(tokens)
+
+
+@either_way
+def test_a_still_face_never_reaches_the_network(live):
+    reader = scripted_reader()
+    assert play(reader, [lips(script(300))], live=live).captions == []
+    assert reader.network.calls == []
+
+
+@either_way
+def test_what_is_held_does_not_grow(live):
+    def held(repeats):
+        reader = scripted_reader()
+        scene = play(reader, [lips(script(*[10, A, 16] * repeats))], live=live).scene
+        reader.network.calls.clear()
+        return len(pickle.dumps(scene))
+
+    assert held(40) < 1.25 * held(10)
+
+
+def test_live_partials_grow_and_the_final_comes_soon_after_the_lips_stop():
+    captions = play(scripted_reader(), [lips(script(20, A, 100))], live=True).captions
+    *partials, (when, final) = captions
+    assert [caption.segment.text for _, caption in partials] == ["go", "go red", A]
+    assert not any(caption.final for _, caption in partials)
+    assert (final.final, final.segment.text) == (True, A)
+    assert when - 44 / RATE < 0.4
+
+
+def test_an_abandoned_sentence_ends_its_partial_and_gives_no_text():
+    played = play(scripted_reader(), [lips(script(20, "go", 100))], live=True)
+    (_, first), *_, (when, last) = played.captions
+    assert (first.final, last.final, played.said) == (False, True, [])
+    assert when < 4
+
+
+@either_way
+def test_sound_goes_to_the_face_that_speaks_in_turn(live):
+    left, right = script(10, A, 4 + 24, 20), script(10 + 24, 4, B, 20)
+    played = play(scripted_reader(), [lips(left), lips(right)], voice(left + right), live=live)
+    assert played.said == [(0, A), (1, B)]
+
+
+@pytest.mark.parametrize("heard", [0, 1])
+def test_of_two_faces_that_move_at_once_only_one_gets_the_sound(heard):
+    tokens = [script(20, A, 20), script(20, B, 20)]
+    played = play(scripted_reader(), [lips(each) for each in tokens], voice(tokens[heard]))
+    assert played.said == [(0, A), (1, B)]
+
+
+def test_a_face_is_paired_with_its_own_sound():
+    seen, heard = script(20, "go red soon", 20), script(20, A, 20)
+    assert play(scripted_reader(), [lips(seen)], voice(heard)).said == [(0, A)]
+    assert play(scripted_reader(), [lips(seen)], voice(heard), modality="video").said == [(0, "go red soon")]
+
+
+def test_a_voice_behind_a_still_face_is_credited_to_nobody():
+    face, sound = lips(script(20, A, 90)), voice(script(20, A, 30, B, 36))
+    assert play(scripted_reader(), [face], sound).said == [(0, A), (None, B)]
+    assert play(scripted_reader(), [face], sound, face=0).said == [(0, A)]
+
+
+def test_the_words_of_a_face_that_has_left_are_not_read_again_from_the_sound():
+    tokens = script(215, A, 300)
+    assert play(scripted_reader(), [lips(tokens[:245])], voice(tokens)).said == [(0, A)]
+
+
+def test_sound_that_makes_no_sense_gives_way_to_the_lips():
+    played = play(scripted_reader(), [lips(script(20, A, 20))], voice(script(20, "now go stop", 20)))
+    assert played.said == [(0, A)]
+
+
+def test_sound_that_ends_in_mid_sentence_is_not_used():
+    played = play(scripted_reader(), [lips(script(20, A, 20))], voice(script(20, "stop")))
+    assert played.said == [(0, A)]
+
+
+def test_one_face_can_be_chosen():
+    faces = [lips(script(20, A, 20)), lips(script(20, B, 20))]
+    assert play(scripted_reader(), faces, face=1).said == [(1, B)]
+
+
+def test_a_model_that_needs_both_streams_always_gets_both():
+    left, right = script(10, A, 60), script(50, B, 20)
+    reader = scripted_reader(needs_both=True)
+    run = reader.network.run
+    reader.network.run = lambda video, audio: run(video[:], audio[:])
+    assert play(reader, [lips(left), lips(right)], voice(left)).said == [(0, A), (1, B)]
+
+
+def counting_matcher():
+    def read(video, audio):
+        return [Segment(0, len(video) / RATE, f"{len(video)} frames")]
+
+    return SimpleNamespace(crop=CropSettings(), frame_rate=RATE, read=read)
+
+
+@pytest.mark.parametrize("parts", [["go red", 30, "now", 20], [30, A], [1, "go"]], ids=str)
+def test_a_short_take_is_one_segment_cut_as_at_enrolment(parts):
+    crops = lips(script(*parts))
+    assert play(counting_matcher(), [crops]).said == [(0, f"{len(trim_to_speech(crops, RATE))} frames")]
+
+
+def test_a_take_of_three_frames_is_still_read():
+    assert play(counting_matcher(), [lips(np.array([0, 1, 1]))]).said == [(0, "3 frames")]
+
+
+def test_the_mouth_closing_after_a_live_take_is_not_another_take():
+    crops = lips(np.concatenate([script(30, A, 12), [1, 1, 1], script(40)]))
+    assert len(play(counting_matcher(), [crops], live=True).captions) == 1
+
+
+@either_way
+def test_takes_in_a_long_video_are_read_one_by_one(live):
+    played = play(counting_matcher(), [lips(script(30, *[A, 30] * 6))], live=live)
+    assert len(played.said) == 6
+    assert all(abs(segment.start - (30 + 54 * n) / RATE) < 0.5 for n, segment in enumerate(played.segments))
+    if live:
+        assert all(f"{len(each.crops)} frames" == each.segment.text for _, each in played.captions)
