@@ -152,14 +152,12 @@ def plain_step(folder, seconds):
 
 
 def reading(folder, seconds, lm):
-    from lipread.loading import load_clip_reader
+    from lipread.loading import load_model
     from lipread.runtime.attention_decoder import OnnxDecoder
 
     attend = OnnxDecoder.attend
     OnnxDecoder.attend = lambda self, features: Paced(attend(self, features), self.end_token)
-    reader = load_clip_reader(
-        Path(folder, "older_video"), threads=THREADS, lm=Path(folder, "lm") if lm else None
-    )
+    reader = load_model(Path(folder, "older_video"), threads=THREADS, lm=Path(folder, "lm") if lm else None)
     video = crops(seconds)
     reader.read(video[:25], None)
 

@@ -14,11 +14,12 @@ import numpy as np
 
 import lipread
 from benchmarks.harness import Bench
-from lipread.arrays import Floats, Pixels
+from lipread.arrays import Floats
 from lipread.phrases.book import PhraseBook, Take
 from lipread.phrases.enrolment import read_take
 from lipread.phrases.features import describe
-from lipread.phrases.recogniser import PhraseMatcher
+from lipread.phrases.recogniser import PhraseRecogniser, spec_of
+from lipread.recognisers.protocol import State, Utterance
 from lipread.text.transcript import Segment
 
 TRIALS = 30
@@ -37,24 +38,22 @@ class Recording:
     # What `transcribe` hands to a matcher. Anything but one stretch is an error.
     stretches: list[Floats]
 
-    def read(self, matcher: PhraseMatcher) -> Segment:
+    def read(self, matcher: PhraseRecogniser) -> Segment:
         return matcher.match(self.stretches[0]) if len(self.stretches) == 1 else Segment(0, 0, "", sure=False)
 
 
 class Recorder:
-    crop, frame_rate = PhraseBook().crop, PhraseBook().frame_rate
-
     def __init__(self) -> None:
-        self.stretches: list[Floats] = []
+        self.spec, self.stretches = spec_of(PhraseBook()), []
 
-    def read(self, video: Pixels, audio: None) -> list[Segment]:
-        self.stretches.append(describe(video))
+    def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
+        self.stretches.append(describe(utterance.inputs(utterance.frames)[0]))
         return []
 
 
 def record(reader: lipread.Reader, path: Path) -> Recording:
     recorder = Recorder()
-    reader.with_matcher(recorder).transcribe(path)
+    reader.with_recogniser(recorder).transcribe(path)
     return Recording(path.parent.name, read_take(path, PhraseBook()), recorder.stretches)
 
 
@@ -65,7 +64,7 @@ def trial(
     chosen = [list(random.choice(texts[at], takes, replace=False)) for at in random.permutation(len(texts))]
     for enrolled in (chosen, chosen[: len(chosen) // 2]):
         book = PhraseBook({group[0].text: [each.take for each in group] for group in enrolled})
-        matcher, used = PhraseMatcher(book), {each for group in enrolled for each in group}
+        matcher, used = PhraseRecogniser(book), {each for group in enrolled for each in group}
         for each in (each for group in texts for each in group if each not in used):
             found = each.read(matcher)
             if enrolled is chosen:

@@ -11,15 +11,16 @@ TAKES = 5
 def match(paths: list[str], phrases: int) -> Callable[[], str]:
     from lipread.phrases.book import PhraseBook
     from lipread.phrases.enrolment import read_take
-    from lipread.phrases.recogniser import PhraseMatcher
+    from lipread.phrases.features import describe
+    from lipread.phrases.recogniser import PhraseRecogniser
 
     book = PhraseBook()
     query, *takes = (read_take(Path(path), book) for path in paths)
     # The time depends on the number and length of the takes, so a few real ones are used many times.
     for number in range(phrases * TAKES):
         book.add(str(number // TAKES), takes[number % len(takes)])
-    matcher, crops = PhraseMatcher(book), query.crops()
-    return lambda: f"{len(matcher.read(crops)[0].candidates)} candidates for {len(crops)} frames"
+    matcher, crops = PhraseRecogniser(book), query.crops()
+    return lambda: f"{len(matcher.match(describe(crops)).candidates)} candidates for {len(crops)} frames"
 
 
 def track(path: str) -> Callable[[], object]:

@@ -15,7 +15,8 @@ BUNDLED = Path(lipread.__file__).parent / "bundled" / "grid"
 
 def test_a_wheel_from_the_sdist_needs_no_network_and_runs_the_demo_without_pytorch(tmp_path, monkeypatch):
     # Any attempt to fetch the face networks again would fail on this.
-    monkeypatch.setenv(hatch_build.OFFLINE_SETTING, str(tmp_path / "absent.whl"))
+    for each in hatch_build.WHEELS:
+        monkeypatch.setenv(each.offline_setting, str(tmp_path / "absent.whl"))
     subprocess.run([sys.executable, "-m", "build", "--no-isolation", "-o", tmp_path, ROOT], check=True)
     with tarfile.open(next(tmp_path.glob("*.tar.gz"))) as sdist:
         assert sum(name.endswith(".tflite") for name in sdist.getnames()) == 3
@@ -31,11 +32,12 @@ def test_a_wheel_from_the_sdist_needs_no_network_and_runs_the_demo_without_pytor
     assert "set green with m four please" in done.stdout
 
 
-def test_a_failed_build_names_the_offline_setting(tmp_path, monkeypatch):
+@pytest.mark.parametrize("wheel", hatch_build.WHEELS, ids=lambda wheel: wheel.requirement)
+def test_a_failed_build_names_the_offline_setting(wheel, tmp_path, monkeypatch):
     (tmp_path / "other.whl").write_bytes(b"not the wheel")
-    monkeypatch.setenv(hatch_build.OFFLINE_SETTING, str(tmp_path / "other.whl"))
-    with pytest.raises(RuntimeError, match=hatch_build.OFFLINE_SETTING):
-        hatch_build.install_face_networks(tmp_path / "weights")
+    monkeypatch.setenv(wheel.offline_setting, str(tmp_path / "other.whl"))
+    with pytest.raises(RuntimeError, match=wheel.offline_setting):
+        hatch_build.unpack(wheel, tmp_path / "weights")
     assert not (tmp_path / "weights").exists()
 
 

@@ -3,7 +3,6 @@
 import difflib
 import os
 import re
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,8 +13,9 @@ from lipread.releases import install, releases_of
 if TYPE_CHECKING:
     from typing import TypedDict, Unpack
 
+    from lipread.pipeline.options import PipelineOptions
     from lipread.pipeline.reader import Reader
-    from lipread.recognisers.model import ClipReader
+    from lipread.recognisers.model import ModelRecogniser
     from lipread.runtime.folder import ModelInfo
     from lipread.runtime.network import Network
     from lipread.search.language_model import LanguageModel
@@ -33,7 +33,8 @@ if TYPE_CHECKING:
 
 Source = str | os.PathLike[str]
 
-DEFAULT_MODEL = "grid"
+LIPS_MODEL = "grid"
+DEFAULT_MODEL = LIPS_MODEL
 BUNDLED = Path(__file__).with_name("bundled")
 # `owner/name` alone could be a mistyped path, and a mistake must never reach the network.
 HUB_PREFIX = "hf:"
@@ -44,22 +45,26 @@ def load(
     *,
     device: str = "cpu",
     threads: int | None = None,
+    pipeline: "PipelineOptions | None" = None,
     **options: "Unpack[Options]",
 ) -> "Reader":
     """Load a model by name, from a folder, or from the Hugging Face Hub as `hf:owner/repository`."""
     from lipread.pipeline.reader import Reader
 
-    return Reader(load_clip_reader(name, device=device, threads=threads, **options), threads=threads)
+    recogniser = load_model(name, device=device, threads=threads, **options)
+    return Reader(recogniser, min_confidence=options.get("min_confidence"), options=pipeline, threads=threads)
 
 
-def load_clip_reader(
-    name: Source = DEFAULT_MODEL,
+def load_model(
+    name: Source = LIPS_MODEL,
     *,
     device: str = "cpu",
     threads: int | None = None,
     **options: "Unpack[Options]",
-) -> "ClipReader":
-    from lipread.recognisers.model import ClipReader, ReadOptions
+) -> "ModelRecogniser":
+    """The recogniser of a model folder."""
+    from lipread.recognisers.options import ReadOptions
+    from lipread.recognisers.registry import BY_HEAD
 
     chosen = ReadOptions(**options)
     if chosen.lm is not None:
@@ -70,17 +75,11 @@ def load_clip_reader(
         if chosen.lm is None or info.head == "classes"
         else _load_language_model(chosen.lm, info, threads)
     )
-    search = None
-    if info.head == "attention":
-        from lipread.runtime.attention_decoder import OnnxDecoder
-
-        decoder = OnnxDecoder(folder, info.end_token, threads)
-        search = partial(decoder.search, settings=chosen.over(info.search), lm=lm)
-    return ClipReader(info, network, chosen, folder=folder, language_model=lm, token_search=search)
+    return BY_HEAD[info.head](info, network, chosen, folder=folder, language_model=lm, threads=threads)
 
 
 def load_network(
-    name: Source = DEFAULT_MODEL, device: str = "cpu", threads: int | None = None
+    name: Source = LIPS_MODEL, device: str = "cpu", threads: int | None = None
 ) -> tuple[Path, "ModelInfo", "Network"]:
     """The CPU runs the model's ONNX export. Any other device runs the PyTorch module."""
     from lipread.runtime.folder import read_info

@@ -195,7 +195,7 @@ def test_without_the_grammar_half_a_sentence_can_be_read(cli, tmp_path):
 
 
 def test_phrases_answer_with_the_phrase_as_enrolled(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(live_source, "LONGEST_BACKLOG", 60)
+    monkeypatch.setattr(live_source, "MAX_BACKLOG_S", 60)
     copy_sample(tmp_path / "takes/Grün, bitte/1.mp4")
     (tmp_path / "takes/Nein").mkdir()
     write_video(tmp_path / "takes/Nein/1.mp4", sample_frames()[::-1], 25)

@@ -9,7 +9,7 @@ from lipread import drawing
 from lipread.evaluation.altered import spoil
 from lipread.evaluation.fitting import fit_logistic
 from lipread.evaluation.samples import Sample
-from lipread.loading import load_clip_reader
+from lipread.loading import load_model
 from lipread.recognisers.confidence import CALIBRATION_FILE, Logistic
 
 
@@ -19,7 +19,7 @@ def test_a_calibrated_model_keeps_sentences_and_doubts_other_orders(cli, model, 
         clips = [(replace(clip, words=()), data.video(clip), data.audio(clip)) for clip in data.split("val")]
         data = write_prepared(tmp_path / "untimed", clips)
     assert cli("calibrate", model, "--data", data.path, "--split", "val", "--threads", 1).status == 0
-    reader, rng = load_clip_reader(model, threads=1), np.random.default_rng(5)
+    reader, rng = load_model(model, threads=1), np.random.default_rng(5)
     for said, sure in (("two red cups now", True), ("now cups red two", False), ("two red", False)):
         sample = Sample(*bar_model.perform(said.split(), rng)[1:])
         for modality in ("video", "audio", "both"):
@@ -50,7 +50,7 @@ def test_a_model_that_reads_nothing_right_is_left_uncalibrated(cli, model, data,
 
 
 def test_spoilt_copies_say_what_their_text_says_in_both_streams(trained, data):
-    reader, clip = load_clip_reader(trained, threads=1, use_grammar=False), data.split("val")[0]
+    reader, clip = load_model(trained, threads=1, use_grammar=False), data.split("val")[0]
     sample = Sample(data.video(clip), data.audio(clip))
     _, reordered, short = spoil(sample, clip.words, 25, np.random.default_rng(0))
     assert reordered.text != clip.text

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from torch.nn import functional
 
 from lipread.errors import ModelError
-from lipread.loading import load_clip_reader
+from lipread.loading import load_model
 from lipread.models.architecture import Architecture
 from lipread.models.attention_head import AttentionSettings
 from lipread.models.export import write_model_folder
@@ -134,12 +134,12 @@ def test_a_trained_attention_model_is_read_through_its_decoder(tmp_path):
     model.head.output.weight.data.zero_()
     model.head.output.bias.data = torch.tensor([0, 0.1, 0.1, 0.1, 0.1])
     write_model_folder(model, reader_of(LETTERS), tmp_path / "speech")
-    reader = load_clip_reader(tmp_path / "speech", beam_size=3)
+    reader = load_model(tmp_path / "speech", beam_size=3)
     assert [reader.read(None, tone.numpy())[0].text for tone in tones] == ["abc", "ca"]
 
     model.head.output.bias.data[0] = 1
     write_model_folder(model, reader_of(LETTERS), tmp_path / "silence")
-    assert load_clip_reader(tmp_path / "silence").read(None, tones[0].numpy()) == []
+    assert load_model(tmp_path / "silence").read(None, tones[0].numpy()) == []
 
 
 class Bigram:

@@ -17,7 +17,7 @@ from support.checkpoints import write_release
 from lipread import releases
 from lipread.downloads import Download, fetch
 from lipread.errors import LipreadError, ModelError
-from lipread.loading import find_model, load, load_clip_reader, load_network
+from lipread.loading import find_model, load, load_model, load_network
 from lipread.models.importers import convert
 
 COMMIT = "c0ffee" * 6 + "abcd"
@@ -125,7 +125,7 @@ def test_a_release_is_announced_downloaded_converted_and_cached(server, cli, tmp
     monkeypatch.setattr(
         releases.logger, "info", lambda text, *rest: told.append((text % rest, len(server.requests)))
     )
-    assert load_clip_reader("auto-avsr").info.name == "auto-avsr"
+    assert load_model("auto-avsr").info.name == "auto-avsr"
     notice, requests_before = told[0]
     assert requests_before == 0
     assert all(words in notice for words in (" MB", "third party", "non-commercial"))
@@ -137,10 +137,10 @@ def test_a_release_is_announced_downloaded_converted_and_cached(server, cli, tmp
     assert "--lm auto-avsr not cached" in listing
     assert all(words in listing for words in ("not yet on the released files", "authors'", "not calibrated"))
 
-    load_clip_reader("auto-avsr", lm="auto-avsr")
+    load_model("auto-avsr", lm="auto-avsr")
     assert len(server.requests) == 5
     monkeypatch.setitem(sys.modules, convert.__name__, None)
-    load_clip_reader("auto-avsr", lm="auto-avsr")
+    load_model("auto-avsr", lm="auto-avsr")
     assert len(server.requests) == 5
 
 
@@ -231,12 +231,12 @@ def test_our_folders_load_from_a_repository(server, files, tmp_path, monkeypatch
     convert.import_checkpoint(files / "model.pth", tmp_path / "ours", tokens=files / "tokens.txt")
     server.files = {path.name: path.read_bytes() for path in (tmp_path / "ours").iterdir()}
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "fresh"))
-    assert load("hf:us/model").info.name == "ours"
+    assert load("hf:us/model").recogniser.spec.name == "ours"
     assert not any(path.endswith(".safetensors") for path, _ in server.requests)
     assert (find_model("hf:us/model@v1") / "model.safetensors").is_file()
 
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    assert load("hf:us/model").info.name == "ours"
+    assert load("hf:us/model").recogniser.spec.name == "ours"
     with pytest.raises(ModelError, match="cannot be reached"):
         load("hf:us/other")
 

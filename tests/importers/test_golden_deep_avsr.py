@@ -11,7 +11,7 @@ from lipread.models.importers.convert import import_checkpoint
 from lipread.models.layers.padding import centre_in_silence
 from lipread.models.storage import load_module
 from lipread.models.torch_network import ModuleNetwork
-from lipread.recognisers.model import ClipReader
+from lipread.recognisers.ctc import CtcRecogniser
 from lipread.recognisers.options import ReadOptions
 from lipread.runtime.neural_lm import load_language_model, open_language_model
 from lipread.runtime.onnx_network import OnnxNetwork
@@ -174,7 +174,7 @@ def test_a_reader_counts_the_end_symbol_as_blank(golden, ao, lm, with_lm):
 
     options = ReadOptions(lm=lm if with_lm else None)
     language_model = load_language_model(lm, ao.info) if with_lm else None
-    reader = ClipReader(ao.info, ModuleNetwork(*ao), options, language_model=language_model)
+    reader = CtcRecogniser(ao.info, ModuleNetwork(*ao), options, language_model=language_model)
     ids = golden.arrays["decode.beam_lm.ids"][0] if with_lm else golden.arrays["decode.greedy"]
     [segment] = reader.decode(golden.arrays["decode.log_probs"], "audio")
     assert segment.text == Tokenizer("characters", ao.info.tokens).decode(ids[ids >= 0])

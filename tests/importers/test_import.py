@@ -10,7 +10,7 @@ from support.checkpoints import OUTPUTS, PIECES, SETTINGS, auto_avsr, write_rele
 
 from lipread import drawing
 from lipread.errors import ModelError
-from lipread.loading import load_clip_reader
+from lipread.loading import load_model
 from lipread.models.importers.checkpoint import read_checkpoint
 from lipread.models.importers.convert import convert
 from lipread.models.importers.family import Source
@@ -84,7 +84,7 @@ def test_an_audio_model_reads_sound(cli, files, tmp_path):
     assert (
         cli("import", files / "model.pth", "--tokens", files / "tokens.txt", "-o", tmp_path / "m").status == 0
     )
-    reader = load_clip_reader(tmp_path / "m", beam_size=6)
+    reader = load_model(tmp_path / "m", beam_size=6)
     assert reader.info.streams == ("audio",)
     assert "bin" in reader.read(None, np.sin(np.arange(6400, dtype=np.float32)))[0].text
 

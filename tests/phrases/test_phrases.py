@@ -15,7 +15,8 @@ from lipread.errors import LipreadError
 from lipread.media.encode import write_video
 from lipread.phrases.book import MAX_TAKES, PhraseBook, Take, editing
 from lipread.phrases.enrolment import read_take
-from lipread.phrases.recogniser import PhraseMatcher
+from lipread.phrases.features import describe
+from lipread.phrases.recogniser import PhraseRecogniser
 from lipread.phrases.templates import warp
 
 # Each phrase, and what the drawn face mouths for it.
@@ -85,10 +86,10 @@ def test_enrolled_phrases_are_read_from_new_takes_and_others_are_not(cli, video,
 
 
 def test_light_and_stillness_round_a_take_change_little(enrolled):
-    matcher = PhraseMatcher(enrolled)
+    matcher = PhraseRecogniser(enrolled)
     for phrase, (take,) in enrolled.phrases.items():
         crops = np.pad(take.crops(), ((25, 10), (0, 0), (0, 0)), "edge")
-        (found,) = matcher.read((crops * np.linspace(0.3, 0.8, 96)).astype(np.uint8))
+        found = matcher.match(describe((crops * np.linspace(0.3, 0.8, 96)).astype(np.uint8)))
         assert (found.text, found.sure) == (phrase, True)
 
 
@@ -96,7 +97,7 @@ def test_light_and_stillness_round_a_take_change_little(enrolled):
 def test_a_still_or_blank_picture_is_no_phrase(enrolled, frames):
     still = enrolled.phrases["Un café"][0].crops()[[0] * frames]
     for book in (enrolled, PhraseBook({"only": enrolled.phrases["Un café"]})):
-        assert not any(PhraseMatcher(book).read(crops)[0].sure for crops in (still, still * 0))
+        assert not any(PhraseRecogniser(book).match(describe(crops)).sure for crops in (still, still * 0))
 
 
 def test_phrases_that_look_alike_get_a_warning(cli, book, video):

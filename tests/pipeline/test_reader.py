@@ -10,7 +10,7 @@ from support.scripted import scripted_reader
 
 import lipread
 from lipread.media.encode import write_video
-from lipread.pipeline.selection import make_plan
+from lipread.pipeline.selection import select_streams
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def test_importing_the_package_loads_nothing_heavy():
 
 def test_every_public_name_exists_and_no_other():
     assert all(getattr(lipread, name) for name in lipread.__all__)
-    assert not hasattr(lipread, "Scene")
+    assert not hasattr(lipread, "Transcriber")
 
 
 def test_segments_come_before_the_file_is_read_and_in_order(reader, long_video):
@@ -88,4 +88,4 @@ def test_two_faces_are_read_in_order_of_time_and_can_be_watched(reader, tmp_path
 )
 def test_a_stream_that_is_missing_is_named(model, modality, picture, sound, complaint):
     with pytest.raises(lipread.LipreadError, match=complaint):
-        make_plan(scripted_reader(**model), modality, None, "clip.mp4", picture, sound)
+        select_streams(scripted_reader(**model), modality, None, "clip.mp4", picture=picture, sound=sound)

@@ -7,7 +7,7 @@ from support.sample import SENTENCE, forgiven, sample_frames, sample_sound
 
 import lipread
 from lipread.pipeline import live_source
-from lipread.pipeline.live_source import LONGEST_BACKLOG, Moment, keep_up
+from lipread.pipeline.live_source import MAX_BACKLOG_S, Moment, keep_up
 from lipread.recognisers.windows import CachedState
 
 SPEECH = (0.79, 2.31)
@@ -119,7 +119,7 @@ def test_a_caller_that_falls_behind_skips_ahead():
     moments = keep_up(minute(), "camera")
     next(moments)
     all_sent.wait()
-    assert all(moment.time >= 59.9 - LONGEST_BACKLOG for moment in moments)
+    assert all(moment.time >= 59.9 - MAX_BACKLOG_S for moment in moments)
 
 
 def test_a_camera_that_goes_dead_gets_a_message():
@@ -130,7 +130,7 @@ def test_a_camera_that_goes_dead_gets_a_message():
         yield from ()
 
     with pytest.raises(lipread.LipreadError, match="camera 0: no picture has come"):
-        next(keep_up(dead(), "camera 0", longest_wait=0.05))
+        next(keep_up(dead(), "camera 0", max_wait_s=0.05))
     unplugged.set()
 
 
@@ -144,7 +144,7 @@ def test_the_command_names_a_missing_camera_or_file(cli):
 
 def test_the_command_plays_a_file(cli, monkeypatch):
     # A busy test machine must not skip the sentence.
-    monkeypatch.setattr(live_source, "LONGEST_BACKLOG", 60)
+    monkeypatch.setattr(live_source, "MAX_BACKLOG_S", 60)
     *partials, final = map(json.loads, cli("live", lipread.SAMPLE, "-f", "json").out.splitlines())
     assert (final["final"], forgiven(final["text"])) == (True, SENTENCE)
     assert {line["final"] for line in partials} == {False}

@@ -4,14 +4,16 @@ They test how speech is cut, joined and credited, apart from how well any model 
 """
 
 from dataclasses import dataclass
+from unittest.mock import patch
 
 import numpy as np
 
 from lipread.face.mouths import Mouth, MouthFrame
 from lipread.face.settings import CropSettings
-from lipread.pipeline.selection import make_plan
-from lipread.pipeline.transcriber import Scene
-from lipread.recognisers.model import ClipReader, ReadOptions
+from lipread.pipeline.options import PipelineOptions
+from lipread.pipeline.selection import select_streams
+from lipread.pipeline.transcriber import Transcriber
+from lipread.recognisers.ctc import CtcRecogniser
 from lipread.runtime.folder import ModelInfo
 from lipread.runtime.network import Outputs
 
@@ -47,6 +49,13 @@ def voice(tokens):
     return (0.3 * np.sin(2 * np.pi * cycles * np.arange(SAMPLES) / SAMPLES)).astype(np.float32)
 
 
+class ToneDetector:
+    """Takes any sound for a voice."""
+
+    def probabilities(self, frames):
+        return np.array([np.abs(frame).max() > 0.01 for frame in frames], np.float32)
+
+
 class ScriptedNetwork:
     """Given both streams it believes the sound, so that pairing the wrong one shows."""
 
@@ -75,7 +84,7 @@ class ScriptedNetwork:
         return Outputs(log_probs, log_probs)
 
 
-def scripted_reader(grammar=GRAMMAR, streams=("video", "audio"), min_confidence=None, **fields):
+def scripted_reader(grammar=GRAMMAR, streams=("video", "audio"), **fields):
     fields = {"head": "ctc", **fields}
     crop = CropSettings(width=32, height=32)
     info = ModelInfo(
@@ -88,14 +97,14 @@ def scripted_reader(grammar=GRAMMAR, streams=("video", "audio"), min_confidence=
         crop=crop,
         **fields,
     )
-    return ClipReader(info, ScriptedNetwork(info.causal), ReadOptions(min_confidence=min_confidence))
+    return CtcRecogniser(info, ScriptedNetwork(info.causal))
 
 
 @dataclass
 class Played:
     # Each caption, with the seconds of input that had been pushed when it came.
     captions: list
-    scene: Scene
+    transcriber: Transcriber
 
     @property
     def segments(self):
@@ -107,14 +116,18 @@ class Played:
         return [(segment.face, segment.text) for segment in self.segments if segment.sure]
 
 
-def play(reads, faces, sound=None, *, live=False, modality="auto", face=None):
+def play(recogniser, faces, sound=None, *, live=False, modality="auto", face=None, min_confidence=None):
     """`faces` holds each face's crops, which may end early. `sound` has one row of samples a frame."""
-    scene = Scene(make_plan(reads, modality, face, "script", bool(faces), sound is not None), live=live)
+    selection = select_streams(
+        recogniser, modality, face, "script", picture=bool(faces), sound=sound is not None
+    )
+    with patch("lipread.pipeline.transcriber.VoiceDetector", ToneDetector):
+        transcriber = Transcriber(selection, PipelineOptions(), min_confidence, live=live)
     length = max(map(len, [*faces, () if sound is None else sound]))
     captions = []
     for index in range(length):
         mouths = {n: Mouth(crops[index], 0, 0, 0, 0) for n, crops in enumerate(faces) if index < len(crops)}
         samples = sound[index] if sound is not None and index < len(sound) else None
         frame = MouthFrame(index, mouths, samples, (1, 1))
-        captions += [((index + 1) / RATE, each) for each in scene.push(frame)]
-    return Played(captions + [(length / RATE, each) for each in scene.finish()], scene)
+        captions += [((index + 1) / RATE, each) for each in transcriber.push(frame)]
+    return Played(captions + [(length / RATE, each) for each in transcriber.finish()], transcriber)

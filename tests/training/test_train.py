@@ -10,7 +10,7 @@ from support.toy_speech import HEARING, say, write_sentences, write_words
 from lipread.corpora.prepared import Clip
 from lipread.errors import LipreadError
 from lipread.face.settings import CropSettings
-from lipread.loading import load_clip_reader
+from lipread.loading import load_model
 from lipread.runtime.folder import read_info
 from lipread.runtime.neural_lm import open_language_model, read_language_info
 from lipread.training.exporting import export_run
@@ -21,7 +21,7 @@ def history(run):
 
 
 def read(model, data, sound=False, **options):
-    reader, clips = load_clip_reader(model, min_confidence=0, **options), data.split("val")
+    reader, clips = load_model(model, min_confidence=0, **options), data.split("val")
     streams = [(None, data.audio(clip)) if sound else (data.video(clip), None) for clip in clips]
     readings = [" ".join(segment.text for segment in reader.read(*each)) for each in streams]
     return readings, [clip.text for clip in clips]

@@ -1,109 +1,128 @@
-"""Where speech begins and ends, and where a stretch that is still going on may be cut."""
+"""Endpointing: where utterances begin and end, and where one that goes on may be cut."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from lipread.activity.lip_motion import Flags, is_moving, lip_motion
-from lipread.arrays import Pixels
-from lipread.text.transcript import Segment, Word
-
-# Everything here is in seconds.
-# What a network sees on each side of the frames whose output is kept.
-CONTEXT = 1.2
-# Live, lips that have been still this long have finished, if the reading agrees.
-REST = 0.28
-# A file no longer than this is one take, however its lips pause.
-SHORT_TAKE = 4.0
-_TAKE_MARGIN = 0.3
-# A word that is held can outlast its first reading by this much.
-_WORD_TAIL = 0.16
+from lipread.activity.frames import Flags, find_runs, moving_sum, widen
+from lipread.activity.lip_motion import is_moving, lip_motion
+from lipread.arrays import Floats, Pixels
+from lipread.text.transcript import Segment
 
 
 @dataclass(frozen=True)
-class Rhythm:
-    """How one kind of model wants speech to be cut."""
+class EndpointingOptions:
+    """How a recogniser wants speech to be cut. For a face, silence means still lips."""
 
-    # Stillness that ends a stretch of speech, and the stillness that is kept on each side of it.
-    pause: float
-    margin: float
-    # A stretch is cut by force once this much of it is unsettled.
-    longest: float
-    # Whether a sure reading is known to be complete, so that an unsure one is worth waiting for.
-    closed: bool
+    # The silence that ends an utterance, and how much of it is read on each side.
+    min_silence_s: float
+    padding_s: float
+    # A longer utterance is cut. An `incremental` one is cut once this much of it is not yet final.
+    max_duration_s: float
+    # Words become final while the utterance goes on, once `context_s` of it follows them.
+    incremental: bool = False
+    context_s: float = 1.2
+    # A word can outlast the time that an incremental reading gave it by this much.
+    word_tail_s: float = 0.16
+    # A sure reading is known to be complete, so it is final sooner, and an unsure one is worth waiting for.
+    sure_is_complete: bool = False
+    # Live, the silence after which a complete reading is final. None always waits for `min_silence_s`.
+    early_silence_s: float | None = None
+    # Live, the time without a word that makes a sure, complete and incremental reading final.
+    early_final_s: float = 0.16
+    # Live, whether the words so far are shown.
+    partial_results: bool = True
+    # In a file, utterances are read together while they fit in `max_duration_s`, as each call costs the same.
+    pack_utterances: bool = False
+    # A file no longer than this is one utterance, however it pauses.
+    single_utterance_s: float = 0.0
+    # Less activity than this, just after an utterance, is the mouth closing and is not read.
+    min_trailing_s: float = 0.0
 
 
-SENTENCES = Rhythm(pause=2.0, margin=0.8, longest=15.0, closed=True)
-FREE_SPEECH = Rhythm(pause=0.8, margin=0.4, longest=8.0, closed=False)
-TAKES = Rhythm(pause=0.6, margin=_TAKE_MARGIN, longest=8.0, closed=True)
+# For a classifier or a phrase book, which gives one answer for each utterance.
+ISOLATED_PHRASES = EndpointingOptions(
+    min_silence_s=0.6,
+    padding_s=0.3,
+    max_duration_s=8.6,
+    sure_is_complete=True,
+    early_silence_s=0.28,
+    partial_results=False,
+    single_utterance_s=4.0,
+    min_trailing_s=0.3,
+)
 
 
-def find_stretches(active: Flags, pause: int, first: int = 0) -> list[range]:
-    """The frames from each onset to the last activity before a pause. `active[0]` is frame `first`."""
-    frames = np.flatnonzero(active) + first
-    groups = np.split(frames, np.flatnonzero(np.diff(frames) > pause) + 1)
-    return [range(group[0], group[-1] + 1) for group in groups if len(group)]
+def find_utterances(
+    active: Flags, strength: Floats, first: int, frame_rate: int, options: EndpointingOptions, *, live: bool
+) -> list[range]:
+    """The frames from each onset to the last activity before a silence. Both arrays start at frame `first`.
+
+    `strength` is the voice's probability or the lips' motion. An overlong utterance is cut where it is least.
+    """
+    silence_s = options.max_duration_s if options.pack_utterances and not live else options.min_silence_s
+    runs = find_runs(active, round(silence_s * frame_rate))
+    if not options.incremental:
+        limit = round((options.max_duration_s - 2 * options.padding_s) * frame_rate)
+        runs = [part for run in runs for part in _split(run, active, strength, limit, frame_rate)]
+    return [range(run.start + first, run.stop + first) for run in runs]
 
 
-def widen(frames: range, by: int, within: range) -> range:
-    return range(max(frames.start - by, within.start), min(frames.stop + by, within.stop))
+def _split(run: range, active: Flags, strength: Floats, limit: int, frame_rate: int) -> Iterator[range]:
+    while len(run) > limit:
+        # Smoothing twice ranks a long pause above a short one, and finds its middle.
+        busy = moving_sum(moving_sum(np.where(active, strength, 0), frame_rate // 8), frame_rate // 8)
+        cut = run.start + limit - int(busy[run.start + limit : run.start + limit * 3 // 5 : -1].argmin())
+        yield range(run.start, int(np.flatnonzero(active[:cut])[-1]) + 1)
+        run = range(cut + int(active[cut:].argmax()), run.stop)
+    yield run
 
 
 def trim_to_speech(crops: Pixels, frame_rate: int) -> Pixels:
-    """One take, cut as a reader cuts it. If the lips never move, it is left whole."""
-    for stretch in find_stretches(is_moving(lip_motion(crops), frame_rate), pause=len(crops)):
-        take = widen(stretch, round(_TAKE_MARGIN * frame_rate), range(len(crops)))
+    """One isolated phrase, cut as the pipeline cuts it. If the lips never move, it is left whole."""
+    for run in find_runs(is_moving(lip_motion(crops), frame_rate), max_gap=len(crops)):
+        take = widen(run, round(ISOLATED_PHRASES.padding_s * frame_rate), range(len(crops)))
         return crops[take.start : take.stop]
     return crops
 
 
-def settle(
-    segments: list[Segment], start: float, now: float, rhythm: Rhythm, wait: float
+def final_segments(
+    segments: list[Segment], start_s: float, now_s: float, options: EndpointingOptions, *, live: bool
 ) -> tuple[list[Segment], float]:
-    """Of a reading that runs from `start` and goes on at `now`, what is final and where the rest begins.
-
-    A sure sentence is final `wait` seconds after its last word.
-    """
+    """Of an incremental reading that goes on at `now_s`, what is final and the time where the rest begins."""
     for count in range(len(segments), 0, -1):
         last, rest = segments[count - 1], segments[count:]
-        patience = wait if last.sure and rhythm.closed else max(rhythm.pause, CONTEXT)
-        if last.words and last.end + patience <= now:
-            return segments[:count], _between(last.end, rest[0].start if rest else now)
-    if now - start <= rhythm.longest:
-        return [], start
-    if not segments or segments[0].start > now - rhythm.longest / 2:
-        return [], now - rhythm.longest / 2
-    return _cut_by_force(segments[0], now, rhythm)
+        if last.sure and options.sure_is_complete:
+            wait_s = options.early_final_s if live else options.min_silence_s
+        else:
+            wait_s = max(options.min_silence_s, options.context_s)
+        if last.words and last.end + wait_s <= now_s:
+            return segments[:count], _between(last.end, rest[0].start if rest else now_s, options)
+    if now_s - start_s <= options.max_duration_s:
+        return [], start_s
+    halfway_s = now_s - options.max_duration_s / 2
+    if not segments or segments[0].start > halfway_s:
+        return [], halfway_s
+    return _cut_between_words(segments[0], now_s, halfway_s, options)
 
 
-def shift(segment: Segment, seconds: float) -> Segment:
-    def moved(time: float) -> float:
-        return round(time + seconds, 3)
-
-    words = tuple(replace(word, start=moved(word.start), end=moved(word.end)) for word in segment.words)
-    return replace(segment, start=moved(segment.start), end=moved(segment.end), words=words)
+def _between(end_s: float, next_start_s: float, options: EndpointingOptions) -> float:
+    return end_s + min(max(next_start_s - end_s, 0) / 2, options.word_tail_s)
 
 
-def overlap(one: Segment, other: Segment) -> float:
-    return min(one.end, other.end) - max(one.start, other.start)
-
-
-def _between(end: float, next_start: float) -> float:
-    return end + min(max(next_start - end, 0) / 2, _WORD_TAIL)
-
-
-def _cut_by_force(segment: Segment, now: float, rhythm: Rhythm) -> tuple[list[Segment], float]:
+def _cut_between_words(
+    segment: Segment, now_s: float, halfway_s: float, options: EndpointingOptions
+) -> tuple[list[Segment], float]:
     """Cut at the widest gap between words that have all their context, the later the better."""
-
-    def merit(pair: tuple[Word, Word]) -> tuple[bool, float, float]:
-        before, after = pair
-        return before.end > now - rhythm.longest / 2, round(after.start - before.end, 2), before.end
-
-    gaps = [pair for pair in pairwise(segment.words) if pair[1].start + CONTEXT <= now]
-    if not gaps:
+    merits = {
+        count: (before.end > halfway_s, round(after.start - before.end, 2), before.end)
+        for count, (before, after) in enumerate(pairwise(segment.words), 1)
+        if after.start + options.context_s <= now_s
+    }
+    if not merits:
         return [segment], segment.end
-    before, after = max(gaps, key=merit)
-    words = segment.words[: segment.words.index(before) + 1]
-    first_part = replace(segment, end=before.end, text=" ".join(word.word for word in words), words=words)
-    return [first_part], _between(before.end, after.start)
+    count = max(merits, key=merits.__getitem__)
+    head = segment.part(0, count)
+    return [head], _between(head.end, segment.words[count].start, options)

@@ -1,72 +1,61 @@
-"""Whether the lips move, and whether a voice sounds, frame by frame."""
+"""Whether the lips move, frame by frame."""
 
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
-from lipread.arrays import SAMPLE_RATE, Floats, Pixels
-
-Flags = NDArray[np.bool_]
+from lipread.activity.frames import Flags, moving_sum
+from lipread.arrays import Floats, Pixels
 
 # Motion is the change since this many frames ago, in a thumbnail of this many cells to a side.
-LAG = 2
+LAG_FRAMES = 2
 _CELLS = 16
 _LIPS = np.s_[:, 4:13, 3:13]
 # Keeps the noise of a flat picture from being amplified, in grey levels.
-_LEAST_CONTRAST = 3.0
+_MIN_CONTRAST = 3.0
 # The ratio of the mean to the median of squared Gaussian noise, with room for chance.
 _NOISE_ALLOWANCE = 3.0
 # A shake is only roughly linear, so this share of its energy is taken to be left behind.
 _SHAKE_ALLOWANCE = 0.1
-# Resting lips stay under the first; lips that settle after a lively sentence, under the second.
-_STILL, _SETTLING = 0.04, 0.07
 
-_VOICE_BAND = (150, 3000)
-# In decibels: silence, from full scale; how far a voice stands above the noise; how far it falls.
-_SILENCE, _ABOVE_NOISE, _BELOW_PEAK = -75.0, 3.0, 28.0
+
+@dataclass(frozen=True)
+class LipMotionOptions:
+    """Motion is measured as a share of the crop's contrast."""
+
+    # Resting lips stay under this.
+    still_motion: float = 0.04
+    # Lips that settle after a lively sentence stay under this.
+    settling_motion: float = 0.07
 
 
 def lip_motion(crops: Pixels) -> Floats:
     """The change in the lips that no shake, flicker or noise explains, as a share of the contrast."""
     now = _thumbnails(crops)
-    before = now[np.maximum(np.arange(len(now)) - LAG, 0)]
+    before = now[np.maximum(np.arange(len(now)) - LAG_FRAMES, 0)]
     change = now - before
     shake = _explain(change, (now + before) / 2)
     energy = (change - shake) ** 2
     noise = np.sort(energy.reshape(len(now), -1))[:, _CELLS**2 // 2]
     excess = (energy - _SHAKE_ALLOWANCE * shake**2)[_LIPS].mean((1, 2)) - _NOISE_ALLOWANCE * noise
-    return np.asarray(np.sqrt(excess.clip(0)) / (now.std((1, 2)) + _LEAST_CONTRAST), np.float32)
+    return np.asarray(np.sqrt(excess.clip(0)) / (now.std((1, 2)) + _MIN_CONTRAST), np.float32)
 
 
-def is_moving(motion: Floats, frame_rate: int, voiced: Flags | None = None, *, brief: bool = False) -> Flags:
+def is_moving(
+    motion: Floats,
+    frame_rate: int,
+    options: LipMotionOptions = LipMotionOptions(),
+    voiced: Flags | None = None,
+    *,
+    brief: bool = False,
+) -> Flags:
     """A voice halves the motion that counts. A lone jump, as at a key frame, counts only if `brief`."""
     recent_peak = sliding_window_view(np.pad(motion, (frame_rate, 0)), frame_rate + 1).max(axis=1)
-    threshold = (recent_peak / 4).clip(_STILL, _SETTLING)
+    threshold = (recent_peak / 4).clip(options.still_motion, options.settling_motion)
     moving: Flags = motion > (threshold if voiced is None else np.where(voiced, threshold / 2, threshold))
-    return moving if brief else moving & (count_near(moving, LAG + 1) > LAG)
-
-
-def loudness(pieces: list[Floats]) -> Floats:
-    """The level of each frame's sound in the band of the voice, in decibels from full scale."""
-    size = min(map(len, pieces))
-    frames = np.stack([piece[:size] for piece in pieces]) * np.hanning(size).astype(np.float32)
-    low, high = (hertz * size // SAMPLE_RATE for hertz in _VOICE_BAND)
-    power = (np.abs(np.fft.rfft(frames)[:, low:high]) ** 2).sum(axis=1) * (16 / 3) / size**2
-    return np.asarray(10 * np.log10(power + 1e-12), np.float32)
-
-
-def is_voiced(levels: Floats) -> Flags:
-    """Generous on purpose: this only decides what the model gets to hear."""
-    noise = float(np.sort(levels)[len(levels) // 10])
-    return levels > max(_SILENCE, noise + _ABOVE_NOISE, float(levels.max()) - _BELOW_PEAK)
-
-
-def count_near(values: Flags | Floats, reach: int) -> Floats:
-    """The sum over each frame and those within `reach` of it."""
-    sums = np.convolve(values, np.ones(2 * reach + 1, np.float32))
-    return np.asarray(sums[reach : reach + len(values)], np.float32)
+    return moving if brief else moving & (moving_sum(moving, LAG_FRAMES + 1) > LAG_FRAMES)
 
 
 def _thumbnails(crops: Pixels) -> Floats:

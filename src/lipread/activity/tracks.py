@@ -5,7 +5,9 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from lipread.activity.lip_motion import LAG, Flags, lip_motion, loudness
+from lipread.activity.frames import Flags
+from lipread.activity.lip_motion import LAG_FRAMES, lip_motion
+from lipread.activity.voice import VoiceDetector
 from lipread.arrays import Floats, Pixels
 from lipread.media.clock import sample_count
 
@@ -45,7 +47,11 @@ class _Track(ABC, Generic[Item]):
 
 
 class LipTrack(_Track[Pixels]):
-    """Mouth crops, measured by their motion."""
+    """The mouth crops of one face in consecutive frames, measured by their motion."""
+
+    def __init__(self, face: int, first: int) -> None:
+        super().__init__(first)
+        self.face = face
 
     def append(self, crop: Pixels) -> None:
         self._items.append(crop)
@@ -54,16 +60,16 @@ class LipTrack(_Track[Pixels]):
         return np.stack(self._slice(frames))
 
     def _measure(self, known: int) -> Floats:
-        earlier = min(known, LAG)
+        earlier = min(known, LAG_FRAMES)
         return lip_motion(np.stack(self._items[known - earlier :]))[earlier:]
 
 
 class SoundTrack(_Track[Floats | None]):
-    """Each frame's samples, measured by their loudness."""
+    """Each frame's samples, measured by the probability of speech."""
 
-    def __init__(self, frame_rate: int) -> None:
+    def __init__(self, frame_rate: int, detector: VoiceDetector) -> None:
         super().__init__(0)
-        self._rate = frame_rate
+        self._rate, self._detector = frame_rate, detector
         self._silence = np.zeros(sample_count(0, frame_rate), np.float32)
 
     def append(self, samples: Floats | None) -> None:
@@ -83,4 +89,7 @@ class SoundTrack(_Track[Floats | None]):
         return joined[: sample_count(0, self._rate, len(frames))]
 
     def _measure(self, known: int) -> Floats:
-        return loudness([self._silence if piece is None else piece for piece in self._items[known:]])
+        fresh = self._items[known:]
+        if all(piece is None for piece in fresh):
+            return np.zeros(len(fresh), np.float32)
+        return self._detector.probabilities([self._silence if piece is None else piece for piece in fresh])

@@ -35,7 +35,9 @@ def read_all(
 
 
 def _is_light(request: Request) -> bool:
-    size = sum(file.stat().st_size for file in find_model(request.model).glob("*.onnx"))
+    if request.phrases is not None:
+        return True
+    size = sum(file.stat().st_size for file in find_model(request.model, weights=False).glob("*.onnx"))
     return request.device == "cpu" and request.options.lm is None and size < _SMALL_MODEL_BYTES
 
 

@@ -1,6 +1,7 @@
 """The options that the commands which read lips have in common."""
 
 import io
+import re
 import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -42,16 +43,32 @@ class Request:
     cropped: bool
 
     def load(self) -> "Reader":
-        from lipread.pipeline.selection import check_choices
+        from lipread.phrases.recogniser import load_phrases
+        from lipread.pipeline.reader import Reader
 
         options = self.options
-        if self.phrases is not None and (options.beam_size or options.lm or options.grammar):
+        if self.phrases is None:
+            reader = load(self.model, device=self.device, threads=self.threads, **asdict(options))
+        elif options.beam_size or options.lm or options.grammar:
             raise LipreadError("--phrases takes no grammar, language model or beam size")
-        reader = load(self.model, device=self.device, threads=self.threads, **asdict(options))
-        if self.phrases is not None:
-            reader = reader.with_phrases(self.phrases, options.min_confidence)
-        check_choices(reader.matcher or reader.clips, self.modality, self.face)
+        else:
+            reader = Reader(
+                load_phrases(self.phrases), min_confidence=options.min_confidence, threads=self.threads
+            )
+        reader.check(self.modality, self.face)
         return reader
+
+
+class Adviser:
+    """Gives each piece of advice in full once, and only its first clause after that."""
+
+    def __init__(self) -> None:
+        self._given: set[str] = set()
+
+    def shorten(self, advice: str) -> str:
+        line = re.split(r"[,;.] ", advice)[0] if advice in self._given else advice
+        self._given.add(advice)
+        return line
 
 
 def parse_face(face: str) -> int | None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,11 @@ from lipread.errors import LipreadError
 from lipread.evaluation.altered import Copy, spoil, strain
 from lipread.evaluation.fitting import Example, fit_scale
 from lipread.evaluation.samples import Sample, load_sample, modalities, require_match
-from lipread.recognisers.confidence import UNCALIBRATED, Calibration, SearchKind, Streams, write_calibration
-from lipread.recognisers.model import ClipReader, Guess, ReadOptions
+from lipread.recognisers.confidence import UNCALIBRATED, Calibration, SearchKind, write_calibration
+from lipread.recognisers.model import ModelRecogniser, Sentence
+from lipread.recognisers.options import ReadOptions
+from lipread.recognisers.protocol import Streams
+from lipread.recognisers.registry import BY_HEAD
 from lipread.runtime.folder import read_info
 from lipread.runtime.onnx_network import OnnxNetwork
 from lipread.search.timing import timed_words
@@ -46,10 +50,12 @@ def calibrate(
     require_match(info, data)
     if not clips:
         raise LipreadError(f"{data.path}: there are no clips to calibrate on")
-    network = OnnxNetwork(folder, threads)
-    readers = [ClipReader(info, network, ReadOptions(use_grammar=False, beam_size=1))]
+    recogniser = partial(
+        BY_HEAD[info.head], info, OnnxNetwork(folder, threads), folder=folder, threads=threads
+    )
+    readers = [recogniser(ReadOptions(use_grammar=False, beam_size=1))]
     if info.grammar and info.head != "classes":
-        readers.append(ClipReader(info, network))
+        readers.append(recogniser())
     chosen = [
         clips[index] for index in np.random.default_rng(0).permutation(len(clips))[:most_clips].tolist()
     ]
@@ -65,7 +71,7 @@ def calibrate(
 
 
 def _collect(
-    readers: Sequence[ClipReader],
+    readers: Sequence[ModelRecogniser],
     data: PreparedData,
     clips: Sequence[Clip],
     rounds: int,
@@ -76,22 +82,22 @@ def _collect(
     info, rng = readers[0].info, np.random.default_rng(0)
     examples: Examples = defaultdict(list)
 
-    def read(copy: Copy, timed: Sequence[Word] = (), weight: int = 1) -> list[Guess]:
-        guesses: list[Guess] = []
+    def read(copy: Copy, timed: Sequence[Word] = (), weight: int = 1) -> list[Sentence]:
+        sentences: list[Sentence] = []
         for modality in filter(copy.sample.has, modalities(info)):
             given = copy.sample.only(modality)
             outputs = readers[0].network.run(given.video, given.audio, given.boundaries)
             for reader in readers:
-                guesses = reader.guess(outputs, given.frames(info.frame_rate), speaking=True)
-                found = list(_examples(reader, copy, guesses, timed))
+                sentences = reader.search(outputs, given.frames(info.frame_rate), speaking=True)
+                found = list(_examples(reader, copy, sentences, timed))
                 examples[modality, reader.search_kind] += [found] * weight
-        return guesses
+        return sentences
 
     for done, clip in enumerate(clips, 1):
         sample = load_sample(data, clip, info)
         # The clip itself counts as much as all its strained copies.
-        guesses = read(Copy("clean", sample, clip.text), clip.words, weight=rounds)
-        words = clip.words or _words_as_read(guesses, clip, info.frame_rate)
+        sentences = read(Copy("clean", sample, clip.text), clip.words, weight=rounds)
+        words = clip.words or _words_as_read(sentences, clip, info.frame_rate)
         for _ in range(rounds):
             strained = strain(sample, rng)
             read(Copy("strained", strained, clip.text))
@@ -106,7 +112,7 @@ def _collect(
 
 
 def _examples(
-    reader: ClipReader, copy: Copy, guesses: list[Guess], timed: Sequence[Word]
+    reader: ModelRecogniser, copy: Copy, sentences: list[Sentence], timed: Sequence[Word]
 ) -> Iterator[Example]:
     info = reader.info
     if info.head == "classes":
@@ -114,14 +120,14 @@ def _examples(
     else:
         said = [word.word for word in timed] or copy.text.split()
     frames = copy.sample.frames(info.frame_rate)
-    read = [word for sentence, _ in guesses for word in timed_words(sentence, info.frame_rate, frames)]
+    read = [word for sentence, _ in sentences for word in timed_words(sentence, info.frame_rate, frames)]
     correct = matches(said, [word.word for word in read])
     readable = bool(copy.text)
     if copy.kind in ("reordered", "cut short") and reader.search_kind == "grammar":
         # Only a perfect reading shows that the grammar allows these words too.
         readable = len(correct) == len(said) == len(read)
     first = 0
-    for sentence, evidence in guesses:
+    for sentence, evidence in sentences:
         places = range(first, first := first + len(sentence))
         lateness = [
             _middle(read[at]) - _middle(timed[correct[at]]) for at in places if timed and at in correct
@@ -129,9 +135,9 @@ def _examples(
         yield Example(copy.kind, evidence, [at in correct for at in places], readable, lateness)
 
 
-def _words_as_read(guesses: list[Guess], clip: Clip, frame_rate: int) -> list[Word]:
+def _words_as_read(sentences: list[Sentence], clip: Clip, frame_rate: int) -> list[Word]:
     """Where a corpus times no words, the model's own times serve, if it found as many words as there are."""
-    read = [word for sentence, _ in guesses for word in timed_words(sentence, frame_rate, clip.frames)]
+    read = [word for sentence, _ in sentences for word in timed_words(sentence, frame_rate, clip.frames)]
     said = clip.text.split()
     if len(read) != len(said):
         return []

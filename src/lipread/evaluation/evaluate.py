@@ -10,8 +10,8 @@ from lipread.evaluation.conditions import Condition, Voices, conditions
 from lipread.evaluation.metrics import summarise
 from lipread.evaluation.results import Evaluation, Result, Trial
 from lipread.evaluation.samples import Sample, load_sample, modalities, require_match
-from lipread.recognisers.confidence import Streams
-from lipread.recognisers.model import ClipReader, streams_of
+from lipread.recognisers.model import ModelRecogniser, streams_of
+from lipread.recognisers.protocol import Streams
 from lipread.runtime.folder import ModelInfo
 from lipread.runtime.network import Modality
 
@@ -23,7 +23,7 @@ _NEEDS = {"video": "a picture", "audio": "sound", "both": "both a picture and so
 
 
 def evaluate(
-    reader: ClipReader,
+    reader: ModelRecogniser,
     data: PreparedData,
     split: str,
     *,
@@ -79,7 +79,7 @@ def _fixed_modalities(info: ModelInfo, modality: Modality, compare: bool) -> tup
 
 
 def _read(
-    reader: ClipReader,
+    reader: ModelRecogniser,
     clip: Clip,
     sample: Sample,
     ways: Sequence[Streams],
@@ -95,9 +95,8 @@ def _read(
                 result = clean[way]
             else:
                 given = damaged.only(way)
-                result = Result.of(
-                    clip, reader.read(given.video, given.audio, given.boundaries, speaking=True)
-                )
+                segments = reader.read(given.video, given.audio, given.boundaries, speaking=True)
+                result = Result.of(clip, [each.judged(reader.options.min_confidence) for each in segments])
             clean.setdefault(way, result)
             yield (condition.name, way), result
 

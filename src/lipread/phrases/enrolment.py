@@ -10,7 +10,7 @@ from lipread.errors import MediaError
 from lipread.face.clip import read_clip
 from lipread.phrases.book import MAX_TAKE_SECONDS, PhraseBook, Take
 from lipread.phrases.features import spread
-from lipread.phrases.recogniser import PhraseMatcher
+from lipread.phrases.recogniser import PhraseRecogniser
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ def make_take(crops: Pixels, frame_rate: int) -> Take:
 
 
 def warn_of_lookalikes(book: PhraseBook, phrases: Iterable[str]) -> None:
-    matcher = PhraseMatcher(book)
+    matcher = PhraseRecogniser(book)
     pairs = {tuple(sorted((phrase, other))) for phrase in phrases if (other := matcher.lookalike(phrase))}
     for one, other in sorted(pairs):
         logger.warning("%r and %r look alike on the lips; reword one, or add takes of both", one, other)

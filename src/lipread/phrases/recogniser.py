@@ -1,20 +1,23 @@
 """Which phrase a take is, if any."""
 
 import math
+import os
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
 
-from lipread.arrays import Floats, Pixels
+from lipread.activity.endpointing import ISOLATED_PHRASES
+from lipread.arrays import Floats
 from lipread.errors import LipreadError
 from lipread.phrases.book import PhraseBook
 from lipread.phrases.features import describe
 from lipread.phrases.templates import Templates
+from lipread.recognisers.protocol import RecogniserSpec, State, Utterance
 from lipread.text.transcript import Candidate, Segment
 
 CANDIDATES = 3
-DEFAULT_MIN_CONFIDENCE = 0.5
+THRESHOLD = 0.5
 # The evidence at which the confidence is one half, and how much more makes it about three quarters.
 _EVEN_EVIDENCE, _EVIDENCE_SCALE = 0.62, 0.06
 _RIVAL_WEIGHT = 0.5
@@ -26,24 +29,30 @@ _NEIGHBOURS = 8
 _ALIKE_CONFIDENCE = 0.25
 
 
-class PhraseMatcher:
-    """Reads takes as a `ClipReader` reads clips. It is a snapshot of the book, and safe across threads."""
+def spec_of(book: PhraseBook) -> RecogniserSpec:
+    advice = "none of these phrases; if you meant one, give it another take (lipread phrases add)"
+    return RecogniserSpec(
+        "a phrase book", ("video",), ISOLATED_PHRASES, advice, False, book.crop, book.frame_rate
+    )
 
-    def __init__(self, book: PhraseBook, min_confidence: float | None = None) -> None:
+
+class PhraseRecogniser:
+    """A snapshot of the book."""
+
+    def __init__(self, book: PhraseBook, threshold: float = THRESHOLD) -> None:
         if not book.phrases:
             raise LipreadError("the phrase book is empty; add a phrase first")
-        self.crop, self.frame_rate = book.crop, book.frame_rate
+        self.spec = spec_of(book)
         self._takes = {phrase: list(takes) for phrase, takes in book.phrases.items()}
         self.phrases = tuple(book.phrases)
-        self.threshold = DEFAULT_MIN_CONFIDENCE if min_confidence is None else min_confidence
+        self.threshold = threshold
         self._counts = np.array([len(takes) for takes in book.phrases.values()])
         self._firsts = self._counts.cumsum() - self._counts
         self._templates = Templates([take.features for takes in book.phrases.values() for take in takes])
 
-    def read(self, video: Pixels | None, audio: Floats | None = None) -> list[Segment]:
-        if video is None:
-            raise LipreadError("phrases are read from the lips, so they need a picture")
-        return [self.match(describe(video))] if len(video) else []
+    def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
+        video, _ = utterance.inputs(utterance.frames)
+        return [] if video is None else [self.match(describe(video))]
 
     def match(self, features: Floats) -> Segment:
         scores, unordered = map(self._by_phrase, self._templates.compare(features))
@@ -56,7 +65,7 @@ class PhraseMatcher:
         confidence = (1 + math.tanh((evidence - _EVEN_EVIDENCE) / _EVIDENCE_SCALE / 2)) / 2
         return Segment(
             0.0,
-            len(features) / self.frame_rate,
+            len(features) / self.spec.frame_rate,
             self.phrases[ranked[0]],
             confidence=confidence,
             sure=confidence >= self.threshold,
@@ -73,7 +82,7 @@ class PhraseMatcher:
         others = [self.phrases[at] for at in np.argsort(-scores) if self.phrases[at] != phrase]
         if not others:
             return None
-        rest = PhraseMatcher(
+        rest = PhraseRecogniser(
             PhraseBook({other: self._takes[other] for other in others[:_NEIGHBOURS]}), _ALIKE_CONFIDENCE
         )
         votes = Counter(found.text for take in takes if (found := rest.match(take.features)).sure)
@@ -85,9 +94,9 @@ class PhraseMatcher:
         return np.asarray((best + total / self._counts) / 2, np.float32)
 
 
-def load_matcher(book: str | Path, min_confidence: float | None = None) -> PhraseMatcher:
+def load_phrases(book: str | os.PathLike[str]) -> PhraseRecogniser:
     phrase_book = PhraseBook.read(Path(book))
     try:
-        return PhraseMatcher(phrase_book, min_confidence)
+        return PhraseRecogniser(phrase_book)
     except LipreadError as error:
         raise LipreadError(f"{book}: {error}") from error

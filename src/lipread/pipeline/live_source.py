@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,17 +15,18 @@ from lipread.face.clip import NO_FACE
 from lipread.media.camera import camera_pictures
 from lipread.media.decode import Media
 from lipread.media.picture import Picture
+from lipread.pipeline.framing import MouthPosition
 from lipread.pipeline.reader import Reader
-from lipread.pipeline.selection import Plan, make_plan
-from lipread.pipeline.stream import LONGEST_GAP, Stream
+from lipread.pipeline.selection import Selection, select_streams
+from lipread.pipeline.stream import MAX_GAP_S
 from lipread.pipeline.transcriber import Caption
 from lipread.runtime.network import Modality
 
 logger = logging.getLogger(__name__)
 
-# In seconds. A backlog is dropped whole, and the gap is long enough that the stream does not fill it.
-LONGEST_BACKLOG = 1.25 * LONGEST_GAP
-LONGEST_WAIT = 10.0
+# A backlog is dropped whole, and the gap is long enough that the stream does not fill it.
+MAX_BACKLOG_S = 1.25 * MAX_GAP_S
+MAX_WAIT_S = 10.0
 
 
 class Moment(NamedTuple):
@@ -35,36 +35,38 @@ class Moment(NamedTuple):
     sound: Floats | None = None
 
 
-def follow(
-    reader: Reader,
-    source: int | Path,
-    modality: Modality = "auto",
-    face: int | None = None,
-    cropped: bool = False,
-) -> Iterator[tuple[list[Caption], str | None]]:
-    """The new captions and the framing hint at each moment of a camera, given by number, or of a file.
+class LiveSource:
+    """A camera, given by number, or a file."""
 
-    Ctrl-C ends the source, and what has been seen is still read.
-    """
-    choose = partial(make_plan, reader.matcher or reader.clips, modality, face)
-    if isinstance(source, int):
-        name = f"camera {source}"
-        plan, moments = choose(name, picture=True, sound=False), _film(source)
-    else:
-        name, media = str(source), Media(source)
-        plan = choose(name, picture=media.has_video, sound=media.has_audio)
-        moments = _play(media, plan)
-    faces: set[int] = set()
-    stream = Stream(plan, cropped, lambda position: faces.add(position.face))
-    with closing(keep_up(moments, name)) as latest:
-        for moment in latest:
-            captions = [] if moment.picture is None else stream.push(moment.picture, moment.time)
-            if moment.sound is not None:
-                captions += stream.push_sound(moment.sound, moment.time)
-            yield captions, stream.hint
-    yield stream.finish(), None
-    if plan.lips and not faces:
-        logger.warning("%s: %s", name, NO_FACE)
+    def __init__(
+        self, reader: Reader, source: int | Path, modality: Modality, face: int | None, cropped: bool
+    ) -> None:
+        self._saw_face = False
+        if isinstance(source, int):
+            self._name, self._moments = f"camera {source}", _film(source)
+            self.selection = select_streams(
+                reader.recogniser, modality, face, self._name, picture=True, sound=False
+            )
+        else:
+            self.selection = reader.select(media := Media(source), modality, face)
+            self._name, self._moments = str(source), _play(media, self.selection)
+        self._stream = reader.open_stream(self.selection, cropped, self._see)
+
+    def __iter__(self) -> Iterator[tuple[list[Caption], str | None]]:
+        """The new captions and the framing hint at each moment. After Ctrl-C, what was seen is still read."""
+        stream = self._stream
+        with closing(keep_up(self._moments, self._name)) as latest:
+            for moment in latest:
+                captions = [] if moment.picture is None else stream.push(moment.picture, moment.time)
+                if moment.sound is not None:
+                    captions += stream.push_sound(moment.sound, moment.time)
+                yield captions, stream.hint
+        yield stream.finish(), None
+        if self.selection.lips and not self._saw_face:
+            logger.warning("%s: %s", self._name, NO_FACE)
+
+    def _see(self, position: MouthPosition) -> None:
+        self._saw_face = True
 
 
 def _film(camera: int) -> Generator[Moment]:
@@ -72,17 +74,17 @@ def _film(camera: int) -> Generator[Moment]:
         yield from (Moment(*shot) for shot in pictures)
 
 
-def _play(media: Media, plan: Plan) -> Generator[Moment]:
+def _play(media: Media, selection: Selection) -> Generator[Moment]:
     """A file at its real speed."""
-    began = time.monotonic()
-    with closing(media.frames(plan.frame_rate, video=plan.lips, sound=plan.sound, threads=1)) as frames:
+    began, rate = time.monotonic(), selection.spec.frame_rate
+    with closing(media.frames(rate, video=selection.faces, sound=selection.sound, threads=1)) as frames:
         for frame in frames:
-            due = frame.index / plan.frame_rate
+            due = frame.index / rate
             time.sleep(max(began + due - time.monotonic(), 0))
             yield Moment(due, frame.picture, frame.sound)
 
 
-def keep_up(source: Generator[Moment], name: str, longest_wait: float = LONGEST_WAIT) -> Generator[Moment]:
+def keep_up(source: Generator[Moment], name: str, max_wait_s: float = MAX_WAIT_S) -> Generator[Moment]:
     """Read a source on a thread of its own, and skip ahead whenever the caller has fallen behind."""
     backlog = _Backlog()
     # A daemon, because nothing can interrupt a driver that never answers.
@@ -90,11 +92,11 @@ def keep_up(source: Generator[Moment], name: str, longest_wait: float = LONGEST_
     try:
         while True:
             try:
-                item = backlog.items.get(timeout=longest_wait)
+                item = backlog.items.get(timeout=max_wait_s)
             except KeyboardInterrupt:
                 return
             except queue.Empty:
-                raise MediaError(f"{name}: no picture has come for {longest_wait:g} seconds") from None
+                raise MediaError(f"{name}: no picture has come for {max_wait_s:g} seconds") from None
             if isinstance(item, Exception):
                 raise item
             if item is None:
@@ -127,7 +129,7 @@ class _Backlog:
     def _drop_if_stale(self, now: float) -> None:
         with self.items.mutex:
             oldest = self.items.queue[0] if self.items.queue else None
-            if not isinstance(oldest, Moment) or now - oldest.time <= LONGEST_BACKLOG:
+            if not isinstance(oldest, Moment) or now - oldest.time <= MAX_BACKLOG_S:
                 return
             self.items.queue.clear()
         if not self._warned:

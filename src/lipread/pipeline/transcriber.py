@@ -3,24 +3,20 @@
 import math
 import time
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 
-from lipread.activity.endpointing import CONTEXT, REST, SHORT_TAKE, TAKES, settle, widen
-from lipread.activity.tracks import SoundTrack
-from lipread.arrays import Pixels
+from lipread.activity.active_speaker import ActiveSpeakerDetector
+from lipread.activity.endpointing import final_segments, find_utterances
+from lipread.activity.frames import Flags, widen
+from lipread.activity.lip_motion import is_moving
+from lipread.activity.tracks import LipTrack, SoundTrack
+from lipread.activity.voice import VoiceDetector
+from lipread.arrays import Floats, Pixels
 from lipread.face.mouths import MouthFrame
-from lipread.pipeline.floor import Floor
-from lipread.pipeline.selection import Plan
-from lipread.pipeline.speaker import Speaker
+from lipread.pipeline.options import PipelineOptions
+from lipread.pipeline.selection import Selection
+from lipread.recognisers.protocol import State, Streams, Utterance
 from lipread.text.transcript import Segment
-
-# Seconds from one look at the held frames to the next.
-_FILE_INTERVAL, _LIVE_INTERVAL = 10.0, 0.08
-# Live, a slow model is asked less often, so that it takes no more than this share of the time.
-_LIVE_SHARE = 0.3
-# Live, the silence after a sure sentence that makes it final.
-_LIVE_WAIT = 0.16
-# Motion is only known to be speech some frames after it begins.
-_ONSET = 0.3
 
 
 @dataclass(frozen=True)
@@ -29,135 +25,243 @@ class Caption:
 
     segment: Segment
     final: bool = True
-    # The take's mouth crops, when a phrase book or a classifier reads a live stream.
+    # The mouth crops that a final caption of a live stream was read from.
     crops: Pixels | None = field(default=None, compare=False, repr=False)
 
 
-class Scene:
-    def __init__(self, plan: Plan, *, live: bool) -> None:
-        self._plan, self._live = plan, live
-        self._sound = SoundTrack(plan.frame_rate)
-        self._voice = Speaker(plan, self._sound)
-        self._faces: dict[int, Speaker] = {}
-        self._interval = max(plan.frames(_LIVE_INTERVAL if live else _FILE_INTERVAL), 1)
-        self._next_look = self._interval
-        self.face_count = 0
-        self.heard_something = self.read_unseen_voice = False
+@dataclass
+class _Channel:
+    """How far one track of lips has been read. The channel with no track reads the sound alone."""
+
+    track: LipTrack | None
+    # The first frame that has no final reading yet, and how far the last reading reached.
+    unread: int = 0
+    reached: int = 0
+    last_word_end_s: float = -math.inf
+    partial: Segment | None = None
+    state: State = field(default_factory=dict)
 
     @property
-    def settled(self) -> float:
+    def face(self) -> int | None:
+        return None if self.track is None else self.track.face
+
+
+class Transcriber:
+    """Every few frames, it endpoints each channel's held frames, and has the recogniser read them."""
+
+    def __init__(
+        self, selection: Selection, options: PipelineOptions, min_confidence: float | None, *, live: bool
+    ) -> None:
+        self._selection, self._options, self._min_confidence = selection, options, min_confidence
+        spec, self._live = selection.spec, live
+        self._rate, self._endpointing = spec.frame_rate, options.endpointing or spec.endpointing
+        self._sound = SoundTrack(self._rate, VoiceDetector())
+        self._activity = ActiveSpeakerDetector(self._sound, spec.crop, self._rate, options.activity)
+        self._tracks: list[LipTrack] = []
+        self._channels = [_Channel(None)] if selection.sound and selection.separable else []
+        self._step = self._next_reading = max(
+            self._frames(options.live_step_s if live else options.file_step_s), 1
+        )
+        self.face_count = 0
+        self.heard_voice = self.read_off_screen = False
+
+    @property
+    def settled_s(self) -> float:
         """No caption to come will start before this time."""
-        return self._unread() / self._plan.frame_rate
+        return self._first_unread() / self._rate
 
     def push(self, frame: MouthFrame) -> list[Caption]:
-        """Frames count from 0, and none is left out."""
+        """Frames count from 0, and none is left out. A face that was missing from some gets a new track."""
         self._sound.append(frame.sound)
+        current = {track.face: track for track in self._tracks if track.frames.stop == frame.index}
         for face, mouth in frame.mouths.items():
-            if face not in self._faces:
-                self._faces[face] = Speaker(self._plan, self._sound, face, frame.index)
-                self.face_count = max(self.face_count, face + 1)
-            self._faces[face].lips.append(mouth.crop)
-        if frame.index + 1 < self._next_look:
+            (current.get(face) or self._new_track(face, frame.index)).append(mouth.crop)
+        if frame.index + 1 < self._next_reading:
             return []
         began = time.thread_time()
-        captions = self._look(ended=False)
-        rest = self._plan.frames((time.thread_time() - began) / _LIVE_SHARE) if self._live else 0
-        self._next_look = frame.index + 1 + max(self._interval, rest)
+        captions = self._read_held(ended=False)
+        rest_s = (time.thread_time() - began) / self._options.max_live_load if self._live else 0
+        self._next_reading = frame.index + 1 + max(self._step, self._frames(rest_s))
         return captions
 
     def finish(self) -> list[Caption]:
-        return self._look(ended=True) if self._sound.frames else []
+        return self._read_held(ended=True) if self._sound.frames else []
 
-    def _speakers(self) -> list[Speaker]:
-        """Those whose words are wanted."""
-        faces = [each for face, each in self._faces.items() if self._plan.face in (None, face)]
-        return [*faces, self._voice] if self._plan.voice else faces
+    def _new_track(self, face: int, first: int) -> LipTrack:
+        self._tracks.append(track := LipTrack(face, first))
+        self.face_count = max(self.face_count, face + 1)
+        if self._selection.lips and self._selection.face in (None, face):
+            self._channels.append(_Channel(track, unread=first))
+        return track
 
-    def _unread(self) -> int:
-        waiting = (each.unread for each in self._speakers() if each.unread < each.frames.stop)
-        return min(waiting, default=self._sound.frames.stop)
-
-    def _look(self, ended: bool) -> list[Caption]:
-        tracks = {face: speaker.lips for face, speaker in self._faces.items()}
-        floor = Floor(self._plan, tracks, self._sound, self._unread())
-        self.heard_something |= bool(floor.voiced.any())
+    def _read_held(self, ended: bool) -> list[Caption]:
+        held = self._sound.frames
+        self._activity.update(self._tracks)
+        self.heard_voice |= bool(self._activity.active(None, held).any())
         captions = [
             caption
-            for speaker in self._speakers()
-            for caption in self._follow(speaker, floor, ended or speaker.frames.stop < floor.frames.stop)
+            for channel in self._channels
+            for caption in self._read_channel(channel, ended or self._held(channel).stop < held.stop)
+            if self._selection.face in (None, caption.segment.face)
         ]
-        self.read_unseen_voice |= any(each.segment.face is None and each.segment.sure for each in captions)
-        self._forget(self._unread() - self._plan.frames(2 * CONTEXT))
+        self.read_off_screen |= any(each.segment.face is None and each.segment.sure for each in captions)
+        keep_from = self._first_unread() - self._frames(2 * self._endpointing.context_s)
+        self._sound.forget(keep_from)
+        for track in self._tracks:
+            track.forget(keep_from)
+        self._tracks = [track for track in self._tracks if track.frames]
+        self._channels = [each for each in self._channels if each.track is None or each.track.frames]
         return captions
 
-    def _follow(self, speaker: Speaker, floor: Floor, gone: bool) -> list[Caption]:
-        plan, now = self._plan, speaker.frames.stop
+    def _read_channel(self, channel: _Channel, ended: bool) -> list[Caption]:
+        now, endpointing = self._held(channel).stop, self._endpointing
+        padding, utterances = self._frames(endpointing.padding_s), self._find_utterances(channel, ended)
+        packing = endpointing.pack_utterances and not self._live
+        silence = self._frames(endpointing.max_duration_s if packing else endpointing.min_silence_s)
         captions: list[Caption] = []
-        margin, pause = plan.frames(plan.rhythm.margin), plan.frames(plan.rhythm.pause)
-        for stretch in self._stretches(speaker, floor, gone):
-            speaker.trailing = stretch.start - speaker.last_words < pause
-            frames = widen(stretch, margin, range(speaker.unread, now))
-            if not gone and now - stretch.stop < pause:
-                speaker.unread = frames.start
-                return captions + self._read_open(speaker, floor, frames, still=now - stretch.stop)
-            segments = speaker.read(frames, floor, ended=True) or speaker.unread_speech(stretch, floor)
-            captions += self._commit(speaker, segments, frames.stop)
-        if speaker.partial is not None:
-            captions += self._commit(speaker, [], speaker.unread)
-        speaker.unread = now if gone else max(speaker.unread, now - margin - plan.frames(_ONSET))
+        for speech, following in zip_longest(utterances, utterances[1:]):
+            limit = now if following is None else (speech.stop + following.start + 1) // 2
+            frames = widen(speech, padding, range(channel.unread, limit))
+            if not ended and following is None and now - speech.stop < silence:
+                channel.unread = frames.start
+                return captions + self._read_open(channel, frames, silent=now - speech.stop)
+            captions += self._commit(channel, self._recognise(channel, frames, ended=True), frames)
+        if channel.partial is not None:
+            captions += self._commit(channel, [], range(channel.unread, channel.unread))
+        undecided = 0 if ended else padding + self._frames(self._options.onset_delay_s)
+        channel.unread = max(channel.unread, now - undecided)
         return captions
 
-    def _stretches(self, speaker: Speaker, floor: Floor, gone: bool) -> list[range]:
-        plan, length = self._plan, floor.frames.stop
-        if plan.rhythm is TAKES and gone and not self._live and length <= plan.frames(SHORT_TAKE):
+    def _find_utterances(self, channel: _Channel, ended: bool) -> list[range]:
+        frames, endpointing = range(channel.unread, self._held(channel).stop), self._endpointing
+        active, strength = self._active(channel, frames), self._activity.strength(channel.track, frames)
+        if (
+            ended
+            and not self._live
+            and self._sound.frames.stop <= self._frames(endpointing.single_utterance_s)
+        ):
             # A take of a few frames can be over before its motion counts as speech.
-            brief = [speaker.frames] if speaker.face is not None and floor.stirs(speaker.face) else []
-            return floor.stretches(speaker.face, speaker.unread, pause=length) or brief
-        return floor.stretches(speaker.face, speaker.unread, plan.frames(plan.rhythm.pause))
+            if channel.track and not active.any() and is_moving(strength, self._rate, brief=True).any():
+                return [frames]
+            endpointing = replace(endpointing, min_silence_s=endpointing.single_utterance_s)
+        return find_utterances(active, strength, frames.start, self._rate, endpointing, live=self._live)
 
-    def _read_open(self, speaker: Speaker, floor: Floor, frames: range, still: int) -> list[Caption]:
-        """Read a stretch that may go on. Its lips have been still for the last `still` frames."""
-        plan, rate, rhythm = self._plan, self._plan.frame_rate, self._plan.rhythm
-        resting = self._live and still >= plan.frames(REST)
-        overlong = len(frames) > plan.frames(rhythm.longest)
-        if frames.stop <= speaker.looked:
+    def _read_open(self, channel: _Channel, frames: range, silent: int) -> list[Caption]:
+        """Read an utterance that may go on. It has been silent for its last `silent` frames."""
+        endpointing, early_s = self._endpointing, self._endpointing.early_silence_s
+        resting = self._live and early_s is not None and silent >= self._frames(early_s)
+        shows_partials = self._live and endpointing.partial_results
+        if frames.stop <= channel.reached or not (resting or shows_partials or endpointing.incremental):
             return []
-        if not (resting or overlong) and (rhythm is TAKES or not (self._live or plan.framewise)):
-            return []
-        speaker.looked = frames.stop
-        segments = speaker.read(frames, floor, ended=False, thorough=resting or not self._live)
-        finished = not rhythm.closed or (bool(segments) and segments[-1].sure)
-        if (resting and finished) or (overlong and rhythm is TAKES):
-            return self._commit(speaker, segments, frames.stop)
-        if rhythm is TAKES:
-            return []
-        wait = _LIVE_WAIT if self._live else rhythm.pause
-        final, cut = settle(segments, frames.start / rate, frames.stop / rate, rhythm, wait)
-        stop = min(max(math.ceil(round(cut * rate, 3)), frames.start), frames.stop)
+        channel.reached = frames.stop
+        segments = self._recognise(channel, frames, ended=False, retry=resting or not self._live)
+        if resting and segments and (segments[-1].sure or not endpointing.sure_is_complete):
+            return self._commit(channel, segments, frames)
         captions = []
-        if settled := range(frames.start, stop):
-            captions = self._commit(speaker, final or speaker.unread_speech(settled, floor), stop)
-        if self._live and stop < frames.stop:
-            guess = speaker.guess(range(stop, frames.stop), floor, None if settled else segments)
-            if guess is not None and (speaker.partial is None or guess.text != speaker.partial.text):
-                speaker.partial = guess
-                captions.append(Caption(guess, final=False))
+        if endpointing.incremental:
+            start_s, now_s = frames.start / self._rate, frames.stop / self._rate
+            final, cut_s = final_segments(segments, start_s, now_s, endpointing, live=self._live)
+            if settled := range(frames.start, min(math.ceil(round(cut_s * self._rate, 3)), frames.stop)):
+                captions = self._commit(channel, final, settled)
+                segments = [each for each in segments if each.start >= cut_s - endpointing.word_tail_s]
+        return captions + self._show_partial(channel, segments) if shows_partials else captions
+
+    def _recognise(
+        self, channel: _Channel, frames: range, *, ended: bool, retry: bool = True
+    ) -> list[Segment]:
+        """With `retry`, where two streams together give nothing sure, each is read alone."""
+        track, selection, active = channel.track, self._selection, self._active(channel, frames)
+        active_s, trailing = active.sum() / self._rate, self._is_trailing(channel, frames)
+        if trailing and active_s < self._endpointing.min_trailing_s:
+            return []
+        speaking = ended and not trailing and active_s >= self._options.min_guess_s
+
+        def read(streams: Streams) -> list[Segment]:
+            def inputs(part: range) -> tuple[Pixels | None, Floats | None]:
+                video = track.crops(part) if track and streams != "audio" else None
+                if streams == "video":
+                    return video, None
+                return video, self._activity.sound_of(track, part) if selection.lips else self._sound.samples(
+                    part
+                )
+
+            utterance = Utterance(frames, self._held(channel), streams, inputs, active, ended, speaking)
+            found = selection.recogniser.recognise(utterance, channel.state)
+            return [replace(each.shifted(frames.start / self._rate), face=channel.face) for each in found]
+
+        if track is None:
+            return read("audio")
+        if not selection.sound or (selection.separable and not self._activity.has_voice(track, frames)):
+            return read("video")
+        segments = read("both")
+        alternatives: tuple[Streams, ...] = ("video", "audio") if retry and selection.separable else ()
+        for streams in alternatives:
+            if not (segments and all(each.sure for each in segments)):
+                segments = self._fill_unsure(segments, read(streams))
+        return segments
+
+    def _fill_unsure(self, segments: list[Segment], alternatives: list[Segment]) -> list[Segment]:
+        """Put the sure ones of `alternatives` wherever `segments` has nothing sure."""
+        for other in alternatives:
+            rivals = [
+                each
+                for each in segments
+                if min(each.end, other.end) - max(each.start, other.start) > self._options.min_overlap_s
+            ]
+            if other.sure and not any(rival.sure for rival in rivals):
+                segments = [each for each in segments if each not in rivals] + [other]
+        return sorted(segments, key=lambda each: each.start)
+
+    def _show_partial(self, channel: _Channel, segments: list[Segment]) -> list[Caption]:
+        text = " ".join(each.text for each in segments)
+        if not text or (channel.partial is not None and channel.partial.text == text):
+            return []
+        words = tuple(word for each in segments for word in each.words)
+        channel.partial = replace(segments[-1], start=segments[0].start, text=text, words=words)
+        return [Caption(channel.partial, final=False)]
+
+    def _commit(self, channel: _Channel, segments: list[Segment], frames: range) -> list[Caption]:
+        """Make final what was read in these frames. Only here is the user's threshold applied."""
+        segments = segments or self._unread_speech(channel, frames)
+        if not self._selection.lips:
+            segments = self._activity.attribute(segments)
+        if any(each.text for each in segments):
+            channel.last_word_end_s = segments[-1].end
+        crops = channel.track.crops(frames) if self._live and channel.track and frames else None
+        captions = [Caption(each.judged(self._min_confidence), crops=crops) for each in segments]
+        if channel.partial is not None and all(each.face != channel.face for each in segments):
+            withdrawn = replace(channel.partial, text="", words=(), confidence=0.0, sure=False)
+            captions.insert(0, Caption(withdrawn))
+        channel.unread, channel.partial = frames.stop, None
         return captions
 
-    def _commit(self, speaker: Speaker, segments: list[Segment], stop: int) -> list[Caption]:
-        segments, crops = [self._plan.judged(segment) for segment in segments], None
-        if self._live and self._plan.rhythm is TAKES and speaker.face is not None and segments:
-            crops = speaker.lips.crops(range(self._plan.frames(segments[0].start), stop))
-        if speaker.partial is not None and all(segment.face != speaker.face for segment in segments):
-            segments = [replace(speaker.partial, text="", words=(), confidence=0.0, sure=False), *segments]
-        if any(segment.text for segment in segments):
-            speaker.last_words = self._plan.frames(segments[-1].end)
-        speaker.unread, speaker.partial = stop, None
-        return [Caption(segment, crops=crops) for segment in segments]
+    def _unread_speech(self, channel: _Channel, frames: range) -> list[Segment]:
+        """For frames that gave no words: an unsure, empty segment, if someone seemed to speak in them."""
+        options = self._options
+        least = min(options.min_unread_s * self._rate, options.min_unread_share * self._sound.frames.stop)
+        if self._is_trailing(channel, frames) or self._active(channel, frames).sum() < least:
+            return []
+        start_s, end_s = frames.start / self._rate, frames.stop / self._rate
+        return [Segment(start_s, end_s, "", channel.face, confidence=0.0, sure=False)]
 
-    def _forget(self, before: int) -> None:
-        self._sound.forget(before)
-        for face, speaker in list(self._faces.items()):
-            speaker.lips.forget(before)
-            if not speaker.frames:
-                del self._faces[face]
+    def _is_trailing(self, channel: _Channel, frames: range) -> bool:
+        """Whether the activity in these frames follows the last word with no full silence between."""
+        active = self._active(channel, frames)
+        onset = frames.start + (int(active.argmax()) if active.any() else 0)
+        return onset / self._rate - channel.last_word_end_s < self._endpointing.min_silence_s
+
+    def _active(self, channel: _Channel, frames: range) -> Flags:
+        """A voice that belongs to a face is left to that face's channel, if it has one."""
+        if channel.track is None and self._selection.lips:
+            return self._activity.off_screen(frames)
+        return self._activity.active(channel.track, frames)
+
+    def _held(self, channel: _Channel) -> range:
+        return (channel.track or self._sound).frames
+
+    def _first_unread(self) -> int:
+        waiting = (each.unread for each in self._channels if each.unread < self._held(each).stop)
+        return min(waiting, default=self._sound.frames.stop)
+
+    def _frames(self, seconds: float) -> int:
+        return round(seconds * self._rate)

@@ -11,6 +11,7 @@ from pydantic import Field, FiniteFloat
 from lipread.errors import ModelError
 from lipread.files import write_text
 from lipread.recognisers.confidence_features import ConfidenceFeatures
+from lipread.recognisers.protocol import Streams
 from lipread.settings import Settings
 from lipread.stored import read_versioned
 from lipread.text.transcript import Segment
@@ -21,7 +22,6 @@ CALIBRATION_FILE = "calibration.json"
 _MOTION_PER_WORDS, _STRAY_MOTION = 1.5, 2.0
 _HOPELESS = 0.02
 
-Streams = Literal["video", "audio", "both"]
 SearchKind = Literal["grammar", "free"]
 
 

@@ -1,21 +1,11 @@
 """A network's output for a stretch of any length, worked out as its frames arrive."""
 
-from collections.abc import Callable
-from typing import Protocol
-
 import numpy as np
 
-from lipread.activity.endpointing import widen
-from lipread.arrays import Floats, Pixels
+from lipread.activity.frames import widen
+from lipread.arrays import Floats
+from lipread.recognisers.protocol import Inputs
 from lipread.runtime.network import Network
-
-Inputs = Callable[[range], tuple[Pixels | None, Floats | None]]
-
-
-class Scorer(Protocol):
-    def log_probs(self, frames: range, available: range, inputs: Inputs) -> Floats:
-        """One row for each of `frames`. From call to call, they never start earlier."""
-        ...
 
 
 class OverlappingWindows:

@@ -38,7 +38,13 @@ async def health(service: Served) -> dict[str, Any]:
 async def list_models(service: Served) -> dict[str, Any]:
     """The models that a request may name, besides `phrases` and `whisper-1`."""
     models = [
-        {"id": name, "object": "model", "created": 0, "owned_by": "lipread", "domain": reader.info.domain}
+        {
+            "id": name,
+            "object": "model",
+            "created": 0,
+            "owned_by": "lipread",
+            "domain": reader.recogniser.spec.domain,
+        }
         for name, reader in service.readers.items()
     ]
     return {"object": "list", "data": models}

@@ -75,7 +75,7 @@ async def live(socket: WebSocket, service: Served, model: str = FIRST_MODEL, rec
     with suppress(WebSocketDisconnect):
         try:
             reader = service.reader(model)
-            reader = reader.with_matcher(Recorder(service.store)) if record else reader
+            reader = reader.with_recogniser(Recorder(service.store)) if record else reader
             with service.streams.place():
                 await _converse(
                     socket, service, Session(reader, service.store if record or model == PHRASES else None)

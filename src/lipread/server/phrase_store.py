@@ -4,11 +4,11 @@ import secrets
 import threading
 from pathlib import Path
 
-from lipread.arrays import Floats, Pixels
-from lipread.face.settings import CropSettings
+from lipread.arrays import Pixels
 from lipread.phrases.book import PhraseBook, Take, clean_phrase, editing
 from lipread.phrases.enrolment import make_take
-from lipread.phrases.recogniser import PhraseMatcher
+from lipread.phrases.recogniser import PhraseRecogniser, spec_of
+from lipread.recognisers.protocol import State, Utterance
 from lipread.server.refusals import Refusal
 from lipread.text.transcript import Segment
 
@@ -16,35 +16,34 @@ _HELD_TAKES = 64
 
 
 class PhraseStore:
-    """A matcher that follows the book's file, whoever changes it. The file is made by the first take."""
+    """A recogniser that follows the book's file, whoever changes it. The file is made by the first take."""
 
-    def __init__(self, path: Path, min_confidence: float | None = None) -> None:
-        self._path, self._min_confidence = path, min_confidence
+    def __init__(self, path: Path) -> None:
+        self._path = path
         self._lock = threading.Lock()
         self._stamp: tuple[int, ...] | None = None
-        self._contents: tuple[PhraseBook, PhraseMatcher | None] = PhraseBook(), None
+        self._contents: tuple[PhraseBook, PhraseRecogniser | None] = PhraseBook(), None
         self._held: dict[str, Take] = {}
         book, _ = self.current()
-        self.crop: CropSettings = book.crop
-        self.frame_rate: int = book.frame_rate
+        self.spec = spec_of(book)
 
-    def current(self) -> tuple[PhraseBook, PhraseMatcher | None]:
+    def current(self) -> tuple[PhraseBook, PhraseRecogniser | None]:
         with self._lock:
             status = self._path.stat() if self._path.exists() else None
             stamp = None if status is None else (status.st_ino, status.st_mtime_ns, status.st_size)
             if stamp != self._stamp:
                 book = PhraseBook.read(self._path) if stamp else PhraseBook()
-                matcher = PhraseMatcher(book, self._min_confidence) if book.phrases else None
-                self._stamp, self._contents = stamp, (book, matcher)
+                recogniser = PhraseRecogniser(book) if book.phrases else None
+                self._stamp, self._contents = stamp, (book, recogniser)
             return self._contents
 
-    def read(self, video: Pixels | None, audio: Floats | None) -> list[Segment]:
-        _, matcher = self.current()
-        return (matcher or Recorder(self)).read(video, audio)
+    def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
+        _, recogniser = self.current()
+        return (recogniser or Recorder(self)).recognise(utterance, state)
 
     def hold(self, crops: Pixels) -> str:
         """Returns the name by which `keep` knows this take, until newer ones push it out."""
-        name, take = secrets.token_hex(12), make_take(crops, self.frame_rate)
+        name, take = secrets.token_hex(12), make_take(crops, self.spec.frame_rate)
         with self._lock:
             self._held[name] = take
             if len(self._held) > _HELD_TAKES:
@@ -60,8 +59,8 @@ class PhraseStore:
             # A request that is sent twice adds its take once.
             if take not in book.phrases.get(phrase, ()):
                 book.add(phrase, take)
-        _, matcher = self.current()
-        return matcher.lookalike(phrase) if matcher and phrase in matcher.phrases else None
+        _, recogniser = self.current()
+        return recogniser.lookalike(phrase) if recogniser and phrase in recogniser.phrases else None
 
     def remove(self, phrase: str, take: int | None) -> None:
         with editing(self._path, create=True) as book:
@@ -69,12 +68,10 @@ class PhraseStore:
 
 
 class Recorder:
-    """A matcher that recognises nothing, so that a take ends only at a full pause."""
+    """A recogniser that recognises nothing, so that a take ends only at a full pause."""
 
     def __init__(self, store: PhraseStore) -> None:
-        self.crop, self.frame_rate = store.crop, store.frame_rate
+        self.spec = store.spec
 
-    def read(self, video: Pixels | None, audio: Floats | None) -> list[Segment]:
-        return (
-            [] if video is None else [Segment(0, len(video) / self.frame_rate, "", confidence=0, sure=False)]
-        )
+    def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
+        return [Segment(0, len(utterance.frames) / self.spec.frame_rate, "", confidence=0, sure=False)]

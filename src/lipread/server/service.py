@@ -32,7 +32,7 @@ class Service:
 
     def reader(self, name: str) -> Reader:
         first = next(iter(self.readers.values()))
-        known = {**self.readers, PHRASES: first.with_matcher(self.store), FIRST_MODEL: first}
+        known = {**self.readers, PHRASES: first.with_recogniser(self.store), FIRST_MODEL: first}
         if name not in known:
             raise Refusal(404, f"no such model here; use {', '.join(known)}", "model_not_found", "model")
         return known[name]

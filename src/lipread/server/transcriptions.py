@@ -12,7 +12,6 @@ from pydantic import BaseModel, Field, ValidationError
 from starlette.datastructures import FormData, UploadFile
 
 from lipread.errors import describe_invalid
-from lipread.pipeline.advice import advice
 from lipread.pipeline.framing import MouthPosition
 from lipread.pipeline.reader import Reader
 from lipread.runtime.network import Modality
@@ -91,8 +90,7 @@ def _answer(upload: Upload, reader: Reader, fields: Fields) -> Response:
     if fields.response_format == "json":
         return JSONResponse({"text": transcript.text})
     if fields.response_format == "verbose_json":
-        line = advice(None if reader.matcher else reader.info, transcript)
-        return JSONResponse({**_verbose(transcript, upload, fields.include), "advice": line})
+        return JSONResponse({**_verbose(transcript, upload, fields.include), "advice": transcript.advice})
     output_format, media_type = _TEXT_FORMATS[fields.response_format]
     return Response(render(transcript, output_format), media_type=media_type)
 

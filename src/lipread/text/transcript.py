@@ -1,6 +1,7 @@
 """What a reader returns. Times are seconds from the start of the file."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,43 @@ class Segment:
     sure: bool = True
     words: tuple[Word, ...] = ()
     candidates: tuple[Candidate, ...] = ()
+    language: str | None = None  # an ISO 639 code, from a recogniser that knows several
+
+    def shifted(self, seconds: float) -> "Segment":
+        def moved(time: float) -> float:
+            return round(time + seconds, 3)
+
+        words = tuple(replace(word, start=moved(word.start), end=moved(word.end)) for word in self.words)
+        return replace(self, start=moved(self.start), end=moved(self.end), words=words)
+
+    def part(self, first: int, stop: int) -> "Segment":
+        """The segment of `words[first:stop]` alone, with their spacing as it is in the text."""
+        bounds, at = [], 0
+        for word in self.words[:stop]:
+            start = self.text.index(word.word, at)
+            bounds.append((start, at := start + len(word.word)))
+        words = self.words[first:stop]
+        text = self.text[bounds[first][0] : bounds[-1][1]]
+        return replace(self, start=words[0].start, end=words[-1].end, text=text, words=words)
+
+    def judged(self, min_confidence: float | None) -> "Segment":
+        """With `sure` by this threshold, if there is one, and not by the recogniser's own."""
+        if min_confidence is None or not self.text:
+            return self
+        return replace(self, sure=self.confidence >= min_confidence)
 
 
 @dataclass(frozen=True)
 class Transcript:
     segments: tuple[Segment, ...]
+    advice: str | None = None  # what to try, if there was speech and it gave little or no text
 
     @property
     def text(self) -> str:
         return " ".join(segment.text for segment in self.segments if segment.sure)
+
+    @property
+    def language(self) -> str | None:
+        """The language of most of the speech, if the recogniser tells languages apart."""
+        known = Counter(each.language for each in self.segments if each.language for _ in each.words)
+        return known.most_common(1)[0][0] if known else None

@@ -20,7 +20,8 @@ from lipread.models.speech_model import SpeechModel
 from lipread.models.storage import load_module
 from lipread.models.torch_network import ModuleNetwork
 from lipread.recognisers.confidence import read_calibration, write_calibration
-from lipread.recognisers.model import ClipReader, ReadOptions
+from lipread.recognisers.ctc import CtcRecogniser
+from lipread.recognisers.options import ReadOptions
 from lipread.runtime.folder import ModelInfo
 from lipread.text.scoring import score
 from lipread.text.tokens import Tokenizer
@@ -140,8 +141,8 @@ def _favour_unspoken_tokens(model: SpeechModel, info: ModelInfo, data: PreparedD
     model.head.output.bias.data[unspoken] += UNSPOKEN_BONUS
 
 
-def _reader(model: SpeechModel, info: ModelInfo) -> ClipReader:
-    return ClipReader(info, ModuleNetwork(model.eval(), info), ReadOptions(min_confidence=0))
+def _reader(model: SpeechModel, info: ModelInfo) -> CtcRecogniser:
+    return CtcRecogniser(info, ModuleNetwork(model.eval(), info), ReadOptions(min_confidence=0))
 
 
 def _held_out_wer(model: SpeechModel, info: ModelInfo, data: PreparedData) -> float:

@@ -11,7 +11,7 @@ from lipread.corpora.prepare import prepare
 from lipread.corpora.prepared import Clip, PreparedData, split_path
 from lipread.errors import LipreadError
 from lipread.files import write_text
-from lipread.recognisers.model import ClipReader
+from lipread.recognisers.model import ModelRecogniser
 from lipread.search.free import FreeSearch
 from lipread.search.timing import timed_words
 from lipread.text.normalise import normalise
@@ -24,7 +24,7 @@ MOST_HELD_OUT = 50
 
 
 def prepare_takes(
-    videos: Path, reader: ClipReader, folder: Path, share: float, *, cropped: bool, on_step: OnStep
+    videos: Path, reader: ModelRecogniser, folder: Path, share: float, *, cropped: bool, on_step: OnStep
 ) -> PreparedData:
     """The split `val` has this share of the sentences, and none that `train` has."""
     corpus = read_corpus("folder", videos, cropped=cropped)
@@ -82,7 +82,7 @@ def _sentences_to_hold_out(entries: list[Entry], share: float) -> set[str]:
     return held_out
 
 
-def _timed(clip: Clip, data: PreparedData, reader: ClipReader) -> Clip:
+def _timed(clip: Clip, data: PreparedData, reader: ModelRecogniser) -> Clip:
     """Splicing and the frame loss need word times, so the model aligns the text where there are none."""
     if clip.words:
         return clip
@@ -94,5 +94,5 @@ def _timed(clip: Clip, data: PreparedData, reader: ClipReader) -> Clip:
     if len(log_probs) != clip.frames or clip.frames < 2 * len(tokens):
         return clip
     reading = FreeSearch(reader.tokenizer, info.frame_rate).place(log_probs, tokens)
-    sightings = [span for sentence in reading.sentences for span in sentence]
-    return replace(clip, words=tuple(timed_words(sightings, info.frame_rate, clip.frames)))
+    spans = [span for sentence in reading.sentences for span in sentence]
+    return replace(clip, words=tuple(timed_words(spans, info.frame_rate, clip.frames)))

@@ -52,7 +52,7 @@ def load_listener(name: str, grammar: Path | None = None, device: str = "cpu") -
 
 
 def _own_listener(name: str, grammar: Path | None, device: str) -> Listener:
-    reader = loading.load_clip_reader(name, device=device, grammar=grammar)
+    reader = loading.load_model(name, device=device, grammar=grammar)
     if "audio" not in reader.info.streams or reader.info.head == "classes":
         raise ModelError(f"{name}: labelling needs a model that reads sentences from sound")
     frame = SAMPLE_RATE / reader.info.frame_rate

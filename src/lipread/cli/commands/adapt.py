@@ -7,7 +7,7 @@ import typer
 
 from lipread.cli.console import progress
 from lipread.errors import LipreadError, needs_extra
-from lipread.loading import DEFAULT_MODEL
+from lipread.loading import LIPS_MODEL
 
 app = typer.Typer()
 
@@ -19,7 +19,7 @@ def adapt(
     overrides: Annotated[
         list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the adapt recipe.")
     ] = None,
-    model: Annotated[str, typer.Option("--model", "-m", help="The model to start from.")] = DEFAULT_MODEL,
+    model: Annotated[str, typer.Option("--model", "-m", help="The model to start from.")] = LIPS_MODEL,
     cropped: Annotated[bool, typer.Option("--cropped", help="The videos show only the mouth.")] = False,
 ) -> None:
     """Fine-tune a model on one person, and keep it if it then reads their lips better."""

@@ -8,7 +8,7 @@ import typer
 
 from lipread.cli.console import progress
 from lipread.errors import LipreadError, MediaError
-from lipread.loading import DEFAULT_MODEL, find_model
+from lipread.loading import LIPS_MODEL, find_model
 
 app = typer.Typer()
 
@@ -24,7 +24,7 @@ def crop(
     ],
     model: Annotated[
         str, typer.Option("--model", "-m", help="Whose crop and frame rate to use.")
-    ] = DEFAULT_MODEL,
+    ] = LIPS_MODEL,
     face: Annotated[int | None, typer.Option(min=0, help="Which face to show, counting from 0.")] = None,
     cropped: Annotated[bool, typer.Option("--cropped", help="The picture is only a mouth already.")] = False,
 ) -> None:
@@ -45,7 +45,7 @@ def crop(
         raise LipreadError(f"{output}: that is the input; choose another name")
     if not media.has_video:
         raise MediaError(f"{file}: there is no picture in this file")
-    info = read_info(find_model(model))
+    info = read_info(find_model(model, weights=False))
     rate = info.frame_rate
 
     def crops() -> Iterator[Pixels]:

@@ -81,7 +81,7 @@ def evaluate(
     if record and (beam_size or lm or grammar or no_grammar):
         raise LipreadError("--record is for the model's own search, so it takes no search options")
     prepared = PreparedData(data)
-    reader = loading.load_clip_reader(
+    reader = loading.load_model(
         model,
         device=device,
         threads=threads,

@@ -17,7 +17,6 @@ from lipread.text.formats import render, segment_json
 from lipread.text.transcript import Transcript
 
 if TYPE_CHECKING:
-    from lipread.pipeline.reader import Reader
     from lipread.pipeline.transcriber import Caption
 
 app = typer.Typer()
@@ -50,19 +49,19 @@ def live(
     threads: reading.Threads = None,
 ) -> None:
     """Caption a camera as it happens, until Ctrl-C."""
-    from lipread.pipeline.live_source import follow
+    from lipread.pipeline.live_source import LiveSource
     from lipread.recognisers.options import ReadOptions
 
     choices = ReadOptions(beam_size, lm, grammar, min_confidence, lm_weight, use_grammar=not no_grammar)
     request = reading.Request(
         model, device, threads, choices, phrases, modality, reading.parse_face(face), cropped
     )
-    reader = request.load()
     camera = re.fullmatch(r"(?:/dev/video)?(\d{1,3})", source)
     chosen = int(camera[1]) if camera else Path(source)
-    screen = _Screen(reader, as_json=output_format == "json")
+    feed = LiveSource(request.load(), chosen, modality, request.face, cropped)
+    screen = _Screen(feed.selection.spec.advice, as_json=output_format == "json")
     try:
-        for captions, hint in follow(reader, chosen, modality, request.face, cropped):
+        for captions, hint in feed:
             screen.show(captions, hint)
     finally:
         screen.set_status("")
@@ -71,10 +70,8 @@ def live(
 class _Screen:
     """Final text goes to standard output. A terminal also gets one line of the words so far, or a hint."""
 
-    def __init__(self, reader: "Reader", as_json: bool) -> None:
-        from lipread.pipeline.advice import Adviser
-
-        self._adviser, self._as_json = Adviser(reader), as_json
+    def __init__(self, advice: str, as_json: bool) -> None:
+        self._advice, self._adviser, self._as_json = advice, reading.Adviser(), as_json
         self._partial = self._status = ""
 
     def show(self, captions: "list[Caption]", hint: str | None) -> None:
@@ -97,7 +94,7 @@ class _Screen:
             reading.write_out(json.dumps(fields, ensure_ascii=False) + "\n")
         elif caption.final:
             reading.write_out(render(transcript, "txt"))
-        if caption.final and segment.text and (line := self._adviser.on(transcript)):
-            say(line)
+        if caption.final and segment.text and not segment.sure:
+            say(self._adviser.shorten(self._advice))
         if caption.final and segment.candidates and not self._as_json:
             say("  nearest: " + ", ".join(f"{each.phrase} ({each.score:.2f})" for each in segment.candidates))

@@ -67,7 +67,7 @@ def serve(
         from lipread.server.service import Service
 
     book = phrases or Path(typer.get_app_dir("lipread"), "my.phrases")
-    store = PhraseStore(book, min_confidence)
+    store = PhraseStore(book)
     readers = [
         (Path(name).absolute().name, load(name, device=device, threads=1, min_confidence=min_confidence))
         for name in model or [DEFAULT_MODEL]

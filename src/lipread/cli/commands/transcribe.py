@@ -45,7 +45,6 @@ def transcribe(
     """Read the speech in videos, as timed text."""
     from lipread.cli.inputs import find_jobs, name_outputs
     from lipread.cli.parallel import read_all
-    from lipread.pipeline.advice import Adviser
     from lipread.recognisers.options import ReadOptions
     from lipread.runtime.onnx_session import default_threads
 
@@ -63,7 +62,7 @@ def transcribe(
         also_read = [Path(path) for path in (grammar, lm, phrases) if path]
         outputs = name_outputs(jobs, output_dir, output_format, also_read)
 
-    adviser, failed = Adviser(reader), False
+    adviser, failed = reading.Adviser(), False
     several = len(jobs) > 1 or jobs[0].path != files[0]
     paths = [job.path for job in jobs]
     with progress("reading") as show, closing(read_all(request, reader, paths, workers, show)) as outcomes:
@@ -78,8 +77,8 @@ def transcribe(
                 continue
             if output is None:
                 reading.write_out(_shown(transcript, output_format, job.path if several else None))
-            if line := adviser.on(transcript):
-                say(f"{job.path}: {line}")
+            if transcript.advice:
+                say(f"{job.path}: {adviser.shorten(transcript.advice)}")
     if failed:
         raise typer.Exit(1)
 

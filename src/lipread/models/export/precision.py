@@ -15,7 +15,7 @@ from lipread.models.export.quantise import Feed, quantise_graph
 from lipread.models.export.stages import cut_into_stages
 from lipread.models.speech_model import SpeechModel
 from lipread.models.torch_network import ModuleNetwork
-from lipread.recognisers.model import ClipReader
+from lipread.recognisers.registry import BY_HEAD
 from lipread.runtime.folder import ModelInfo, Part, graph_file, write_info
 from lipread.runtime.network import count_frames
 from lipread.runtime.onnx_network import OnnxNetwork
@@ -95,10 +95,10 @@ def _each_modality(info: ModelInfo, clip: Clip) -> list[Clip]:
 
 def _read(folder: Path, info: ModelInfo, clips: Sequence[Clip]) -> list[str]:
     """Each clip's best guess under the model's own search, however unsure."""
-    reader, texts = ClipReader(info, OnnxNetwork(folder)), []
+    reader, texts = BY_HEAD[info.head](info, OnnxNetwork(folder), folder=folder), []
     for clip in clips:
         for streams in _each_modality(info, clip):
-            guesses = reader.guess(reader.network.run(*streams), count_frames(info, *streams))
+            guesses = reader.search(reader.network.run(*streams), count_frames(info, *streams))
             texts.append(" ".join(span.word for sentence, _ in guesses for span in sentence))
     return texts
 

@@ -8,8 +8,8 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from support.scripted import GRAMMAR, RATE, TOKENS, lips, play, script, scripted_reader, voice
 
-from lipread.activity.endpointing import trim_to_speech
-from lipread.face.settings import CropSettings
+from lipread.activity.endpointing import ISOLATED_PHRASES, trim_to_speech
+from lipread.recognisers.protocol import RecogniserSpec
 from lipread.text.transcript import Segment
 
 A, B = "go red now", "stop blue soon"
@@ -43,9 +43,8 @@ def test_no_word_is_lost_doubled_or_moved_at_a_join(live, model, speech, lead):
         assert [segment.text for segment in segments] == [text for text, _ in speech]
 
 
-@pytest.mark.parametrize("model", [{"grammar": None}, {"grammar": None, "head": "attention"}], ids=str)
-def test_minutes_without_a_pause_are_read_in_bounded_windows(model):
-    reader = scripted_reader(**model)
+def test_minutes_without_a_pause_are_read_in_bounded_windows():
+    reader = scripted_reader(grammar=None)
     segments = play(reader, [lips(script(9, *[A, B] * 40, 9))]).segments
     assert " ".join(segment.text for segment in segments) == " ".join([A, B] * 40)
     assert max(reader.network.calls) < 20 * RATE
@@ -60,7 +59,7 @@ def test_a_pause_does_not_split_a_sentence_of_the_grammar(live, pause):
 
 def test_accepting_every_guess_does_not_change_where_speech_is_cut():
     faces = [lips(script(20, "go red", 20, "now", 20, "stop blue", 70))]
-    usual, lenient = (play(scripted_reader(min_confidence=least), faces, live=True) for least in (None, 0))
+    usual, lenient = (play(scripted_reader(), faces, live=True, min_confidence=least) for least in (None, 0))
     assert usual.said == [(0, A)]
     assert lenient.said == [(0, segment.text) for segment in usual.segments] != usual.said
 
@@ -92,9 +91,9 @@ def test_a_still_face_never_reaches_the_network(live):
 def test_what_is_held_does_not_grow(live):
     def held(repeats):
         reader = scripted_reader()
-        scene = play(reader, [lips(script(*[10, A, 16] * repeats))], live=live).scene
+        transcriber = play(reader, [lips(script(*[10, A, 16] * repeats))], live=live).transcriber
         reader.network.calls.clear()
-        return len(pickle.dumps(scene))
+        return len(pickle.dumps(transcriber))
 
     assert held(40) < 1.25 * held(10)
 
@@ -169,31 +168,33 @@ def test_a_model_that_needs_both_streams_always_gets_both():
     assert play(reader, [lips(left), lips(right)], voice(left)).said == [(0, A), (1, B)]
 
 
-def counting_matcher():
-    def read(video, audio):
-        return [Segment(0, len(video) / RATE, f"{len(video)} frames")]
+def frame_counter():
+    def recognise(utterance, state):
+        return [Segment(0, len(utterance.frames) / RATE, f"{len(utterance.frames)} frames")]
 
-    return SimpleNamespace(crop=CropSettings(), frame_rate=RATE, read=read)
+    return SimpleNamespace(
+        spec=RecogniserSpec("counter", ("video",), ISOLATED_PHRASES, ""), recognise=recognise
+    )
 
 
 @pytest.mark.parametrize("parts", [["go red", 30, "now", 20], [30, A], [1, "go"]], ids=str)
 def test_a_short_take_is_one_segment_cut_as_at_enrolment(parts):
     crops = lips(script(*parts))
-    assert play(counting_matcher(), [crops]).said == [(0, f"{len(trim_to_speech(crops, RATE))} frames")]
+    assert play(frame_counter(), [crops]).said == [(0, f"{len(trim_to_speech(crops, RATE))} frames")]
 
 
 def test_a_take_of_three_frames_is_still_read():
-    assert play(counting_matcher(), [lips(np.array([0, 1, 1]))]).said == [(0, "3 frames")]
+    assert play(frame_counter(), [lips(np.array([0, 1, 1]))]).said == [(0, "3 frames")]
 
 
 def test_the_mouth_closing_after_a_live_take_is_not_another_take():
     crops = lips(np.concatenate([script(30, A, 12), [1, 1, 1], script(40)]))
-    assert len(play(counting_matcher(), [crops], live=True).captions) == 1
+    assert len(play(frame_counter(), [crops], live=True).captions) == 1
 
 
 @either_way
 def test_takes_in_a_long_video_are_read_one_by_one(live):
-    played = play(counting_matcher(), [lips(script(30, *[A, 30] * 6))], live=live)
+    played = play(frame_counter(), [lips(script(30, *[A, 30] * 6))], live=live)
     assert len(played.said) == 6
     assert all(abs(segment.start - (30 + 54 * n) / RATE) < 0.5 for n, segment in enumerate(played.segments))
     if live:

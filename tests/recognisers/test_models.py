@@ -1,14 +1,19 @@
 import logging
 from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from support.posteriors import COMMANDS, info_for, outputs_for, say, spell, tokenizer_for
 
 from lipread.errors import LipreadError
+from lipread.recognisers import attention
+from lipread.recognisers.classifier import ClassifierRecogniser
 from lipread.recognisers.confidence import CALIBRATION_FILE, UNCALIBRATED, Calibration, write_calibration
-from lipread.recognisers.model import ClipReader, ReadOptions
+from lipread.recognisers.ctc import CtcRecogniser
+from lipread.recognisers.options import ReadOptions
 from lipread.runtime.network import Outputs
+from lipread.search.ngram import NgramModel
 from lipread.text.tokens import Tokenizer
 
 WORDS = tokenizer_for("words")
@@ -25,7 +30,9 @@ class Fixed:
 
 
 def reader(tokenizer=WORDS, own_grammar=COMMANDS, folder=None, **options):
-    return ClipReader(info_for(tokenizer, grammar=own_grammar), None, ReadOptions(**options), folder=folder)
+    lm = NgramModel.read(options["lm"], tokenizer) if "lm" in options else None
+    info = info_for(tokenizer, grammar=own_grammar)
+    return CtcRecogniser(info, None, ReadOptions(**options), folder=folder, language_model=lm)
 
 
 def crops(frames):
@@ -78,7 +85,7 @@ def test_words_strung_across_long_gaps_are_doubted():
 def test_words_out_of_order_are_a_guess_and_not_sure():
     log_probs = outputs_for(spell(WORDS, "door red open", hold=6, gap=0), len(WORDS), sureness=0.999)
     assert {segment.sure for segment in reader().decode(log_probs)} == {False}
-    assert all(segment.sure for segment in reader(min_confidence=0).decode(log_probs))
+    assert all(segment.judged(0).sure for segment in reader().decode(log_probs))
 
 
 def test_a_close_call_lowers_only_its_own_word():
@@ -140,14 +147,16 @@ def test_senseless_options_are_refused(options):
 
 def test_times_leave_out_a_model_s_own_padding():
     network = Fixed(say(WORDS, "open red door", hold=6, gap=0, margin=30))
-    [segment] = ClipReader(info_for(WORDS), network).read(crops(28), None)
+    [segment] = CtcRecogniser(info_for(WORDS), network).read(crops(28), None)
     assert (segment.start, segment.end) == pytest.approx((0.2, 0.92))
 
 
 @pytest.mark.parametrize("frames", [30, 2])
-def test_a_decoder_s_tokens_are_timed_whatever_ctc_thinks(frames):
+def test_a_decoder_s_tokens_are_timed_whatever_ctc_thinks(frames, tmp_path, monkeypatch):
     network = Fixed(say(WORDS, "open red door", hold=6, gap=0)[:frames])
-    clips = ClipReader(info_for(WORDS), network, token_search=lambda _: WORDS.encode("open green door"))
+    decoder = SimpleNamespace(search=lambda *_: WORDS.encode("open green door"))
+    monkeypatch.setattr(attention, "OnnxDecoder", lambda *_: decoder)
+    clips = attention.AttentionRecogniser(info_for(WORDS), network, folder=tmp_path)
     [segment] = clips.read(crops(len(network.log_probs)), None)
     assert segment.text == "open green door"
     assert times(segment) == sorted(times(segment))
@@ -156,7 +165,7 @@ def test_a_decoder_s_tokens_are_timed_whatever_ctc_thinks(frames):
 
 def test_a_classifier_gives_one_segment_with_candidates():
     info = info_for(Tokenizer("classes", ["No", "Thank you", "Yes"]), head="classes")
-    [segment] = ClipReader(info, Fixed(np.log(np.float32([0.1, 0.7, 0.2])))).read(crops(25), None)
+    [segment] = ClassifierRecogniser(info, Fixed(np.log(np.float32([0.1, 0.7, 0.2])))).read(crops(25), None)
     assert (segment.text, segment.start, segment.end) == ("Thank you", 0, 1)
     assert segment.confidence == pytest.approx(0.7, abs=1e-3)
     assert [each.phrase for each in segment.candidates] == ["Thank you", "Yes", "No"]

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import lipread
-from lipread.activity.lip_motion import is_moving, is_voiced, lip_motion, loudness
+from lipread.activity.lip_motion import is_moving, lip_motion
 from lipread.face.clip import read_clip
 from lipread.face.settings import CropSettings
 
@@ -55,15 +55,3 @@ def test_a_jump_between_two_still_pictures_is_not_speech(clip):
 def test_colour_crops_move_as_grey_ones_do(clip):
     colour = np.repeat(clip.video[..., None], 3, axis=-1)
     np.testing.assert_allclose(lip_motion(colour), lip_motion(clip.video), atol=1e-3)
-
-
-@pytest.mark.parametrize(("gain", "hiss"), [(1, 0), (0.02, 0), (1, 0.05)])
-def test_a_voice_is_found_whether_quiet_or_in_noise(clip, gain, hiss):
-    sound = gain * clip.audio + np.random.default_rng(0).normal(0, hiss, len(clip.audio))
-    voiced = is_voiced(loudness(list(sound.astype(np.float32).reshape(-1, 640))))
-    assert voiced[SPEECH].mean() > 0.5
-    assert not voiced[:15].any()
-
-
-def test_silence_has_no_voice():
-    assert not is_voiced(loudness([np.zeros(640, np.float32)] * 20)).any()

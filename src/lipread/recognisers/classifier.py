@@ -1,0 +1,38 @@
+"""A model that chooses one class for a whole utterance."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lipread.activity.endpointing import ISOLATED_PHRASES
+from lipread.errors import LipreadError
+from lipread.recognisers.confidence_features import weigh_words
+from lipread.recognisers.model import ModelRecogniser, Sentence
+from lipread.recognisers.protocol import Streams
+from lipread.runtime.network import Outputs
+from lipread.search.hypothesis import WordSpan
+from lipread.text.transcript import Candidate, Segment
+
+CANDIDATES = 5
+
+
+class ClassifierRecogniser(ModelRecogniser):
+    endpointing = ISOLATED_PHRASES
+    search_name = "classes"
+
+    def _prepare_search(self) -> None:
+        if self.options.grammar or self.options.lm:
+            raise LipreadError(f"{self.info.name} is a classifier, so it takes no grammar or language model")
+
+    def search(self, outputs: Outputs, frames: int, speaking: bool = False) -> list[Sentence]:
+        best = int(outputs.log_probs.argmax())
+        probability = min(1.0, float(np.exp(outputs.log_probs[best])))
+        words = [WordSpan(self.info.tokens[best], 0, frames, probability, probability)]
+        return [Sentence(words, weigh_words(words))]
+
+    def _read_outputs(self, outputs: Outputs, streams: Streams, frames: int, speaking: bool) -> list[Segment]:
+        [segment] = super()._read_outputs(outputs, streams, frames, speaking)
+        scores = np.exp(outputs.log_probs)
+        ranked = np.argsort(-scores)[:CANDIDATES]
+        candidates = tuple(Candidate(self.info.tokens[at], float(scores[at])) for at in ranked)
+        return [replace(segment, candidates=candidates)]

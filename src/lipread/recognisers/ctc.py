@@ -1,0 +1,159 @@
+"""A model whose CTC emissions are searched greedily, with a beam, or under a grammar."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from lipread.activity.endpointing import EndpointingOptions
+from lipread.arrays import Floats
+from lipread.errors import LipreadError
+from lipread.recognisers.confidence import SearchKind, discount_chance
+from lipread.recognisers.confidence_features import weigh_reading
+from lipread.recognisers.model import ModelRecogniser, Sentence
+from lipread.recognisers.protocol import State, Streams, Utterance
+from lipread.recognisers.windows import CachedState, OverlappingWindows
+from lipread.runtime.network import Outputs
+from lipread.search.beam import beam_search
+from lipread.search.constrained import GrammarSearch
+from lipread.search.free import FreeSearch
+from lipread.search.grammar import Grammar
+from lipread.search.greedy import greedy_search
+from lipread.search.hypothesis import Reading
+from lipread.text.tokens import BLANK
+from lipread.text.transcript import Segment
+
+UNDER_GRAMMAR = EndpointingOptions(
+    min_silence_s=2.0,
+    padding_s=0.8,
+    max_duration_s=15.0,
+    incremental=True,
+    sure_is_complete=True,
+    early_silence_s=0.28,
+)
+OPEN_VOCABULARY = EndpointingOptions(
+    min_silence_s=0.8, padding_s=0.4, max_duration_s=8.0, incremental=True, early_silence_s=0.28
+)
+# Tokens that last less than this in all are a flicker, although a grammar can make a sentence of them.
+MAX_FLICKER_S = 0.3
+
+
+class CtcRecogniser(ModelRecogniser):
+    def _prepare_search(self) -> None:
+        settings = self._settings = self.options.over(self.info.search)
+        self._constrained = self._grammar_search()
+        lm, beam = self._language_model, self._language_model is not None or settings.beam_size > 1
+        choose = (lambda part: beam_search(part, settings, lm)[0].tokens) if beam else None
+        self._free = FreeSearch(self.tokenizer, self.info.frame_rate, choose)
+
+    @property
+    def endpointing(self) -> EndpointingOptions:
+        return OPEN_VOCABULARY if self._constrained is None else UNDER_GRAMMAR
+
+    @property
+    def search_kind(self) -> SearchKind:
+        return "free" if self._constrained is None else "grammar"
+
+    @property
+    def search_name(self) -> str:
+        if self._constrained is not None:
+            return "grammar"
+        if self._language_model is not None:
+            return f"beam of {self._settings.beam_size} with a language model"
+        return "greedy" if self._settings.beam_size == 1 else f"beam of {self._settings.beam_size}"
+
+    def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
+        emissions, streams = self.emissions(utterance, state), utterance.streams
+        frames = len(utterance.frames)
+        segments = self.decode(emissions, streams, frames, speaking=utterance.speaking)
+        if self._constrained is None:
+            return segments
+        if streams != "audio":
+            threshold, motion_s = self.scale(streams).threshold, utterance.active.sum() / self.info.frame_rate
+            discounted = discount_chance(segments, float(motion_s), threshold)
+            segments = [each.judged(threshold) for each in discounted]
+        if utterance.ended:
+            return segments
+        prefix = self.decode(emissions, streams, frames, partial=True)
+        return _finished_then_open(segments, prefix, frames / self.info.frame_rate)
+
+    def emissions(self, utterance: Utterance, state: State) -> Floats:
+        """Log-probabilities of [frames, tokens]. A model that pads its input gives its padding too."""
+        if any(self.info.architecture.get(stream, {}).get("min_frames") for stream in self.info.streams):
+            # It may put words in the padding, so its windows cannot be joined.
+            return self.network.run(*utterance.inputs(utterance.frames)).log_probs
+        if utterance.streams not in state:
+            kind = CachedState if self.info.causal else OverlappingWindows
+            state[utterance.streams] = kind(
+                self.network, round(self.endpointing.context_s * self.info.frame_rate)
+            )
+        windows: CachedState | OverlappingWindows = state[utterance.streams]
+        return windows.log_probs(utterance.frames, utterance.context, utterance.inputs)
+
+    def decode(
+        self,
+        log_probs: Floats,
+        streams: Streams = "video",
+        frames: int | None = None,
+        *,
+        partial: bool = False,
+        speaking: bool = False,
+    ) -> list[Segment]:
+        """Read the emissions of a clip of `frames`. With `partial`, the last sentence may be unfinished."""
+        frames = len(log_probs) if frames is None else frames
+        return self._calibrated(self._search(log_probs, frames, partial, speaking), streams, frames)
+
+    def search(self, outputs: Outputs, frames: int, speaking: bool = False) -> list[Sentence]:
+        return self._search(outputs.log_probs, frames, partial=False, speaking=speaking)
+
+    def _search(self, log_probs: Floats, frames: int, partial: bool, speaking: bool) -> list[Sentence]:
+        if "<eos>" in self.info.tokens:  # some CTC models close every sentence with one; it is silence
+            end, log_probs = self.info.tokens.index("<eos>"), log_probs.copy()
+            log_probs[:, BLANK] = np.logaddexp(log_probs[:, BLANK], log_probs[:, end])
+            log_probs[:, end] = -np.inf
+        if self._constrained is None:
+            return self._sentences(self._free.search(log_probs), log_probs, frames)
+        reading = self._constrained.search(log_probs, partial=partial, insist=speaking)
+        brief = np.count_nonzero(log_probs.argmax(axis=1) != BLANK) < MAX_FLICKER_S * self.info.frame_rate
+        if (
+            not speaking
+            and brief
+            and 3 * len(greedy_search(log_probs)) < len(self.tokenizer.encode(reading.text))
+        ):
+            return []
+        return self._sentences(reading, log_probs, frames)
+
+    def _sentences(self, reading: Reading, log_probs: Floats, frames: int) -> list[Sentence]:
+        if not reading.sentences:
+            return []
+        padding = max(0, len(log_probs) - frames) // 2
+        features = weigh_reading(reading, log_probs, self.info.frame_rate)
+        return [
+            Sentence([replace(w, start=w.start - padding, stop=w.stop - padding) for w in words], found)
+            for words, found in zip(reading.sentences, features, strict=True)
+        ]
+
+    def _grammar_search(self) -> GrammarSearch | None:
+        options = self.options
+        if options.grammar is not None:
+            grammar, source = Grammar.read(Path(options.grammar)), options.grammar
+        elif self.info.grammar and options.use_grammar and self._language_model is None:
+            grammar, source = Grammar.parse(self.info.grammar), f"the grammar of {self.info.name}"
+        else:
+            return None
+        try:
+            return GrammarSearch(grammar, self.tokenizer, self._settings.hold, self._settings.sentence_cost)
+        except LipreadError as error:
+            raise LipreadError(f"{source}: {error}") from error
+
+
+def _finished_then_open(whole: list[Segment], prefix: list[Segment], now_s: float) -> list[Segment]:
+    """A grammar completes any half sentence. Its best prefix shows which ones were really finished."""
+    seen = {(each.start, each.text) for each in prefix}
+    finished = [
+        each
+        for each in whole
+        if each.end <= now_s - UNDER_GRAMMAR.min_silence_s or (each.start, each.text) in seen
+    ]
+    end_s = finished[-1].end if finished else 0
+    return finished + [replace(each, sure=False) for each in prefix if (each.start + each.end) / 2 > end_s]

@@ -1,0 +1,60 @@
+"""All that the pipeline knows of a recogniser."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from lipread.activity.endpointing import EndpointingOptions
+from lipread.activity.frames import Flags
+from lipread.arrays import Floats, Pixels
+from lipread.face.settings import CropSettings
+from lipread.text.transcript import Segment
+
+Streams = Literal["video", "audio", "both"]
+# Mouth crops and 16 kHz sound for some frames. A stream that is not to be read is None.
+Inputs = Callable[[range], tuple[Pixels | None, Floats | None]]
+# What a recogniser remembers of one speaker from call to call. Only that recogniser looks inside.
+State = dict[Any, Any]
+
+
+@dataclass(frozen=True)
+class RecogniserSpec:
+    name: str
+    streams: tuple[Literal["video", "audio"], ...]
+    endpointing: EndpointingOptions
+    # What to tell someone when most of their speech was not read.
+    advice: str
+    # It cannot read one of its two streams alone.
+    needs_both: bool = False
+    crop: CropSettings = CropSettings()
+    frame_rate: int = 25
+    # What it can read, in a few words.
+    domain: str = ""
+
+
+@dataclass(frozen=True)
+class Utterance:
+    """One speaker's frames, numbered from the start of the input. No later call starts earlier."""
+
+    frames: range
+    # The frames that `inputs` can give: these, and some on either side.
+    context: range
+    streams: Streams
+    inputs: Inputs
+    # For each of `frames`, whether the lips move or, with no lips to read, whether a voice is heard.
+    active: Flags
+    # Until it has ended, its last sentence may be unfinished, and must then not be `sure`.
+    ended: bool = True
+    # Someone surely speaks, so a guess is wanted even where the model sees no word.
+    speaking: bool = False
+
+
+class Recogniser(Protocol):
+    """Threads may share one."""
+
+    @property
+    def spec(self) -> RecogniserSpec: ...
+
+    def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
+        """Its sentences in order, timed from its first frame, and `sure` by the model's own threshold."""
+        ...
