@@ -1,5 +1,6 @@
 """A phrase book: a zip file of `book.json` and, for each take, its mouth crops as one tall JPEG."""
 
+import hashlib
 import unicodedata
 import zipfile
 from collections.abc import Iterator
@@ -43,6 +44,11 @@ class Take:
         _, jpeg = cv2.imencode(".jpg", np.concatenate(crops), [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])
         return cls(jpeg.tobytes())
 
+    @cached_property
+    def id(self) -> str:
+        """A digest of the content, so it is the same in every process and after any edit of the book."""
+        return hashlib.sha256(self.jpeg).hexdigest()[:16]
+
     def crops(self) -> Pixels:
         strip = cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_GRAYSCALE) if self.jpeg else None
         if strip is None or strip.shape[0] % strip.shape[1]:
@@ -72,9 +78,16 @@ class PhraseBook:
     crop: CropSettings = _CROP
     frame_rate: int = _FRAME_RATE
 
+    def spelling(self, phrase: str) -> str:
+        """A phrase as the book writes it, whatever its case and spacing. A new one stays as it is."""
+        phrase = clean_phrase(phrase)
+        if phrase in self.phrases:
+            return phrase
+        return next((known for known in self.phrases if _folded(known) == _folded(phrase)), phrase)
+
     def add(self, phrase: str, take: Take) -> str:
         """Returns the phrase as it is stored."""
-        phrase = clean_phrase(phrase)
+        phrase = self.spelling(phrase)
         if phrase not in self.phrases and len(self.phrases) >= MAX_PHRASES:
             raise LipreadError(f"a book holds at most {MAX_PHRASES} phrases")
         if len(self.phrases.get(phrase, ())) >= MAX_TAKES:
@@ -82,17 +95,44 @@ class PhraseBook:
         self.phrases.setdefault(phrase, []).append(take)
         return phrase
 
-    def remove(self, phrase: str, take: int | None = None) -> None:
-        """Remove a phrase, or one of its takes, counted from 1. A phrase goes with its last take."""
-        phrase = clean_phrase(phrase)
-        if (takes := self.phrases.get(phrase)) is None:
-            raise LipreadError(f"the book has no phrase {phrase!r}")
-        if take is not None:
-            if not 1 <= take <= len(takes):
-                raise LipreadError(f"{phrase!r} has no take {take}; it has {len(takes)}")
-            del takes[take - 1]
-        if take is None or not takes:
+    def take(self, phrase: str, take: int | str) -> Take:
+        """One take of a phrase, by its `id` or by its place, counted from 1."""
+        takes = self.phrases[phrase := self._enrolled(phrase)]
+        for place, each in enumerate(takes, 1):
+            if take in (place, each.id):
+                return each
+        raise LipreadError(f"{phrase!r} has no take {take!r}; it has {len(takes)}")
+
+    def remove(self, phrase: str, take: int | str | None = None) -> list[Take]:
+        """Remove a phrase, or one of its takes, and return what went. A phrase goes with its last take."""
+        phrase = self._enrolled(phrase)
+        if take is None:
+            return self.phrases.pop(phrase)
+        self.phrases[phrase].remove(removed := self.take(phrase, take))
+        if not self.phrases[phrase]:
             del self.phrases[phrase]
+        return [removed]
+
+    def rename(self, phrase: str, new: str, *, merge: bool = False) -> str:
+        """Respell a phrase in its place, and return it as stored. Only with `merge` may it join another."""
+        phrase = self._enrolled(phrase)
+        rest = PhraseBook({text: takes for text, takes in self.phrases.items() if text != phrase})
+        new = phrase if clean_phrase(new) == phrase else rest.spelling(new)
+        if new not in rest.phrases:
+            self.phrases = {new if text == phrase else text: takes for text, takes in self.phrases.items()}
+            return new
+        if not merge:
+            raise LipreadError(f"the book already has {new!r}")
+        takes = list(dict.fromkeys(self.phrases[new] + self.phrases[phrase]))
+        if len(takes) > MAX_TAKES:
+            raise LipreadError(f"together they have {len(takes)} takes, and the limit is {MAX_TAKES}")
+        self.phrases = rest.phrases | {new: takes}
+        return new
+
+    def _enrolled(self, phrase: str) -> str:
+        if (phrase := self.spelling(phrase)) not in self.phrases:
+            raise LipreadError(f"the book has no phrase {phrase!r}")
+        return phrase
 
     def write(self, path: Path) -> None:
         entries = [_Entry(text=text, takes=len(takes)) for text, takes in self.phrases.items()]
@@ -130,8 +170,10 @@ class PhraseBook:
             raise LipreadError(f"a damaged phrase book ({describe_invalid(error)})") from error
         book = cls(crop=index.crop, frame_rate=index.frame_rate)
         for phrase, entry in enumerate(index.phrases):
-            for number in range(entry.takes):
-                book.add(entry.text, Take(archive.read(_take_name(phrase, number))))
+            # Not by `add`: a stored book may hold phrases that differ only in case, and keeps them apart.
+            takes = [Take(archive.read(_take_name(phrase, number))) for number in range(entry.takes)]
+            if book.phrases.setdefault(clean_phrase(entry.text), takes) is not takes:
+                raise LipreadError(f"a damaged phrase book ({entry.text!r} is listed twice)")
         return book
 
 
@@ -157,6 +199,10 @@ def clean_phrase(text: str) -> str:
     if any(unicodedata.category(char) in {"Cc", "Cs", "Zl", "Zp"} for char in phrase):
         raise LipreadError(f"{phrase!r}: a phrase is one line of text, without control characters")
     return phrase
+
+
+def _folded(phrase: str) -> list[str]:
+    return unicodedata.normalize("NFD", phrase).casefold().split()
 
 
 def _take_name(phrase: int, take: int) -> str:
