@@ -1,46 +1,72 @@
 """Reading users' text files, and writing files whole or not at all."""
 
+import os
 import shutil
+import stat
 import unicodedata
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lipread.errors import LipreadError
 
+StrPath = str | os.PathLike[str]
+
 MAX_TEXT_BYTES = 16 << 20
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
 
-def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
-    """UTF-8 text, with any byte-order mark dropped, plain line ends and composed accents."""
+def read_text(path: StrPath, max_bytes: int = MAX_TEXT_BYTES) -> str:
+    """A file's text, with any byte-order mark dropped, plain line ends and composed accents."""
+    import chardet
+
     try:
-        if path.stat().st_size > max_bytes:
+        if Path(path).stat().st_size > max_bytes:
             raise LipreadError(f"{path}: larger than the limit of {max_bytes >> 20} MB for this kind of file")
-        text = path.read_text(encoding="utf-8-sig")
+        data = Path(path).read_bytes()
+        encoding = chardet.detect(data, max_bytes=max_bytes, include_encodings=ENCODINGS)["encoding"]
+        text = data.decode(encoding or "utf-8")
     except OSError as error:
         raise LipreadError(f"{path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise LipreadError(f"{path}: not UTF-8 text; save it again as UTF-8") from error
+    except UnicodeDecodeError:
+        text = "\0"
     if "\0" in text:
-        raise LipreadError(f"{path}: not UTF-8 text; save it again as UTF-8")
-    return unicodedata.normalize("NFC", text)
+        raise LipreadError(f"{path}: not text in an encoding that is read; save it again as UTF-8")
+    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def check_output(path: Path, overwrite: bool) -> None:
+    """Refuse an output that would replace something. Commands call this before their work starts."""
+    if path.exists() and not path.is_file():
+        raise LipreadError(f"{path}: already exists, and is not a file; choose another name")
+    if not overwrite and os.path.lexists(path):
+        raise LipreadError(f"{path}: already exists; add --overwrite to replace it, or choose another name")
 
 
 @contextmanager
-def whole_file(path: Path) -> Iterator[Path]:
-    """Yield a scratch path with the same suffix, which becomes `path` if the block succeeds."""
+def whole_file(path: Path, *, overwrite: bool = True) -> Iterator[Path]:
+    """Yield a scratch path with the same suffix, which becomes `path` if the block succeeds.
+
+    A file that is replaced keeps its permissions. Without `overwrite`, none is, even one that appears
+    while the block runs.
+    """
+    check_output(path, overwrite)
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = _scratch_beside(path)
     try:
+        if path.exists():
+            scratch.touch(mode=0o600)  # the new content may be as private as the old
         yield scratch
+        check_output(path, overwrite)
+        _inherit_access(scratch, path)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
-    with whole_file(path) as scratch:
+def write_text(path: Path, text: str, *, overwrite: bool = True) -> None:
+    with whole_file(path, overwrite=overwrite) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="\n")
 
 
@@ -48,13 +74,16 @@ def write_text(path: Path, text: str) -> None:
 def whole_folder(path: Path) -> Iterator[Path]:
     """Yield a scratch folder, which becomes `path` if the block succeeds. `path` must hold nothing yet."""
     require_vacant(path)
-    scratch = _scratch_beside(path)
+    place = path.resolve()
+    scratch = _scratch_beside(place)
     scratch.mkdir(parents=True)
     try:
+        _inherit_access(scratch, place)
         yield scratch
-        if path.is_dir():
-            path.rmdir()
-        scratch.rename(path)
+        require_vacant(path)
+        if place.is_dir():
+            place.rmdir()
+        scratch.rename(place)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 
@@ -62,6 +91,18 @@ def whole_folder(path: Path) -> Iterator[Path]:
 def require_vacant(path: Path) -> None:
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise LipreadError(f"{path}: already exists; remove it or choose another name")
+
+
+def _inherit_access(new: Path, old: Path) -> None:
+    if not old.exists():
+        return
+    status = old.stat()
+    if hasattr(os, "chown"):
+        for owner in (-1, status.st_uid):  # a user may keep the group, and only root the owner too
+            with suppress(OSError):
+                os.chown(new, owner, status.st_gid)
+    with suppress(PermissionError):  # some file systems have no modes
+        new.chmod(stat.S_IMODE(status.st_mode))
 
 
 def _scratch_beside(path: Path) -> Path:

@@ -140,7 +140,7 @@ def test_a_grammar_as_people_save_it(tmp_path, saved):
         (b"a | b\nc | | d", "line 2: an empty alternative"),
         (b"turn [the] light on", "line 1: '\\[' has no meaning"),
         (b"<colour> = red | blue;", "line 1: '<' has no meaning"),
-        ("a | b".encode("utf-16"), "not UTF-8"),
+        (bytes(range(256)), "not text"),
         (b"a | b\n" * 200_000, "limit of 1 MB"),
     ],
     ids=range(6),

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 Data = Annotated[Path, typer.Option("--data", help="Prepared data.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that already exist.")]
 BeamSize = Annotated[
     int | None,
     typer.Option(
