@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lipread.text.captions import LINE_LENGTH, LONGEST_CUE, one_line
+from lipread.errors import LipreadError
+from lipread.text.captions import LINE_LENGTH, MAX_CUE_S, one_line
 from lipread.text.formats import FORMATS, render
 from lipread.text.subtitles import parse_cues
 from lipread.text.transcript import Candidate, Segment, Transcript, Word
@@ -31,11 +32,15 @@ TALK = Transcript(
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("txt", "good morning\nand you\n"),
-        ("tsv", "start\tend\ttext\n880\t1480\tgood morning\n3661000\t3661600\tand you\n"),
+        ("txt", "Face 0: good morning\nFace 1: and you\n"),
+        (
+            "tsv",
+            "start\tend\ttext\tspeaker\n880\t1480\tgood morning\tFace 0\n3661000\t3661600\tand you\tFace 1\n",
+        ),
         (
             "srt",
-            "1\n00:00:00,880 --> 00:00:01,480\ngood morning\n\n2\n01:01:01,000 --> 01:01:01,600\nand you\n\n",
+            "1\n00:00:00,880 --> 00:00:01,480\nFace 0: good morning\n\n"
+            "2\n01:01:01,000 --> 01:01:01,600\nFace 1: and you\n\n",
         ),
         (
             "vtt",
@@ -89,7 +94,7 @@ def test_subtitles_are_readable_and_lose_no_word(name, words, pace):
         lines = cue.plaintext.split("\n")
         assert len(lines) <= 2
         assert max(map(len, lines)) <= LINE_LENGTH
-        assert 0 < cue.duration <= LONGEST_CUE * 1000 + 1
+        assert 0 < cue.duration <= MAX_CUE_S * 1000 + 1
 
 
 def test_two_lines_are_balanced():
@@ -134,3 +139,54 @@ def test_text_stays_text_in_subtitles(name, text):
 def test_text_stays_text_in_a_table(text, cell):
     written = render(Transcript((Segment(0, 1, text),)), "tsv")
     assert list(csv.reader(io.StringIO(written), delimiter="\t"))[1:] == [["0", "1000", cell]]
+
+
+def test_one_speaker_goes_unnamed_unless_the_user_names_them():
+    alone = Transcript(TALK.segments[:2])
+    assert (alone.to_txt(), alone.to_tsv()) == (
+        "good morning\n",
+        "start\tend\ttext\n880\t1480\tgood morning\n",
+    )
+    assert "speaker" not in alone.to_json()
+    assert alone.with_speakers("Host").to_txt() == "Host: good morning\n"
+
+
+def test_names_reach_every_format_and_stay_text():
+    talk = Transcript((*TALK.segments, spoken("cut", 3700))).with_speakers("<b>Zoë", "=Guest")
+    assert talk.to_txt() == "<b>Zoë: good morning\n=Guest: and you\nOff screen: cut\n"
+    assert "<\u2060b>Zoë: good morning" in talk.to_srt()
+    assert "<v &lt;b&gt;Zoë>good morning</v>" in talk.to_vtt()
+    assert "and you\t'=Guest\n" in talk.to_tsv()
+    assert [each["speaker"] for each in json.loads(talk.to_json())["segments"]][::2] == ["<b>Zoë", "=Guest"]
+
+
+def test_a_long_sentence_breaks_at_its_comma():
+    first, second = (
+        "when the evening came and the lamps were lit,",
+        "we all walked down the long road to the harbour",
+    )
+    cues = pysubs2.SSAFile.from_string(Transcript((spoken(f"{first} and then {second}", pace=0.2),)).to_srt())
+    assert [one_line(cue.plaintext) for cue in cues] == [first, f"and then {second}"]
+
+
+def test_words_with_no_spaces_between_them_keep_their_own_times():
+    words = (Word("你好\uff0c", 0, 1), Word("世界", 9, 10))
+    cues = pysubs2.SSAFile.from_string(Transcript((Segment(0, 10, "你好\uff0c世界", words=words),)).to_srt())
+    assert [(cue.start, cue.end, cue.text) for cue in cues] == [
+        (0, 1000, "你好\uff0c"),
+        (9000, 10000, "世界"),
+    ]
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_saving_writes_the_format_that_the_name_ends_in(tmp_path, name):
+    TALK.save(str(tmp_path / f"talk.{name.upper()}"))
+    assert (
+        (tmp_path / f"talk.{name.upper()}").read_text() == getattr(TALK, f"to_{name}")() == render(TALK, name)
+    )
+
+
+def test_saving_under_another_ending_is_refused(tmp_path):
+    with pytest.raises(LipreadError, match="unknown format 'doc'"):
+        TALK.save(tmp_path / "talk.doc")
+    assert list(tmp_path.iterdir()) == []

@@ -4,20 +4,29 @@ import html
 import re
 import textwrap
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import accumulate, pairwise
 from math import ceil
+
+import pysubs2
+from pysubs2.formats.webvtt import WebVTTFormat
 
 from lipread.text.transcript import Segment, Word
 
 LINE_LENGTH = 42
 LINES = 2
-LONGEST_CUE = 7.0  # seconds
+MAX_CUE_S = 7.0
+# A break after punctuation, or in a pause, is worth moving from the even place by this share of a cue.
+_CLAUSE_PULL = 0.3
+_CLAUSE_PAUSE_S = 0.3
 
 # SRT has no escapes. This invisible character breaks up whatever would be a tag or a timing line.
 WORD_JOINER = "\u2060"
 _SRT_MARKUP = re.compile(r"(?<=[<{&\\])(?=\S)|(?<=--)(?=>)")
+
+# The name of a segment's speaker, or "" if it goes without.
+Naming = Callable[[Segment], str]
 
 
 def one_line(text: str) -> str:
@@ -25,77 +34,91 @@ def one_line(text: str) -> str:
     return " ".join("".join(" " if unicodedata.category(char) == "Cc" else char for char in text).split())
 
 
-def write_srt(segments: Iterable[Segment]) -> str:
-    return "".join(
-        f"{number}\n{_timing(cue, ',')}\n{_SRT_MARKUP.sub(WORD_JOINER, cue.text)}\n\n"
-        for number, cue in enumerate(_cues(segments), 1)
-    )
+def labelled(speaker: str, text: str) -> str:
+    return one_line(f"{speaker}: {text}" if speaker else text)
 
 
-def write_vtt(segments: Iterable[Segment]) -> str:
-    return join_vtt((cue, html.escape(cue.text, quote=False)) for cue in _cues(segments))
+def write_srt(segments: Iterable[Segment], speaker: Naming) -> str:
+    file = pysubs2.SSAFile()
+    for cue in _cues(segments, speaker):
+        start, end = _milliseconds(cue)
+        file.append(pysubs2.SSAEvent(start, end, _SRT_MARKUP.sub(WORD_JOINER, cue.text)))
+    return file.to_string("srt", keep_ssa_tags=True)
 
 
-def join_vtt(cues: Iterable[tuple[Segment, str]]) -> str:
+def write_vtt(segments: Iterable[Segment], speaker: Naming) -> str:
+    cues = _cues(segments, lambda segment: "")
+    return join_vtt(((cue, html.escape(cue.text, quote=False)) for cue in cues), speaker)
+
+
+def join_vtt(cues: Iterable[tuple[Segment, str]], speaker: Naming = lambda segment: "") -> str:
+    """Each cue's text is WebVTT markup already. pysubs2 would drop the voices."""
     blocks = ["WEBVTT"]
     for cue, text in cues:
-        voiced = text if cue.face is None else f"<v Face {cue.face}>{text}</v>"
-        blocks.append(f"{_timing(cue, '.')}\n{voiced}")
+        name = html.escape(one_line(speaker(cue)), quote=False)
+        timing = " --> ".join(map(WebVTTFormat.ms_to_timestamp, _milliseconds(cue)))
+        blocks.append(f"{timing}\n<v {name}>{text}</v>" if name else f"{timing}\n{text}")
     return "\n\n".join(blocks) + "\n\n"
 
 
-def _cues(segments: Iterable[Segment]) -> list[Segment]:
+def clock(seconds: float) -> str:
+    return WebVTTFormat.ms_to_timestamp(round(seconds * 1000))
+
+
+def split_segment(segment: Segment, size: Callable[[Segment], float]) -> Iterator[Segment]:
+    """Parts of about one length, each with a `size` of at most 1, broken between clauses where it can."""
+    words, count = segment.words, ceil(size(segment))
+    if count <= 1 or len(words) <= 1:
+        yield segment
+        return
+    ends = list(accumulate(len(word.word) + 1 for word in words))
+
+    def cost(at: int) -> float:
+        before, after = words[at - 1 : at + 1]
+        clause = unicodedata.category(before.word[-1]) == "Po" or after.start - before.end > _CLAUSE_PAUSE_S
+        return abs(count * ends[at - 1] / ends[-1] - (count + 1) // 2) - _CLAUSE_PULL * clause
+
+    at = min(range(len(words) - 1, 0, -1), key=lambda at: round(cost(at), 6))
+    yield from split_segment(segment.part(0, at), size)
+    yield from split_segment(segment.part(at, len(words)), size)
+
+
+def _cues(segments: Iterable[Segment], speaker: Naming) -> list[Segment]:
+    def size(part: Segment) -> float:
+        lines = textwrap.wrap(labelled(speaker(part), part.text), LINE_LENGTH, break_on_hyphens=False)
+        return max(len(lines) / LINES, (part.end - part.start) / MAX_CUE_S)
+
     cues = [
-        replace(segment, start=words[0].start, end=words[-1].end, text=_balanced(words))
+        replace(part, text=_balanced(labelled(speaker(part), part.text)))
         for segment in segments
-        for words in _cue_words(_words(segment))
+        for part in split_segment(_with_every_word(segment), size)
     ]
     return sorted(cues, key=lambda cue: cue.start)
 
 
-def _words(segment: Segment) -> list[Word]:
-    """The words of the text, none longer than a line. Those with no times share the segment's by length."""
-    texts = [part for word in one_line(segment.text).split() for part in textwrap.wrap(word, LINE_LENGTH)]
-    if texts == [word.word for word in segment.words]:
-        return list(segment.words)
-    ends = list(accumulate(map(len, texts), initial=0))
+def _with_every_word(segment: Segment) -> Segment:
+    """With words that spell its text, none longer than a line. Any that it lacks share its time by length."""
+    text, known = one_line(segment.text), [word.word for word in segment.words]
+    if "".join(known) == text.replace(" ", "") and all(0 < len(word) <= LINE_LENGTH for word in known):
+        return replace(segment, text=text)
+    parts = [part for word in text.split() for part in textwrap.wrap(word, LINE_LENGTH)]
+    ends = list(accumulate(map(len, parts), initial=0))
     times = [segment.start + (segment.end - segment.start) * end / ends[-1] for end in ends]
-    return [Word(text, *span) for text, span in zip(texts, pairwise(times), strict=True)]
+    words = tuple(Word(part, *span) for part, span in zip(parts, pairwise(times), strict=True))
+    return replace(segment, text=text, words=words)
 
 
-def _cue_words(words: list[Word]) -> Iterator[list[Word]]:
-    """Cues of about one length, so that no last word is left to flash by alone."""
-    if not words:
-        return
-    length = sum(len(word.word) + 1 for word in words)
-    count = ceil(max(length / (LINES * LINE_LENGTH), (words[-1].end - words[0].start) / LONGEST_CUE, 1))
-    cue: list[Word] = []
-    for word in words:
-        full = sum(len(each.word) + 1 for each in cue) >= length / count
-        if cue and (full or word.end - cue[0].start > LONGEST_CUE or len(_lines([*cue, word])) > LINES):
-            yield cue
-            cue = []
-        cue.append(word)
-    yield cue
+def _balanced(text: str) -> str:
+    """The narrowest wrapping that takes no more lines, and breaks no more words, than the widest."""
+    widest = textwrap.wrap(text, LINE_LENGTH, break_on_hyphens=False)
+    longest_word = max(len(word) for word in text.split())
+    narrowest = max(sum(map(len, widest)) // len(widest), longest_word if longest_word <= LINE_LENGTH else 1)
+    wrappings = (
+        textwrap.wrap(text, width, break_on_hyphens=False) for width in range(narrowest, LINE_LENGTH + 1)
+    )
+    return "\n".join(next(lines for lines in wrappings if len(lines) <= len(widest)))
 
 
-def _lines(words: list[Word], width: int = LINE_LENGTH) -> list[str]:
-    text = " ".join(word.word for word in words)
-    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
-
-
-def _balanced(words: list[Word]) -> str:
-    """The narrowest wrapping that takes no more lines than the widest."""
-    widest = _lines(words)
-    widths = range(sum(map(len, widest)) // len(widest), LINE_LENGTH + 1)
-    return "\n".join(next(lines for width in widths if len(lines := _lines(words, width)) == len(widest)))
-
-
-def _timing(cue: Segment, point: str) -> str:
-    end = max(cue.end, cue.start + 0.001)
-    return f"{clock(cue.start)} --> {clock(end)}".replace(".", point)
-
-
-def clock(seconds: float) -> str:
-    minutes, milliseconds = divmod(max(0, round(seconds * 1000)), 60_000)
-    return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
+def _milliseconds(cue: Segment) -> tuple[int, int]:
+    start = max(round(cue.start * 1000), 0)
+    return start, max(round(cue.end * 1000), start + 1)

@@ -6,7 +6,8 @@ import json
 from collections.abc import Callable
 from typing import Any, Literal
 
-from lipread.text.captions import one_line, write_srt, write_vtt
+from lipread.errors import LipreadError
+from lipread.text.captions import Naming, labelled, one_line, write_srt, write_vtt
 from lipread.text.transcript import Segment, Transcript
 
 OutputFormat = Literal["txt", "srt", "vtt", "tsv", "json"]
@@ -14,11 +15,19 @@ OutputFormat = Literal["txt", "srt", "vtt", "tsv", "json"]
 
 def render(transcript: Transcript, output_format: str) -> str:
     """The contents of a file in one of `FORMATS`."""
+    if output_format not in _WRITERS:
+        raise LipreadError(f"unknown format {output_format!r}: use {', '.join(FORMATS)}")
     return _WRITERS[output_format](transcript)
 
 
 def as_json(transcript: Transcript) -> dict[str, Any]:
-    return {"text": transcript.text, "segments": [segment_json(segment) for segment in transcript.segments]}
+    speaker = _naming(transcript)
+    segments = [
+        segment_json(each) | ({"speaker": speaker(each)} if speaker(each) else {})
+        for each in transcript.segments
+    ]
+    language = {"language": transcript.language} if transcript.language else {}
+    return {"text": transcript.text, **language, "segments": segments}
 
 
 def segment_json(segment: Segment) -> dict[str, Any]:
@@ -56,26 +65,43 @@ def _sure(transcript: Transcript) -> list[Segment]:
     return [segment for segment in transcript.segments if segment.sure and one_line(segment.text)]
 
 
+def _naming(transcript: Transcript) -> Naming:
+    """Speakers are named if there is more than one, or if the user gave them names."""
+    if transcript.speakers or len({segment.face for segment in _sure(transcript)}) > 1:
+        return lambda segment: transcript.speaker(segment.face)
+    return lambda segment: ""
+
+
 def _txt(transcript: Transcript) -> str:
-    return "".join(f"{one_line(segment.text)}\n" for segment in _sure(transcript))
+    speaker = _naming(transcript)
+    return "".join(f"{labelled(speaker(segment), segment.text)}\n" for segment in _sure(transcript))
+
+
+def _vtt(transcript: Transcript) -> str:
+    """A voice is not shown, so a face always has one, and a voice with no face has none."""
+    return write_vtt(
+        _sure(transcript), lambda each: "" if each.face is None else transcript.speaker(each.face)
+    )
 
 
 def _tsv(transcript: Transcript) -> str:
-    """Whisper's columns, with times in milliseconds."""
-    table = io.StringIO()
+    """Whisper's columns, with times in milliseconds, and then any speaker."""
+    table, speaker, segments = io.StringIO(), _naming(transcript), _sure(transcript)
+    columns = ["start", "end", "text", *(["speaker"] if any(map(speaker, segments)) else [])]
     writer = csv.writer(table, delimiter="\t", lineterminator="\n")
-    writer.writerow(["start", "end", "text"])
-    for segment in _sure(transcript):
+    writer.writerow(columns)
+    for each in segments:
+        times = [round(each.start * 1000), round(each.end * 1000)]
         writer.writerow(
-            [round(segment.start * 1000), round(segment.end * 1000), spreadsheet_text(segment.text)]
+            [*times, spreadsheet_text(each.text), spreadsheet_text(speaker(each))][: len(columns)]
         )
     return table.getvalue()
 
 
 _WRITERS: dict[str, Callable[[Transcript], str]] = {
     "txt": _txt,
-    "srt": lambda transcript: write_srt(_sure(transcript)),
-    "vtt": lambda transcript: write_vtt(_sure(transcript)),
+    "srt": lambda transcript: write_srt(_sure(transcript), _naming(transcript)),
+    "vtt": _vtt,
     "tsv": _tsv,
     "json": lambda transcript: json.dumps(as_json(transcript), ensure_ascii=False) + "\n",
 }
