@@ -2,20 +2,28 @@
 PYTHON ?= python3
 # The tests run on one PyTorch release; the package itself accepts a range.
 TORCH := torch==2.13.0
+# Deno lints the page's scripts. It would otherwise ask the network for a newer release.
+export DENO_NO_UPDATE_CHECK := 1
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test browser lint benchmark
 
 demo: .venv-demo/installed
 	.venv-demo/bin/lipread demo
 
 # One thread each, or the two workers wait on each other.
-test: lint
+test: lint browser
 	OMP_NUM_THREADS=1 .venv/bin/pytest -n 2 --dist loadfile
+
+# The page is tested in a real browser. This finds one, or else installs one.
+browser: .venv/installed
+	.venv/bin/python -P tests/support/browser.py
 
 lint: .venv/installed
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	.venv/bin/deno lint --quiet
+	.venv/bin/deno fmt --check --quiet
 
 benchmark: .venv/installed
 	.venv/bin/python -m benchmarks

@@ -1,9 +1,10 @@
-import shutil
+import os
 
 import cv2
 import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from support.browser import MISSING, launch
 from support.serving import FROM_LIPS, MARKUP, PATIENCE, SENTENCE, clip, serving
 
 from lipread.phrases.book import PhraseBook
@@ -26,9 +27,6 @@ INK = "(canvas) => canvas.getContext('2d').getImageData(0, 0, canvas.width, canv
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
     """Its camera shows the drawn face, which rests and says one sentence, again and again."""
-    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if program is None:
-        pytest.fail("the page's tests need Chromium on PATH: apt-get install chromium", pytrace=False)
     camera = tmp_path_factory.mktemp("camera") / "face.y4m"
     frames = clip().frames
     with camera.open("wb") as file:
@@ -40,12 +38,10 @@ def browser(tmp_path_factory):
     flags = [
         "--use-fake-device-for-media-stream",
         f"--use-file-for-fake-video-capture={camera}",
-        "--disable-gpu",
     ]
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=program, args=flags) as chromium,
-    ):
+    with sync_playwright() as playwright:
+        if (chromium := launch(playwright, flags)) is None:
+            (pytest.fail if os.environ.get("LIPREAD_REQUIRE_BROWSER") else pytest.skip)(MISSING)
         yield chromium
 
 

@@ -99,7 +99,13 @@ export class Camera {
     const { videoWidth, videoHeight } = this.video;
     const scale = Math.min(1, LONGEST_SIDE / Math.max(videoWidth, videoHeight));
     const canvas = Object.assign(this.#canvas, { width: videoWidth * scale, height: videoHeight * scale });
-    canvas.getContext("2d", { willReadFrequently: true }).drawImage(this.video, 0, 0, canvas.width, canvas.height);
+    canvas.getContext("2d", { willReadFrequently: true }).drawImage(
+      this.video,
+      0,
+      0,
+      canvas.width,
+      canvas.height,
+    );
     // toBlob waits for the browser to be idle, which delays frames and can reorder them.
     const jpeg = atob(canvas.toDataURL("image/jpeg", 0.88).split(",")[1]);
     const message = new Uint8Array(8 + jpeg.length);
@@ -125,10 +131,12 @@ export class Camera {
 
 async function openCamera() {
   if (!navigator.mediaDevices) {
-    throw new Error("Browsers allow a camera only on localhost or over HTTPS: see lipread serve --certificate.");
+    throw new Error(
+      "Browsers allow a camera only on localhost or over HTTPS: see lipread serve --certificate.",
+    );
   }
   const video = { facingMode: "user", width: { ideal: 640 }, frameRate: { ideal: 25 } };
-  return navigator.mediaDevices.getUserMedia({ video }).catch((error) => {
+  return await navigator.mediaDevices.getUserMedia({ video }).catch((error) => {
     throw new Error(PROBLEMS[error.name] ?? `The camera did not start: ${error.message}`);
   });
 }

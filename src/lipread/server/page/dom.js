@@ -38,13 +38,20 @@ export function describe(segment, showFace = false) {
   const notes = [segment.sure ? `${Math.round(segment.confidence * 100)}% confident` : "Not sure: a guess"];
   if (showFace) notes.unshift(segment.face === null ? "Unseen voice" : `Face ${segment.face}`);
   const className = segment.sure ? "text" : "text unsure";
-  return element("span", { className }, element("bdi", {}, segment.text), element("small", {}, notes.join(" · ")));
+  return element(
+    "span",
+    { className },
+    element("bdi", {}, segment.text),
+    element("small", {}, notes.join(" · ")),
+  );
 }
 
 /** Frame each mouth. The canvas takes the video's shape, so that the two are fitted to the screen alike. */
 export function drawMouths(canvas, video, mouths) {
   const rows = Math.round((OVERLAY_WIDTH * video.videoHeight) / video.videoWidth) || 1;
-  if (canvas.width !== OVERLAY_WIDTH || canvas.height !== rows) Object.assign(canvas, { width: OVERLAY_WIDTH, height: rows });
+  if (canvas.width !== OVERLAY_WIDTH || canvas.height !== rows) {
+    Object.assign(canvas, { width: OVERLAY_WIDTH, height: rows });
+  }
   const pen = canvas.getContext("2d");
   pen.clearRect(0, 0, canvas.width, canvas.height);
   pen.beginPath();

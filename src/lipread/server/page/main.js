@@ -29,13 +29,16 @@ async function listModels() {
   menu.replaceChildren(...models.map(({ id }) => new Option(id)));
   const showDomain = () => {
     const { id, domain } = models[menu.selectedIndex];
-    for (const note of document.querySelectorAll(".domain")) note.textContent = domain && `What ${id} reads: ${domain}`;
+    for (const note of document.querySelectorAll(".domain")) {
+      note.textContent = domain && `What ${id} reads: ${domain}`;
+    }
   };
   menu.addEventListener("change", showDomain);
   showDomain();
 }
 
-const openLinked = () => open(names.find((name) => location.hash === `#${name}`) ?? names[0]).catch(showError);
+const openLinked = () =>
+  open(names.find((name) => location.hash === `#${name}`) ?? names[0]).catch(showError);
 
 for (const name of names) find(`#${name}-tab`).onclick = action(() => open(name));
 find(".tabs").onkeydown = ({ key }) => {

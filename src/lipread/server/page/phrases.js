@@ -43,10 +43,19 @@ function row({ phrase, takes }) {
   return element(
     "li",
     {},
-    element("span", { className: "text" }, element("bdi", {}, phrase), element("small", {}, count(takes, "take"))),
+    element(
+      "span",
+      { className: "text" },
+      element("bdi", {}, phrase),
+      element("small", {}, count(takes, "take")),
+    ),
     button("Add take", `Add take of ${phrase}`, () => record(phrase)),
     takes > 1 ? button("Undo", `Undo the last take of ${phrase}`, () => remove({ phrase, take: takes })) : "",
-    button("Remove", `Remove ${phrase}`, () => confirm(`Remove “${phrase}” and its takes?`) && remove({ phrase })),
+    button(
+      "Remove",
+      `Remove ${phrase}`,
+      () => confirm(`Remove “${phrase}” and its takes?`) && remove({ phrase }),
+    ),
   );
 }
 
@@ -92,13 +101,22 @@ function offer(segment, take) {
     const className = segment.sure && at === 0 ? "primary" : "";
     const key = element("kbd", { ariaHidden: "true" }, at + 1);
     const onclick = action(() => choose(phrase, take));
-    return element("button", { className, ariaKeyShortcuts: at + 1, onclick }, key, element("bdi", {}, phrase));
+    return element(
+      "button",
+      { className, ariaKeyShortcuts: at + 1, onclick },
+      key,
+      element("bdi", {}, phrase),
+    );
   });
   candidates.replaceChildren(...buttons);
   buttons[focused]?.focus();
   deciding = segment.sure;
   find("#dismiss").hidden = false;
-  tell(segment.sure ? `Was it “${segment.text}”? Choose one to hear it.` : "None of these matched well. Choose one, or try again.");
+  tell(
+    segment.sure
+      ? `Was it “${segment.text}”? Choose one to hear it.`
+      : "None of these matched well. Choose one, or try again.",
+  );
 }
 
 function choose(phrase, take) {
@@ -111,7 +129,9 @@ function choose(phrase, take) {
 }
 
 function onKey(event) {
-  if (view.hidden || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
+  if (
+    view.hidden || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")
+  ) return;
   if (event.key === "Escape") find(recording === null ? "#dismiss" : "#cancel").click();
   if (/^[1-3]$/.test(event.key)) candidates.children[event.key - 1]?.click();
 }

@@ -71,14 +71,22 @@ function row(segment, showFace) {
 function download(kind) {
   const href = URL.createObjectURL(new Blob([result.subtitles[kind]], { type: "application/octet-stream" }));
   const name = `${chosen.file.name.replace(/\.[^.]*$/, "")}.${kind}`;
-  return element("a", { className: "button", href, download: name, ariaLabel: `Download .${kind}` }, DOWNLOADS[kind]);
+  return element(
+    "a",
+    { className: "button", href, download: name, ariaLabel: `Download .${kind}` },
+    DOWNLOADS[kind],
+  );
 }
 
 /** Bring the caption and the mouths up to the player's time. */
 function follow() {
   const now = player.currentTime;
-  const segment = result.segments.findLast((each) => each.sure && each.start <= now && now < each.end + CAPTION_HOLD);
-  const spoken = ({ word, start, end }) => [start <= now && now < end ? element("mark", {}, word) : word, " "];
+  const segment = result.segments.findLast((each) =>
+    each.sure && each.start <= now && now < each.end + CAPTION_HOLD
+  );
+  const spoken = (
+    { word, start, end },
+  ) => [start <= now && now < end ? element("mark", {}, word) : word, " "];
   const words = segment?.words.length ? segment.words.flatMap(spoken) : [segment?.text ?? ""];
   find(".caption", view).replaceChildren(...words);
   const recent = result.mouths.slice(mouthsUntil(now - MOUTH_HOLD), mouthsUntil(now + MOUTH_HOLD / 4));

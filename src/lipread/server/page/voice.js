@@ -16,7 +16,8 @@ export function speak(text) {
 
 function listVoices() {
   // An online voice sends the phrase to its maker, so it is marked, and comes after those on this device.
-  const rank = (voice) => 4 * voice.localService + 2 * voice.lang.startsWith(navigator.language) + voice.default;
+  const rank = (voice) =>
+    4 * voice.localService + 2 * voice.lang.startsWith(navigator.language) + voice.default;
   const options = voices()
     .toSorted((one, other) => rank(other) - rank(one))
     .map((voice) => {
