@@ -43,7 +43,7 @@ def rows(bench: Bench) -> Iterator[Row]:
                 scratch / "snr",
             ],
             "`compare`": ["compare", scratch / "plain", scratch / "plain"],
-            "`calibrate` on 45 clips": ["calibrate", model, *val],
+            "`calibrate` on 45 clips": ["calibrate", model, *val, "--overwrite"],
             "`train debug`": ["train", "debug", "--data", data, "-o", scratch / "run"],
             "`export` of that run": ["export", scratch / "run", "-o", scratch / "exported"],
         }

@@ -41,7 +41,7 @@ def check_output(path: Path, overwrite: bool) -> None:
     if path.exists() and not path.is_file():
         raise LipreadError(f"{path}: already exists, and is not a file; choose another name")
     if not overwrite and os.path.lexists(path):
-        raise LipreadError(f"{path}: already exists; add --overwrite to replace it, or choose another name")
+        raise LipreadError(f"{path}: already exists; add --overwrite to replace it")
 
 
 @contextmanager

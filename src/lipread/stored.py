@@ -15,6 +15,13 @@ class _Versioned(BaseModel):
     format_version: int = 0
 
 
+def check_version(
+    version: int, newest: int, path: Path, error_type: type[LipreadError] = LipreadError
+) -> None:
+    if version > newest:
+        raise error_type(f"{path}: format {version} is newer than this lipread reads; upgrade lipread")
+
+
 def read_versioned(
     path: Path,
     kind: type[Record],
@@ -25,8 +32,7 @@ def read_versioned(
     """The version is looked at first, because a newer format may have keys that this one would refuse."""
     text = read_text(path, max_bytes)
     try:
-        if (version := _Versioned.model_validate_json(text).format_version) > newest:
-            raise error_type(f"{path}: format {version} is newer than this lipread reads; upgrade lipread")
+        check_version(_Versioned.model_validate_json(text).format_version, newest, path, error_type)
         return kind.model_validate_json(text)
     except ValidationError as error:
         raise error_type(f"{path}: {describe_invalid(error)}") from error

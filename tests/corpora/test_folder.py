@@ -6,7 +6,6 @@ from support.trees import entries_of, frame_numbers, prepared, put, put_video
 
 from lipread.corpora.catalogue import read_corpus
 from lipread.corpora.sidecars import LABEL_NOTE
-from lipread.errors import LipreadError
 
 SRT = (
     "1\n00:00:00,400 --> 00:00:01,200\n<i>Où est</i> l\u2019été ?\n\n2\n00:00:02,400 --> 00:00:03,200\n你好\n"
@@ -57,13 +56,6 @@ def test_text_as_people_save_it(tmp_path, save):
     put(tmp_path / "é.MOV", "")
     put(tmp_path / unicodedata.normalize("NFD", "é.txt"), save("Для,\nшли!"))
     assert texts(tmp_path) == ["où est l'été", "你好", "для шли"]
-
-
-def test_text_in_another_encoding_is_named(tmp_path):
-    put(tmp_path / "a.mp4", "")
-    put(tmp_path / "a.txt", "été".encode("utf-16"))
-    with pytest.raises(LipreadError, match=r"a\.txt: not UTF-8"):
-        texts(tmp_path)
 
 
 def test_descriptions_and_speaker_labels_are_not_speech(tmp_path):

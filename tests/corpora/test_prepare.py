@@ -1,4 +1,6 @@
+import os
 import pickle
+import re
 import subprocess
 import sys
 import time
@@ -8,7 +10,7 @@ import numpy as np
 import psutil
 import pytest
 from distributed import LocalCluster
-from support.trees import clips_of, prepared, put, put_video
+from support.trees import clips_of, flat_frames, prepared, put, put_video, tone
 from support.videos import talking
 
 from lipread import workers
@@ -140,3 +142,15 @@ def test_a_pool_holds_only_a_few_jobs_at_once():
     with ThreadPoolExecutor(2) as executor:
         next(workers.Pool(executor, lambda: 2).map(abs, jobs))
     assert next(jobs) < 10
+
+
+def test_the_fingerprint_follows_the_videos_and_not_their_files(cli, tmp_path):
+    root = build(tmp_path / "own", 3)
+    first = prepared(cli, "folder", root, "--cropped")[0].fingerprint()
+    journal = tmp_path / "prepared/journal.jsonl"
+    put(journal, re.sub(r', "\w+"]', "]", journal.read_text()))  # as version 0.1 wrote it
+    assert PreparedData(journal.parent).fingerprint() == first
+    os.utime(root / "0.mp4", (0, 0))
+    assert prepared(cli, "folder", root, "--cropped")[0].fingerprint() == first
+    write_video(root / "0.mp4", flat_frames(10)[::-1], 25, tone(0.4))
+    assert prepared(cli, "folder", root, "--cropped")[0].fingerprint() != first

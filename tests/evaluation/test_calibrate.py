@@ -34,9 +34,10 @@ def test_other_speech_comes_from_a_folder_of_videos(cli, model, data, tmp_path):
     assert "no videos" in cli(*command, "--other-speech", tmp_path / "other").err
     cli(*command)
     alone = (model / CALIBRATION_FILE).read_text()
+    assert "calibration.json: already exists" in cli(*command).err
     drawing.write_clip("good morning", tmp_path / "other/a.mp4")
     (tmp_path / "other/broken.mp4").write_text("not a video")
-    outcome = cli(*command, "--other-speech", tmp_path / "other")
+    outcome = cli(*command, "--other-speech", tmp_path / "other", "--overwrite")
     assert (outcome.status, "broken.mp4" in outcome.err) == (0, True)
     assert (model / CALIBRATION_FILE).read_text() != alone
 

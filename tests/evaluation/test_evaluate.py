@@ -84,7 +84,8 @@ def test_a_clip_meets_the_same_babble_at_every_ratio_and_another_clip_does_not(d
 def test_scores_are_recorded_only_on_request(evaluate, model):
     evaluate()
     assert read_info(model).scores == {}
-    evaluate("--record", "--modality", "video")
+    assert ".json: already exists; add --overwrite" in evaluate("--record").err
+    evaluate("--record", "--modality", "video", "--overwrite")
     assert read_info(model).scores["test:video WER"] == pytest.approx(1 / 32, abs=1e-4)
 
 

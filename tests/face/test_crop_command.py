@@ -50,3 +50,14 @@ def test_a_failure_is_one_line_and_leaves_nothing(cli, tmp_path, monkeypatch, op
 
 def test_a_face_that_is_not_there_is_an_error(cli, pair, tmp_path):
     assert "no face 2" in cli("crop", pair, "--face", 2, "-o", tmp_path / "a.png").err
+
+
+def test_an_array_holds_every_crop_and_replaces_a_file_only_when_told(cli, tmp_path):
+    video, output = encode(tmp_path / "in.mp4", talking()), tmp_path / "mouth.npy"
+    output.write_text("mine")
+    refused = cli("crop", video, "-o", output)
+    assert refused.status == 1 and "mouth.npy: already exists" in refused.err and output.read_text() == "mine"
+    assert cli("crop", video, "-o", output, "--overwrite").status == 0
+    saved = np.load(output)
+    assert (saved.shape, saved.dtype) == ((25, 96, 96), np.uint8)
+    assert difference(saved, crops(track(talking()))) < 2.5

@@ -116,7 +116,7 @@ def test_a_file_as_people_save_it(arpa, tmp_path):
     ("saved", "cause"),
     [
         (b"the bat\n", "not an ARPA file"),
-        (b"mmap lm \0\xff\xfe", "not text"),
+        (b"mmap lm \xff\xfe", "not UTF-8"),
         (WORDS[: WORDS.index("-1.5")].encode(), "cut short"),
         (WORDS.replace("2=4", "2=3").encode(), "line 18: the counts"),
         (WORDS.replace("-0.8", "-0,8").encode(), "line 11: expected a log-probability"),

@@ -1,7 +1,8 @@
 """What every reader turns its corpus into: a list of entries, with nothing decoded yet."""
 
+import hashlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -50,6 +51,17 @@ class Entry:
     speaker: str = ""
     words: tuple[Word, ...] = ()
     boundary: Span | None = None
+
+    def key(self) -> str:
+        """Changes when a clip's files are replaced or it is cut elsewhere, but not when they are moved."""
+        values = vars(self.footage).values()
+        settings = [value for value in values if not isinstance(value, Path)]
+        for path in values:
+            if isinstance(path, Path):
+                with suppress(OSError):  # reading it will give the cause
+                    status = path.stat()
+                    settings += [status.st_size, status.st_mtime_ns]
+        return hashlib.sha256(ascii([self.id, settings]).encode()).hexdigest()[:24]
 
     def clip(self, frames: int, has_audio: bool, location: tuple[int, int]) -> Clip:
         known = self.id, self.split, self.speaker, self.text

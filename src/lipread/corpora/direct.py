@@ -1,5 +1,6 @@
 """A corpus read straight from its videos, with nothing stored."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -48,6 +49,13 @@ class DirectData:
     def split(self, name: str) -> "DirectSplit":
         require_split(name, self.splits, self.path)
         return self._splits[name]
+
+    def fingerprint(self, *splits: str) -> str:
+        """Changes with the files or text of any clip in these splits, or by default in any."""
+        chosen = (entry for entry in self._entries if entry.split in (splits or self.splits))
+        return hashlib.sha256(
+            ascii([(each.split, each.text, each.key()) for each in chosen]).encode()
+        ).hexdigest()
 
     def video(self, clip: Clip, start: int = 0, stop: int | None = None) -> Pixels:
         return self._read(clip.location[1]).video[start:stop].copy()

@@ -1,13 +1,12 @@
 """A corpus's entries to prepared data."""
 
 import csv
-import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from lipread.corpora.corpus import Corpus, Entry, Footage, Skip, Streams
+from lipread.corpora.corpus import Corpus, Footage, Skip, Streams
 from lipread.corpora.footage import read_each
 from lipread.corpora.manifest import Clip
 from lipread.corpora.prepared import DataInfo
@@ -43,7 +42,7 @@ def prepare(
 ) -> Outcome:
     """Crop every clip that `folder` does not hold yet, then write its manifest and its list of skips."""
     info = corpus.describe(crop, frame_rate)
-    keys = [_fingerprint(entry) for entry in corpus.entries]
+    keys = [entry.key() for entry in corpus.entries]
     with open_store(folder, info) as store:
         wanted = [
             (key, entry.footage)
@@ -65,18 +64,6 @@ def prepare(
             raise LipreadError(f"no clip could be prepared; the first fault: {next(iter(failures.values()))}")
         store.finish(_clips(corpus, keys, store))
     return Outcome(len(keys) - len(failures), len(keys) - len(wanted), skipped)
-
-
-def _fingerprint(entry: Entry) -> str:
-    """Changes when a clip's file is replaced or is cut elsewhere, but not when the corpus is moved."""
-    footage = entry.footage
-    settings = [value for value in vars(footage).values() if not isinstance(value, Path)]
-    try:
-        status = footage.path.stat()
-        settings += [status.st_size, status.st_mtime_ns]
-    except OSError:
-        pass  # reading it will give the cause
-    return hashlib.sha256(ascii([entry.id, settings]).encode()).hexdigest()[:24]
 
 
 def _fill(

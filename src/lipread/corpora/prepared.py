@@ -1,5 +1,6 @@
 """Reading the folder that `lipread prepare` writes."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,7 @@ from pydantic import PositiveInt
 
 from lipread.arrays import Floats, Pixels
 from lipread.corpora import codec
+from lipread.corpora.journal import read_journal, shard_path
 from lipread.corpora.manifest import Clip, Split
 from lipread.errors import LipreadError
 from lipread.face.settings import CropSettings
@@ -30,10 +32,6 @@ class DataInfo(Settings):
     classes: tuple[str, ...] = ()  # empty unless it is a classification corpus
     grammar: str | None = None
     splits: tuple[str, ...] = ()  # empty until preparation has finished
-
-
-def shard_path(folder: Path, number: int) -> Path:
-    return folder / "shards" / f"{number:05}.bin"
 
 
 def split_path(folder: Path, name: str) -> Path:
@@ -68,6 +66,18 @@ class PreparedData:
         if name not in self._opened:
             self._opened[name] = Split(split_path(self.path, name))
         return self._opened[name]
+
+    def fingerprint(self, *splits: str) -> str:
+        """Changes with the pictures, sound or text of any clip in these splits, or by default in any.
+
+        Moving the folder does not change it, nor does cropping the same videos to the same bytes again.
+        """
+        checksums = {place[:2]: place.checksum for place in read_journal(self.path).values()}
+        summary = hashlib.sha256()
+        for name in splits or self.splits:
+            for clip in self.split(name):
+                summary.update(ascii((name, clip.text, clip.frames, checksums.get(clip.location))).encode())
+        return summary.hexdigest()
 
     def video(self, clip: Clip, start: int = 0, stop: int | None = None) -> Pixels:
         """The crops `[start:stop]`, as uint8 `[T, *crop.shape]`; black if the clip has no picture."""

@@ -4,7 +4,6 @@ Clips are appended to shards, and a journal says where each one went. The manife
 from the journal, so new transcripts or splits need no new crops.
 """
 
-import json
 import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -16,13 +15,13 @@ from filelock import FileLock, Timeout
 
 from lipread.arrays import Floats, Pixels
 from lipread.corpora import codec
+from lipread.corpora.journal import JOURNAL_FILE, Stored, checksum, read_journal, shard_path
 from lipread.corpora.manifest import Clip
-from lipread.corpora.prepared import INFO_FILE, DataInfo, read_info, shard_path, split_path
+from lipread.corpora.prepared import INFO_FILE, DataInfo, read_info, split_path
 from lipread.errors import LipreadError
 from lipread.files import whole_file, whole_folder, write_text
 
 SHARD_BYTES = 1 << 30
-JOURNAL_FILE = "journal.jsonl"
 
 
 class Record(NamedTuple):
@@ -38,22 +37,13 @@ class Record(NamedTuple):
         return cls(sound + picture, frames, video is not None, audio is not None)
 
 
-class Stored(NamedTuple):
-    shard: int
-    offset: int
-    size: int
-    frames: int
-    has_video: bool
-    has_audio: bool
-
-
 class StoreWriter:
     """Use `open_store`. `stored` maps the key of each clip already written to its place."""
 
     def __init__(self, folder: Path, info: DataInfo) -> None:
         self.folder = folder
         self.info = info
-        self.stored = _read_journal(folder)
+        self.stored = read_journal(folder)
         # Starting a new shard leaves whatever a killed run half wrote out of the way.
         self._shard = max((int(path.stem) for path in folder.glob("shards/[0-9]*.bin")), default=-1) + 1
         self._offset = 0
@@ -64,13 +54,17 @@ class StoreWriter:
             self._shard, self._offset = self._shard + 1, 0
         with shard_path(self.folder, self._shard).open("ab") as shard:
             shard.write(record.data)
-        place = Stored(self._shard, self._offset, len(record.data), *record[1:])
+        place = Stored(self._shard, self._offset, len(record.data), *record[1:], checksum(record.data))
         with (self.folder / JOURNAL_FILE).open("a", encoding="utf-8") as journal:
-            journal.write("\n" + json.dumps([key, *place]))  # the break comes first, to end a torn line
+            journal.write(place.to_line(key))
         self.stored[key] = place
         self._offset += place.size
 
     def finish(self, clips: Iterable[Clip]) -> None:
+        # Written anew, the journal loses its torn lines and gains any checksums that it lacked.
+        write_text(
+            self.folder / JOURNAL_FILE, "".join(map(Stored.to_line, self.stored.values(), self.stored))
+        )
         by_split = defaultdict(list)
         for clip in clips:
             by_split[clip.split].append(clip.to_line())
@@ -115,22 +109,3 @@ def open_store(folder: Path, info: DataInfo) -> Iterator[StoreWriter]:
 
 def _write_info(folder: Path, info: DataInfo) -> None:
     write_text(folder / INFO_FILE, info.model_dump_json(indent=2) + "\n")
-
-
-def _read_journal(folder: Path) -> dict[str, Stored]:
-    """The clips whose line and bytes both reached the disk."""
-    path = folder / JOURNAL_FILE
-    if not path.is_file():
-        return {}
-    sizes = {int(shard.stem): shard.stat().st_size for shard in folder.glob("shards/[0-9]*.bin")}
-    stored = {}
-    with path.open("rb") as journal:
-        for line in journal:
-            try:
-                key, *fields = json.loads(line)
-            except ValueError:
-                continue
-            place = Stored(*fields)
-            if place.offset + place.size <= sizes.get(place.shard, 0):
-                stored[key] = place
-    return stored

@@ -8,6 +8,7 @@ import typer
 from lipread.cli import options
 from lipread.cli.console import progress
 from lipread.errors import LipreadError
+from lipread.files import check_output
 
 app = typer.Typer()
 
@@ -22,15 +23,18 @@ def calibrate(
     ] = None,
     clips: Annotated[int, typer.Option(min=1, help="The most clips to use.")] = 200,
     threads: options.Threads = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Fit a model's confidence and its default threshold on held-out clips."""
     from lipread.corpora.prepared import PreparedData
     from lipread.evaluation.calibrate import calibrate as fit
     from lipread.evaluation.other_speech import read_other_speech
+    from lipread.recognisers.confidence import CALIBRATION_FILE
     from lipread.runtime.folder import read_info
 
     info, prepared = read_info(model), PreparedData(data)
     held_out = [clip for name in dict.fromkeys(split) for clip in prepared.split(name)]
+    check_output(model / CALIBRATION_FILE, overwrite)
     others = () if other_speech is None else read_other_speech(other_speech, info)
     with progress("calibrating") as update:
         calibration = fit(

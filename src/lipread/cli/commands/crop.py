@@ -6,8 +6,10 @@ from typing import Annotated
 
 import typer
 
+from lipread.cli import options
 from lipread.cli.console import progress
 from lipread.errors import LipreadError, MediaError
+from lipread.files import check_output, whole_file
 from lipread.loading import LIPS_MODEL, find_model
 
 app = typer.Typer()
@@ -20,16 +22,21 @@ def crop(
     file: Annotated[Path, typer.Argument(help="A video.")],
     output: Annotated[
         Path,
-        typer.Option("--output", "-o", help="A video (.mp4, .mov, .mkv) or a contact sheet (.png, .jpg)."),
+        typer.Option(
+            "--output",
+            "-o",
+            help="A video (.mp4, .mov, .mkv), a contact sheet (.png, .jpg) or an array (.npy).",
+        ),
     ],
     model: Annotated[
         str, typer.Option("--model", "-m", help="Whose crop and frame rate to use.")
     ] = LIPS_MODEL,
     face: Annotated[int | None, typer.Option(min=0, help="Which face to show, counting from 0.")] = None,
     cropped: Annotated[bool, typer.Option("--cropped", help="The picture is only a mouth already.")] = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
-    """Show what the model sees: the aligned mouth, as a video or a contact sheet."""
-    from lipread.arrays import Pixels
+    """Show what the model sees: the aligned mouth, as a video, a contact sheet or an array."""
+    from lipread.arrays import Pixels, write_array
     from lipread.face.mouths import MouthTracker
     from lipread.face.preview import contact_sheet, crops_of
     from lipread.media.container import naming
@@ -38,11 +45,12 @@ def crop(
     from lipread.media.images import write_image
     from lipread.runtime.folder import read_info
 
-    if output.suffix.lower() not in (suffixes := WRITTEN_SUFFIXES + _SHEET_SUFFIXES):
+    if output.suffix.lower() not in (suffixes := (*WRITTEN_SUFFIXES, *_SHEET_SUFFIXES, ".npy")):
         raise LipreadError(f"{output}: the name must end in one of {', '.join(suffixes)}")
     media = Media(file)
     if output.exists() and output.samefile(file):
         raise LipreadError(f"{output}: that is the input; choose another name")
+    check_output(output, overwrite)
     if not media.has_video:
         raise MediaError(f"{file}: there is no picture in this file")
     info = read_info(find_model(model, weights=False))
@@ -55,7 +63,10 @@ def crop(
                 update(index / rate, media.duration)
                 yield pixels
 
-    if output.suffix.lower() in _SHEET_SUFFIXES:
-        write_image(output, contact_sheet(crops(), rate))
-    else:
-        write_video(output, crops(), rate)
+    with whole_file(output, overwrite=overwrite) as scratch:
+        if output.suffix.lower() in _SHEET_SUFFIXES:
+            write_image(scratch, contact_sheet(crops(), rate))
+        elif output.suffix.lower() in WRITTEN_SUFFIXES:
+            write_video(scratch, crops(), rate)
+        else:
+            write_array(scratch, crops(), info.crop.shape)

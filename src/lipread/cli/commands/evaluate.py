@@ -11,12 +11,14 @@ from typer.core import TyperCommand
 from lipread.cli import options
 from lipread.cli.console import progress, say
 from lipread.errors import LipreadError, needs_extra
+from lipread.files import check_output
 
 if TYPE_CHECKING:
     from lipread.evaluation.results import Evaluation
 
 app = typer.Typer()
 
+_PLOT_FILES = ("noise.png", "confusion.png")
 _NUMBERS = re.compile(r"[-+]?\d[-+\d.,]*|clean")
 
 
@@ -70,6 +72,7 @@ def evaluate(
     min_confidence: options.MinConfidence = None,
     device: options.Device = "cpu",
     threads: options.Threads = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Score a model on a split of prepared data, and save every hypothesis."""
     from lipread import loading
@@ -93,6 +96,7 @@ def evaluate(
         min_confidence=min_confidence,
     )
     output = output or Path("evaluations", re.sub(r"[^\w-]+", "_", f"{reader.info.name}-{split}"))
+    _check_outputs(output, overwrite)
     with progress("reading") as update:
         evaluation = run(
             reader,
@@ -110,6 +114,7 @@ def evaluate(
         )
     else:
         print(report.describe(evaluation))
+    _check_outputs(output, overwrite)  # another run may have finished meanwhile
     _save(evaluation, output)
     say(f"saved in {output}")
     if record:
@@ -117,10 +122,19 @@ def evaluate(
         write_info(loading.find_model(model), reader.info.model_copy(update={"scores": scores}))
 
 
+def _check_outputs(folder: Path, overwrite: bool) -> None:
+    from lipread.evaluation.results import HYPOTHESES_FILE, RESULTS_FILE
+
+    if folder.is_file():
+        raise LipreadError(f"{folder}: a file, where -o needs a folder")
+    for name in (RESULTS_FILE, HYPOTHESES_FILE, *_PLOT_FILES):
+        check_output(folder / name, overwrite)
+
+
 def _save(evaluation: "Evaluation", folder: Path) -> None:
     from lipread.evaluation.results import RESULTS_FILE
 
-    noise, confusion = folder / "noise.png", folder / "confusion.png"
+    noise, confusion = (folder / name for name in _PLOT_FILES)
     if (folder / RESULTS_FILE).exists():  # an earlier run's plots would pass for this one's
         noise.unlink(missing_ok=True)
         confusion.unlink(missing_ok=True)
