@@ -10,6 +10,8 @@ from lipread.models.audio.spectrogram import SpectrogramSettings
 from lipread.models.audio.waveform import WaveformSettings
 from lipread.models.backends.dense import DenseSettings
 from lipread.models.backends.kinds import Backend
+from lipread.models.custom import ByKind, CustomFusionSettings
+from lipread.models.front_end import CustomAudioSettings, CustomVideoSettings
 from lipread.models.fusion import ConcatenateSettings, PerceptronSettings, SumSettings
 from lipread.models.heads import ClassesSettings, CtcSettings
 from lipread.models.video.image import PretrainedSettings, VggSettings
@@ -20,15 +22,21 @@ from lipread.models.video.swinlip import SwinLipSettings
 from lipread.models.vote import VoteSettings
 from lipread.settings import Settings
 
-_BY_KIND = Field(discriminator="kind")
-
 Video = Annotated[
-    LipNetSettings | MotionSettings | PretrainedSettings | ResNetSettings | SwinLipSettings | VggSettings,
-    _BY_KIND,
+    LipNetSettings
+    | MotionSettings
+    | PretrainedSettings
+    | ResNetSettings
+    | SwinLipSettings
+    | VggSettings
+    | CustomVideoSettings,
+    ByKind(),
 ]
-Audio = Annotated[MelSettings | SpectrogramSettings | WaveformSettings, _BY_KIND]
-Fusion = Annotated[ConcatenateSettings | PerceptronSettings | SumSettings | VoteSettings, _BY_KIND]
-Head = Annotated[AttentionSettings | ClassesSettings | CtcSettings, _BY_KIND]
+Audio = Annotated[MelSettings | SpectrogramSettings | WaveformSettings | CustomAudioSettings, ByKind()]
+Fusion = Annotated[
+    ConcatenateSettings | PerceptronSettings | SumSettings | VoteSettings | CustomFusionSettings, ByKind()
+]
+Head = Annotated[AttentionSettings | ClassesSettings | CtcSettings, Field(discriminator="kind")]
 
 
 class Architecture(Settings):
@@ -60,7 +68,7 @@ class Architecture(Settings):
 
     @property
     def needs_both(self) -> bool:
-        return len(self.streams) == 2 and self.fusion.kind == "perceptron"
+        return len(self.streams) == 2 and getattr(self.fusion, "needs_both", False)
 
     @property
     def min_frames(self) -> int:

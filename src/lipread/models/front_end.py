@@ -5,7 +5,9 @@ from torch import Tensor, nn
 
 from lipread.models.backends.dense import DenseSettings
 from lipread.models.backends.kinds import Backend
-from lipread.models.layers.padding import at_least
+from lipread.models.custom import CustomPart, CustomSettings
+from lipread.models.layers.padding import at_least, zero_padding
+from lipread.models.view import View
 from lipread.settings import Settings
 
 
@@ -31,3 +33,29 @@ class FrontEnd(nn.Module):
 
     def forward(self, stream: Tensor, lengths: Tensor | None = None) -> Tensor:
         return self.encode(self.trunk(stream, lengths), lengths)
+
+
+class CustomVideoSettings(CustomSettings):
+    view: View = View()
+    encoder: Backend = DenseSettings()
+
+    def build(self) -> FrontEnd:
+        trunk = _CustomVideo(self.kind, self.instantiate(), self.view)
+        return FrontEnd(trunk, trunk.width, self.encoder, 0)
+
+
+class CustomAudioSettings(CustomSettings):
+    encoder: Backend = DenseSettings()
+
+    def build(self, samples_per_frame: int) -> FrontEnd:
+        trunk = CustomPart(self.kind, self.instantiate(samples_per_frame), samples_per_frame)
+        return FrontEnd(trunk, trunk.width, self.encoder, 0)
+
+
+class _CustomVideo(CustomPart):
+    def __init__(self, kind: str, module: nn.Module, view: View) -> None:
+        super().__init__(kind, module)
+        self.view = view
+
+    def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
+        return super().forward(zero_padding(self.view.normalise(x), lengths), lengths)

@@ -1,6 +1,6 @@
 """Joining the two streams' features, either of which may be absent."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import torch
 from pydantic import PositiveInt
@@ -29,6 +29,7 @@ class PerceptronSettings(Settings):
     kind: Literal["perceptron"] = "perceptron"
     inner_width: PositiveInt = 8192
     width: PositiveInt = 768
+    needs_both: ClassVar[bool] = True
 
     def build(self, video_width: int, audio_width: int) -> "Perceptron":
         return Perceptron(self, video_width + audio_width)

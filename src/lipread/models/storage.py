@@ -7,25 +7,40 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
 from lipread.errors import ModelError, describe_invalid
+from lipread.files import StrPath
 from lipread.models.architecture import Architecture
+from lipread.models.custom import custom_parts
 from lipread.models.speech_model import SpeechModel
 from lipread.runtime.folder import INFO_FILE, WEIGHTS_FILE, ModelInfo, read_info
 
 
 def save_weights(model: SpeechModel, folder: Path) -> None:
     path = folder / WEIGHTS_FILE
-    save_file({name: tensor.contiguous() for name, tensor in model.state_dict().items()}, path)
+    # Tied weights are copied, as the format cannot share them.
+    save_file({name: tensor.contiguous().clone() for name, tensor in model.state_dict().items()}, path)
     # The library makes the file private to its owner, unlike the rest of the folder.
     path.chmod(folder.stat().st_mode & 0o666)
 
 
-def load_module(folder: Path) -> tuple[SpeechModel, ModelInfo]:
-    """The folder's network, on the CPU and in evaluation mode."""
-    info = read_info(folder)
+def stored_architecture(info: ModelInfo, source: Path) -> Architecture:
+    """One that can be built without importing anything: a stored model never chooses code to run."""
     try:
         architecture = Architecture.model_validate(info.architecture)
     except ValidationError as error:
-        raise ModelError(f"{folder / INFO_FILE}: architecture: {describe_invalid(error)}") from error
+        raise ModelError(f"{source}: architecture: {describe_invalid(error)}") from error
+    for part in custom_parts(architecture):
+        if not part.known:
+            raise ModelError(
+                f"{source}: needs the class {part.kind}, and a stored model imports nothing; "
+                "to train it, use a recipe that names the class, and to read, its export on the CPU"
+            )
+    return architecture
+
+
+def load_module(folder: StrPath) -> tuple[SpeechModel, ModelInfo]:
+    """The folder's network, on the CPU and in evaluation mode."""
+    info = read_info(folder := Path(folder))
+    architecture = stored_architecture(info, folder / INFO_FILE)
     if getattr(architecture.video, "weights", None) or getattr(architecture.video, "config", True) is None:
         raise ModelError(f"{folder / INFO_FILE}: names weights outside the folder; export the model again")
     model = SpeechModel(architecture, len(info.tokens))

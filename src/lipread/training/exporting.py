@@ -40,6 +40,7 @@ def export_run(
     folder = RunFolder(run)
     started = folder.read_info()
     recipe = check_recipe(Recipe, started.recipe)
+    recipe.import_classes()
     progress, states = folder.load(which)
     if progress.stage < len(recipe.stages) - 1:
         log.warning("this checkpoint is from the early %s stage", recipe.stages[progress.stage].name)

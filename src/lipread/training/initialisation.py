@@ -11,6 +11,7 @@ from torch import nn
 from lipread.corpora.prepared import DataInfo, PreparedData
 from lipread.errors import LipreadError, describe_invalid
 from lipread.models.architecture import Architecture
+from lipread.models.custom import CustomPart
 from lipread.models.export.folder import describe
 from lipread.models.front_end import FrontEnd
 from lipread.models.speech_model import SpeechModel
@@ -136,8 +137,8 @@ def _resized(ours: Table | None, candidates: Sequence[Table | None]) -> Table | 
     if ours is None or theirs is None:
         return ours
     table = theirs | {key: value for key, value in ours.items() if key.endswith("dropout")}
-    if "encoder" in ours:
-        table["encoder"] = _resized(ours["encoder"], [theirs["encoder"]])
+    if isinstance(ours.get("encoder"), dict):
+        table["encoder"] = _resized(ours["encoder"], [theirs.get("encoder")])
     return table
 
 
@@ -164,6 +165,8 @@ def _check_frozen(recipe: Recipe, model: SpeechModel, untrained: Sequence[str]) 
     video = recipe.model.video if recipe.model else None
     fetched = video is not None and (video.kind == "pretrained" or getattr(video, "weights", None))
     random = [name for name in untrained if not (fetched and name == "video.trunk")]
+    # A user's own module may bring its weights.
+    random = [name for name in random if not isinstance(model.get_submodule(name), CustomPart)]
     for name in (*recipe.frozen, *(recipe.curriculum.frozen if recipe.curriculum.words else ())):
         find_part(model, name)
         for part in random:

@@ -6,6 +6,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 
 from lipread.face.settings import CropSettings
 from lipread.models.architecture import Architecture
+from lipread.models.custom import custom_parts
 from lipread.models.language import LanguageSettings
 from lipread.search.settings import SearchSettings
 from lipread.settings import Settings
@@ -138,6 +139,11 @@ class Recipe(Settings):
         if self.solo != Solos() and (self.curriculum.words or not votes):
             raise ValueError('solo stages need model.fusion.kind = "vote", and no curriculum')
         return self
+
+    def import_classes(self) -> None:
+        """Those of the user's own that it names. Stored models that have them can then be built too."""
+        for part in custom_parts(self.model):
+            part.import_class()
 
     @property
     def training_splits(self) -> list[str]:

@@ -52,7 +52,7 @@ def check_recipe(kind: type[Kind], table: Table) -> Kind:
             return check_recipe(kind, merge(table, _nest(keys, meant)))
         message = describe_invalid(error)
         if fault["type"] == "extra_forbidden":
-            message = f"{'.'.join(keys)}: unknown key{_suggestion(kind, keys[-1])}"
+            message = f"{'.'.join(keys)}: unknown key{_suggestion(kind, table, keys)}"
         raise LipreadError(f"recipe {table.get('name', '')}: {message}") from error
 
 
@@ -137,17 +137,27 @@ def _keys_to(table: Any, place: Sequence[str | int]) -> list[str]:
         if key in table:
             keys.append(str(key))
             table = table[key]
-        elif key != table.get("kind"):
+        elif key not in (table.get("kind"), "custom"):
             return []
     return keys
 
 
-def _suggestion(kind: type[Settings], key: str) -> str:
+def _suggestion(kind: type[Settings], table: Table, keys: Sequence[str]) -> str:
     schema = kind.model_json_schema()
     known = {
         name for part in (schema, *schema.get("$defs", {}).values()) for name in part.get("properties", ())
     }
-    if key in known:
+    if keys[-1] in known:
         return " in this place"
-    close = difflib.get_close_matches(key, known, n=1)
-    return f"; did you mean {close[0]}?" if close else ""
+    close = difflib.get_close_matches(keys[-1], known, n=5)
+    return next((f"; did you mean {key}?" for key in close if _has_key(kind, table, [*keys[:-1], key])), "")
+
+
+def _has_key(kind: type[Settings], table: Table, keys: Sequence[str]) -> bool:
+    trial = merge(table, _nest(keys, None))
+    try:
+        kind.model_validate(trial)
+    except ValidationError as error:
+        unknown = (fault["loc"] for fault in error.errors() if fault["type"] == "extra_forbidden")
+        return all(_keys_to(trial, place) != keys for place in unknown)
+    return True

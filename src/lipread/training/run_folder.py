@@ -13,8 +13,8 @@ from filelock import FileLock, Timeout
 
 from lipread.errors import LipreadError
 from lipread.files import whole_file, write_text
-from lipread.models.architecture import Architecture
 from lipread.models.speech_model import SpeechModel
+from lipread.models.storage import stored_architecture
 from lipread.runtime.folder import ModelInfo
 from lipread.settings import Settings
 from lipread.stored import read_versioned
@@ -145,6 +145,6 @@ class RunFolder:
         if started.recipe.get("language_model"):
             raise LipreadError(f"{self.path}: trains a language model, which reads no clips")
         info = ModelInfo.model_validate(started.model)
-        model = SpeechModel(Architecture.model_validate(info.architecture), len(info.tokens))
+        model = SpeechModel(stored_architecture(info, self.path), len(info.tokens))
         model.load_state_dict(self.load(which)[1]["model"])
         return model.eval(), info

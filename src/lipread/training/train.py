@@ -37,6 +37,7 @@ def train(
     """Train into the folder `output`, or go on with the run there. `init` names models to start from."""
     if recipe.data.shares and len(recipe.data.shares) != len(data) - 1:
         raise LipreadError("data.shares: give one share for each --data after the first")
+    recipe.import_classes()
     folder, fabric = RunFolder(output), launch(recipe.machine)
     if not fabric.is_global_zero:
         logging.getLogger("lipread").setLevel(logging.WARNING)

@@ -2,14 +2,13 @@
 
 from typing import Annotated
 
-from pydantic import Field
-
 from lipread.models.backends.conformer import ConformerSettings
 from lipread.models.backends.convolution import ConvolutionSettings
 from lipread.models.backends.dense import DenseSettings
 from lipread.models.backends.dense_tcn import DenseTcnSettings
 from lipread.models.backends.recurrent import RecurrentSettings
 from lipread.models.backends.transformer import TransformerSettings
+from lipread.models.custom import ByKind, CustomBackendSettings
 
 Backend = Annotated[
     ConformerSettings
@@ -17,6 +16,7 @@ Backend = Annotated[
     | DenseSettings
     | DenseTcnSettings
     | RecurrentSettings
-    | TransformerSettings,
-    Field(discriminator="kind"),
+    | TransformerSettings
+    | CustomBackendSettings,
+    ByKind(),
 ]

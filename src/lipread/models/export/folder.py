@@ -11,10 +11,11 @@ from torch import Tensor
 
 from lipread.arrays import SAMPLE_RATE, Floats, Pixels
 from lipread.errors import ModelError
-from lipread.files import whole_folder
+from lipread.files import StrPath, whole_folder
 from lipread.models.attention_head import AttentionHead
+from lipread.models.custom import custom_parts
 from lipread.models.export.attention import write_decoder
-from lipread.models.export.onnx_graph import write_graph
+from lipread.models.export.onnx_graph import explaining_failure, write_graph
 from lipread.models.export.precision import Clip, Precision, convert_to_int8, wants_int8
 from lipread.models.export.stages import Stage, cut_into_stages
 from lipread.models.export.winograd import rewrite_folder
@@ -25,8 +26,9 @@ from lipread.models.torch_network import ModuleNetwork
 from lipread.runtime.folder import ModelInfo, Part, graph_file, write_info
 from lipread.runtime.onnx_network import OnnxNetwork
 
-# The graphs are traced at one length and checked at another.
-TRACED_FRAMES, CHECKED_FRAMES = 4, 7
+# The graphs are traced at one length and checked at others. Nothing is known of a user's own module, which
+# may branch on the length, so that is checked up to the longest utterance.
+TRACED_FRAMES, CHECKED_FRAMES, CUSTOM_CHECKED_FRAMES = 4, (7,), (2, 7, 75, 400)
 # Of the largest output. Rounding stays far below this, and a wrong graph far above.
 TOLERANCE = 2e-3
 MOST_SAMPLE_CLIPS = 200
@@ -35,7 +37,7 @@ MOST_SAMPLE_CLIPS = 200
 def write_model_folder(
     model: SpeechModel,
     info: ModelInfo,
-    folder: Path,
+    folder: StrPath,
     sample: Iterable[Clip] | None = None,
     extras: Callable[[Path], None] | None = None,
     precision: Precision = "auto",
@@ -51,11 +53,12 @@ def write_model_folder(
     info = describe(model, info)
     tries_int8 = not info.causal and wants_int8(model, precision)
     clips = list(islice(() if sample is None else sample, MOST_SAMPLE_CLIPS)) if tries_int8 else []
-    with whole_folder(folder) as scratch, _evaluating_on_cpu(model):
+    with whole_folder(Path(folder)) as scratch, _evaluating_on_cpu(model):
         parts = cut_into_stages(model)
         graphs = {part: tuple(stage.graph for stage in stages) for part, stages in parts.items()}
         info = info.model_copy(update={"graphs": graphs})
-        _write_graphs(model, info, parts, scratch)
+        with explaining_failure(f"it cannot be traced at {TRACED_FRAMES} frames"):
+            _write_graphs(model, info, parts, scratch)
         write_info(scratch, info)
         _check_graphs(model, info, scratch)
         if isinstance(model.head, AttentionHead):
@@ -150,7 +153,14 @@ def _write_stage(model: SpeechModel, stage: Stage, inputs: Sequence[Tensor], pat
 
 
 def _check_graphs(model: SpeechModel, info: ModelInfo, folder: Path) -> None:
-    video, audio = _noise(info, CHECKED_FRAMES)
+    network = OnnxNetwork(folder)
+    for frames in CUSTOM_CHECKED_FRAMES if any(custom_parts(model.architecture)) else CHECKED_FRAMES:
+        with explaining_failure(f"traced at {TRACED_FRAMES} frames, it fails at {frames}"):
+            _check_length(model, info, network, frames)
+
+
+def _check_length(model: SpeechModel, info: ModelInfo, network: OnnxNetwork, frames: int) -> None:
+    video, audio = _noise(info, frames)
     clip = video if "video" in info.streams else None, audio if "audio" in info.streams else None
     expected = ModuleNetwork(model, info).run(*clip)
     if not np.isfinite(expected.log_probs).all():
@@ -159,6 +169,6 @@ def _check_graphs(model: SpeechModel, info: ModelInfo, folder: Path) -> None:
         raise ModelError(
             f"the model has {expected.log_probs.shape[-1]} outputs for {len(info.tokens)} tokens"
         )
-    for want, got in zip(expected, OnnxNetwork(folder).run(*clip), strict=True):
+    for want, got in zip(expected, network.run(*clip), strict=True):
         if want.shape != got.shape or not np.abs(got - want).max() <= TOLERANCE * np.abs(want).max():
-            raise ModelError("the model cannot be exported: its ONNX form gives different outputs")
+            raise ValueError("its ONNX form gives different outputs")

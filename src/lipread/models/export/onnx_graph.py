@@ -1,13 +1,17 @@
 """Tracing one function of a module into one small, clean ONNX file."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import onnx
 import onnxruntime
 import torch
 from torch import Tensor, nn
+
+from lipread.errors import LipreadError, ModelError
 
 OPSET = 20
 
@@ -25,6 +29,20 @@ class _Traced(nn.Module):
         return self.function(*inputs)
 
 
+@contextmanager
+def explaining_failure(where: str) -> Iterator[None]:
+    """The tracer, ONNX Runtime and a user's own module each have errors of their own."""
+    try:
+        # Otherwise the tracer prints its whole graph first.
+        with patch.object(torch._C, "_jit_onnx_log", lambda *_: None, create=True):
+            yield
+    except (LipreadError, OSError):
+        raise
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise ModelError(f"the model cannot be exported: {where}: {cause}") from error
+
+
 def write_graph(
     module: nn.Module,
     function: Function,
@@ -38,7 +56,7 @@ def write_graph(
         dynamic_axes = {name: {0: f"{name}_length"} for name in inputs}
     # TorchScript's tracer takes a fraction of the time of torch.export, and leaves recurrent layers'
     # lengths free. It cannot tell whether it has fixed a length by mistake, so callers check the file.
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+    with warnings.catch_warnings(action="ignore"), torch.no_grad(), _plain_attention():
         torch.onnx.export(
             _Traced(module, function).eval(),
             tuple(inputs.values()),
@@ -51,6 +69,23 @@ def write_graph(
         )
     _fold_constants(path)
     save_tidy(path)
+
+
+@contextmanager
+def _plain_attention() -> Iterator[None]:
+    """PyTorch's own attention takes a fused kernel that ONNX lacks, and its `unflatten` fixes the length."""
+
+    def unflatten(x: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
+        dim %= x.dim()
+        return x.reshape(*x.shape[:dim], *sizes, *x.shape[dim + 1 :])
+
+    enabled = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        with patch.object(Tensor, "unflatten", unflatten):
+            yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(enabled)
 
 
 def _fold_constants(path: Path) -> None:
