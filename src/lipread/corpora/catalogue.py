@@ -5,13 +5,26 @@ from functools import partial
 from pathlib import Path
 
 from lipread.corpora.corpus import Corpus, Source
-from lipread.corpora.readers import auto_avsr, av_hubert, folder, grid, lrs, lrw, lrw1000, miracl, tensors
+from lipread.corpora.readers import (
+    auto_avsr,
+    av_hubert,
+    folder,
+    grid,
+    landmarks,
+    lrs,
+    lrw,
+    lrw1000,
+    miracl,
+    tensors,
+)
 from lipread.corpora.splits import assign_splits
 from lipread.errors import LipreadError
 
 READERS: dict[str, Callable[[Source], Corpus]] = {
     "folder": folder.read,
     "grid": grid.read,
+    "landmarks": landmarks.read,
+    "grid-landmarks": landmarks.read_grid,
     "miracl": miracl.read,
     "miracl-words": partial(miracl.read, kinds=("words",)),
     "miracl-phrases": partial(miracl.read, kinds=("phrases",)),

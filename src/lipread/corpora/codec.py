@@ -2,6 +2,7 @@
 
 A strip is a JPEG of consecutive frames, one above the other. It shares its header among them, and
 lets a range of frames be read without the rest of the clip. Sound is 8-bit mu-law.
+A clip of landmarks is only its numbers, in float16.
 """
 
 from itertools import pairwise
@@ -22,6 +23,7 @@ _MU = 255
 _LEVELS = np.clip((np.arange(256) - 128) / 127, -1, 1)
 _EXPANDED = (np.sign(_LEVELS) * np.expm1(np.abs(_LEVELS) * np.log1p(_MU)) / _MU).astype(np.float32)
 _PEAK = np.dtype("<f4")
+_LANDMARK = np.dtype("<f2")
 
 
 def sample_count(frames: int, frame_rate: int) -> int:
@@ -44,8 +46,19 @@ def decode_sound(file: BinaryIO, samples: int) -> Floats:
     return np.asarray(_EXPANDED[np.frombuffer(file.read(samples), np.uint8, samples)] * peak, np.float32)
 
 
+def pack_landmarks(shapes: Floats) -> Pixels:
+    return np.ascontiguousarray(shapes, _LANDMARK).view(np.uint8)
+
+
+def decode_landmarks(file: BinaryIO, frames: int, width: int) -> Floats:
+    numbers = np.frombuffer(file.read(frames * width * _LANDMARK.itemsize), _LANDMARK)
+    return numbers.reshape(frames, width).astype(np.float32)
+
+
 def encode_video(video: Pixels, spent: int = 0) -> bytes:
     """`spent` is what the clip's sound has already taken of its share."""
+    if video.ndim == 2:  # packed landmarks
+        return video.tobytes()
     if video.ndim == 4:
         video = video[..., ::-1]  # OpenCV writes BGR
     pictures = [np.concatenate(video[at : at + STRIP_FRAMES]) for at in range(0, len(video), STRIP_FRAMES)]

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from lipread.arrays import Floats, Pixels
+from lipread.corpora import codec
 from lipread.corpora.manifest import Clip
 from lipread.corpora.prepared import DataInfo
 from lipread.errors import LipreadError
@@ -29,6 +30,11 @@ class Source:
 class Streams(NamedTuple):
     video: Pixels
     audio: Floats | None = None
+
+    @classmethod
+    def of_landmarks(cls, shapes: Floats) -> "Streams":
+        """In a corpus of landmarks, a frame's picture is a row of bytes that holds the lips' shape."""
+        return cls(codec.pack_landmarks(shapes))
 
 
 class Footage(Protocol):
@@ -90,6 +96,7 @@ class Corpus:
     classes: tuple[str, ...] = ()
     grammar: str | None = None
     frame_rate: int = 25
+    landmarks: bool = False  # it has the lips' shapes in place of pictures
     # Chooses the split of each entry that has none, when the user gives no lists.
     usual_split: Callable[[Entry], str] | None = None
     # The lists that it comes with, and the clip that a line means, given the name of its split.
@@ -103,6 +110,7 @@ class Corpus:
             frame_rate=frame_rate or self.frame_rate,
             classes=self.classes,
             grammar=self.grammar,
+            landmarks=self.landmarks,
         )
 
     @contextmanager

@@ -14,6 +14,7 @@ from lipread.corpora import codec
 from lipread.corpora.journal import read_journal, shard_path
 from lipread.corpora.manifest import Clip, Split
 from lipread.errors import LipreadError
+from lipread.face import lip_shape
 from lipread.face.settings import CropSettings
 from lipread.settings import Settings
 from lipread.stored import read_versioned
@@ -31,6 +32,7 @@ class DataInfo(Settings):
     frame_rate: PositiveInt = 25
     classes: tuple[str, ...] = ()  # empty unless it is a classification corpus
     grammar: str | None = None
+    landmarks: bool = False  # clips have the lips' shapes in place of pictures
     splits: tuple[str, ...] = ()  # empty until preparation has finished
 
 
@@ -81,6 +83,8 @@ class PreparedData:
 
     def video(self, clip: Clip, start: int = 0, stop: int | None = None) -> Pixels:
         """The crops `[start:stop]`, as uint8 `[T, *crop.shape]`; black if the clip has no picture."""
+        if self.info.landmarks:
+            raise LipreadError(f"{self.path}: holds landmarks and no pictures, so it can only be trained on")
         start, stop, _ = slice(start, stop).indices(clip.frames)
         if stop <= start or not clip.has_video:
             return np.zeros((max(stop - start, 0), *self.info.crop.shape), np.uint8)
@@ -88,6 +92,11 @@ class PreparedData:
             if clip.has_audio:
                 file.seek(codec.sound_size(self._samples(clip)), 1)
             return codec.decode_video(file, clip.frames, self.info.crop.shape, start, stop)
+
+    def landmarks(self, clip: Clip) -> Floats:
+        """`[T, numbers]`, as `lipread.face.lip_shape` gives them. Only for data that has `info.landmarks`."""
+        with self._record(clip) as file:
+            return codec.decode_landmarks(file, clip.frames, lip_shape.WIDTH)
 
     def audio(self, clip: Clip) -> Floats | None:
         if not clip.has_audio:

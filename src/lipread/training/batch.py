@@ -26,6 +26,8 @@ class Example:
     # Whether each stream, taken alone, really says the text.
     sees: bool
     hears: bool
+    # [T, numbers]: the lips' shapes, in place of `video` or as targets beside it, with NaN where not known.
+    landmarks: Tensor | None = None
 
 
 class Batch(NamedTuple):
@@ -39,14 +41,16 @@ class Batch(NamedTuple):
     boundaries: Tensor
     sees: Tensor
     hears: Tensor
+    # With landmarks, `video` has a row only for each clip that is `pictured`.
+    landmarks: Tensor | None = None
+    pictured: Tensor | None = None
 
 
 def collate(examples: Sequence[Example]) -> Batch:
     longest = max(example.frames for example in examples)
     frames = longest + -longest % _FRAME_MULTIPLE
 
-    def stack(tensors: list[Tensor], fill: int = 0) -> Tensor:
-        per_frame = len(tensors[0]) // examples[0].frames
+    def stack(tensors: list[Tensor], fill: int = 0, per_frame: int = 1) -> Tensor:
         result = tensors[0].new_full((len(tensors), frames * per_frame, *tensors[0].shape[1:]), fill)
         for row, tensor in zip(result, tensors, strict=True):
             row[: len(tensor)] = tensor
@@ -54,9 +58,10 @@ def collate(examples: Sequence[Example]) -> Batch:
 
     videos = [example.video for example in examples if example.video is not None]
     sounds = [example.audio for example in examples if example.audio is not None]
+    shapes = [example.landmarks for example in examples if example.landmarks is not None]
     return Batch(
         video=stack(videos) if videos else None,
-        audio=stack(sounds) if sounds else None,
+        audio=stack(sounds, per_frame=len(sounds[0]) // examples[0].frames) if sounds else None,
         lengths=torch.tensor([example.frames for example in examples]),
         texts=[example.text for example in examples],
         tokens=pad_sequence([example.tokens for example in examples], batch_first=True),
@@ -65,6 +70,8 @@ def collate(examples: Sequence[Example]) -> Batch:
         boundaries=stack([example.boundary for example in examples]),
         sees=torch.tensor([example.sees for example in examples]),
         hears=torch.tensor([example.hears for example in examples]),
+        landmarks=stack(shapes) if shapes else None,
+        pictured=torch.tensor([example.video is not None for example in examples]) if shapes else None,
     )
 
 

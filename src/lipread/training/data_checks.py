@@ -30,15 +30,15 @@ def check_crop(data: PreparedData, info: ModelInfo, architecture: Architecture) 
             f"{data.path}: has {data.info.frame_rate} frames a second, and this model takes "
             f"{info.frame_rate}; prepare it with --frame-rate {info.frame_rate}"
         )
-    if video and data.info.crop != crop:
+    if video and not data.info.landmarks and data.info.crop != crop:
         raise LipreadError(
             f"{data.path}: this model takes another crop; prepare it with "
             f"--crop-size {crop.width}x{crop.height} --eye-distance {crop.eye_distance:g} "
             f"--mouth {crop.mouth[0]:g} {crop.mouth[1]:g} --colour {crop.colour}"
         )
-    if video and video.kind == "motion" and crop.colour != "grey":
+    if video and video.kind in ("ensemble", "landmarks", "motion") and crop.colour != "grey":
         raise LipreadError(
-            f"{data.path}: the motion front end reads grey crops; prepare it with --colour grey"
+            f"{data.path}: the {video.kind} front end reads grey crops; prepare it with --colour grey"
         )
 
 

@@ -18,10 +18,12 @@ from lipread.models.view import View
 from lipread.text.tokens import BLANK, Tokenizer
 from lipread.training.augment import picture, sentences, sound, timing
 from lipread.training.augment.excerpt import UNKNOWN, Excerpt
+from lipread.training.augment.landmarks import add_rest, vary_shapes
 from lipread.training.augment.settings import AugmentSettings
 from lipread.training.batch import UNTIMED, Example, ctc_frames
 from lipread.training.excerpts import Excerpts
 from lipread.training.feature_cache import FeatureCache
+from lipread.training.landmark_data import Landmarks
 
 if TYPE_CHECKING:
     from lipread.corpora.direct import DirectData
@@ -33,6 +35,7 @@ class ClipDataset(Dataset[Example]):
     """Without a view there is no picture. `words` cuts each timed clip to a run of that many words.
 
     With `features`, an example's video is a frozen trunk's features, [T, width], in place of pixels.
+    With `landmarks`, it also has the lips' shapes, which are all that some data holds.
     """
 
     def __init__(
@@ -46,8 +49,9 @@ class ClipDataset(Dataset[Example]):
         augment: AugmentSettings | None = None,
         words: int | None = None,
         features: FeatureCache | None = None,
+        landmarks: Landmarks | None = None,
     ) -> None:
-        self.excerpts = Excerpts(data, split, view.shrink if view else None, audio=audio)
+        self.excerpts = Excerpts(data, split, view.shrink if view else None, audio=audio, landmarks=landmarks)
         self.features = features
         self._pictureless = Excerpts(data, split, None, audio=audio) if features else self.excerpts
         self.clips = self.excerpts.clips
@@ -79,14 +83,20 @@ class ClipDataset(Dataset[Example]):
         if settings.gentle and rng.random() < settings.gentle:
             settings = settings.softened()
         pace = self.excerpts.slowness[index] if settings.even_pace else 1.0
-        excerpt = timing.retime(self._sentence(index, rng), settings, rng, pace)
+        excerpt = self._sentence(index, rng)
+        follows = settings.follow and excerpt.spans and rng.random() < settings.follow
+        if follows and (other := self.excerpts.partner(index, rng)) is not None:
+            excerpt = sentences.follow(excerpt, self._sentence(other, rng), rng)
+        excerpt = timing.retime(excerpt, settings, rng, pace)
         tokens = self._encode(excerpt.text)
         if (speed := excerpt.frames / max(ctc_frames(tokens), 1)) < 1:
             # Cut or hurried until its label no longer fits, it would teach nothing.
             excerpt = timing.retime(excerpt, AugmentSettings(speed=(speed, speed)), rng)
         excerpt = timing.disturb_frames(excerpt, settings, rng)
-        video, audio = excerpt.video, excerpt.audio
-        sees, hears = video is not None and clip.has_video, audio is not None and clip.has_audio
+        video, audio, shapes = excerpt.video, excerpt.audio, excerpt.landmarks
+        sees, hears = self.view is not None and clip.has_video, audio is not None and clip.has_audio
+        if video is None and shapes is not None and settings.articulation:
+            shapes = vary_shapes(shapes, settings.articulation, rng)
         if video is not None and self.view:
             video = video if self.features else picture.vary_picture(video, self.view, settings, rng)
             if hears and rng.random() < settings.hide_face:
@@ -107,6 +117,7 @@ class ClipDataset(Dataset[Example]):
             boundary=self._boundary(clip, excerpt.frames),
             sees=sees,
             hears=hears,
+            landmarks=None if shapes is None else torch.from_numpy(shapes),
         )
 
     def whole_view(self, index: int, rng: Generator, *, varied: bool) -> Tensor:
@@ -133,9 +144,14 @@ class ClipDataset(Dataset[Example]):
                 excerpt = sentences.splice(excerpt, self._load(other, rng), rng)
         if rng.random() < settings.trim:
             excerpt = sentences.trim(excerpt, settings.margin, rng)
+        if settings.omit and rng.random() < settings.omit:
+            excerpt = sentences.omit(excerpt, rng)
         if rng.random() < settings.reverse and UNKNOWN in self.tokenizer.tokens:
-            return sentences.backwards(excerpt)
-        return sentences.reorder(excerpt, rng) if rng.random() < settings.reorder else excerpt
+            excerpt = sentences.backwards(excerpt)
+        elif rng.random() < settings.reorder:
+            excerpt = sentences.reorder(excerpt, rng)
+        rests = excerpt.video is None and settings.rest and rng.random() < settings.rest
+        return add_rest(excerpt, settings.margin, rng) if rests else excerpt
 
     @staticmethod
     def _run_of_words(excerpt: Excerpt, count: int, rng: Generator) -> Excerpt:
@@ -153,9 +169,11 @@ class ClipDataset(Dataset[Example]):
         return math.ceil(clip.frames + self.augment.trim * (trimmed - clip.frames))
 
     def _encode(self, text: str) -> list[int]:
-        if text == UNKNOWN and UNKNOWN in self.tokenizer.tokens:
-            return [self.tokenizer.tokens.index(UNKNOWN)]
-        return self.tokenizer.encode(text)
+        if UNKNOWN not in text or UNKNOWN not in self.tokenizer.tokens:
+            return self.tokenizer.encode(text)
+        first, *others = map(self.tokenizer.encode, text.split(UNKNOWN))
+        unknown = self.tokenizer.tokens.index(UNKNOWN)
+        return first + [token for known in others for token in (unknown, *known)]
 
     def _frame_tokens(self, excerpt: Excerpt) -> Tensor:
         """Each word's time is shared evenly among its tokens, and silence is blank."""

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from lipread.arrays import SAMPLE_RATE, Floats, Integers, Pixels
 from lipread.corpora.prepared import PreparedData
 from lipread.training.augment.excerpt import Excerpt, Span
+from lipread.training.landmark_data import Landmarks
 
 if TYPE_CHECKING:
     from lipread.corpora.direct import DirectData
@@ -21,11 +22,18 @@ _CACHE_BYTES = 512 << 20
 
 class Excerpts:
     def __init__(
-        self, data: "PreparedData | DirectData", split: str, shrink: int | None, *, audio: bool
+        self,
+        data: "PreparedData | DirectData",
+        split: str,
+        shrink: int | None,
+        *,
+        audio: bool,
+        landmarks: Landmarks | None = None,
     ) -> None:
         """Without `shrink`, the picture is not read."""
         self.data, self.clips = data, data.split(split)
-        self._shrink, self._audio = shrink, audio
+        self._shrink = None if data.info.landmarks else shrink
+        self._audio, self._landmarks = audio, landmarks
         self.samples_per_frame = SAMPLE_RATE // data.info.frame_rate
         self._videos: dict[int, Pixels] = {}
         self._sounds: dict[int, Floats] = {}
@@ -36,7 +44,8 @@ class Excerpts:
         video = self._video(index, self._shrink).astype(np.float32) if self._shrink else None
         audio = self._sound(index).reshape(clip.frames, -1) if self._audio else None
         spans = tuple(Span(word.word, word.start * rate, word.end * rate) for word in clip.words)
-        return Excerpt(clip.frames, video, audio, clip.text, spans)
+        landmarks = self._landmarks.of(clip, self.data) if self._landmarks else None
+        return Excerpt(clip.frames, video, audio, clip.text, spans, landmarks)
 
     @cached_property
     def speakers(self) -> Integers:

@@ -1,6 +1,6 @@
 """What training minimises."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from numpy.random import Generator
@@ -11,6 +11,7 @@ from torch.nn import functional
 from lipread.models.attention_head import AttentionHead
 from lipread.models.front_end import FrontEnd
 from lipread.models.speech_model import SpeechModel
+from lipread.models.video.landmarks import shape_error
 from lipread.settings import Settings
 from lipread.training.augment.settings import Probability
 from lipread.training.batch import UNTIMED, Batch
@@ -20,6 +21,8 @@ class ObjectiveSettings(Settings):
     # On clips with word times: the weights of CTC, and of naming each frame's token.
     ctc_loss: PositiveFloat = 1.0
     frame_loss: NonNegativeFloat = 0.0
+    # The weight of a landmark network's error, on clips whose landmarks are in another set of data.
+    landmark_loss: NonNegativeFloat = 1.0
     # For classes and for the frame loss.
     label_smoothing: Probability = 0.0
     # The alpha of the beta distribution that mixup draws from.
@@ -45,16 +48,27 @@ def batch_loss(model: SpeechModel, batch: Batch, settings: ObjectiveSettings, rn
     return _mixed_loss(model, mixed, [(share, batch), (1 - share, other)], settings, rng)
 
 
-def embed(
-    model: SpeechModel, video: Tensor | None, audio: Tensor | None, lengths: Tensor
-) -> tuple[Tensor | None, Tensor | None]:
-    """Each stream through its front end. Cached features, [B, T, width], skip the video trunk."""
-    heard = None if audio is None else model.embed_audio(audio, lengths)
+class Embedded(NamedTuple):
+    seen: Tensor | None
+    heard: Tensor | None
+    landmark_error: Tensor | float = 0.0
+
+
+def embed(model: SpeechModel, batch: Batch) -> Embedded:
+    """Each stream through its front end. Landmarks and cached features, [B, T, width], skip the trunk."""
+    video, lengths, front = batch.video, batch.lengths, model.video
+    heard = None if batch.audio is None else model.embed_audio(batch.audio, lengths)
+    if batch.landmarks is not None and isinstance(front, FrontEnd):
+        shapes, rows, error = batch.landmarks, batch.pictured, torch.zeros(())
+        if video is not None and rows is not None:
+            found = front.trunk(video, lengths[rows]).float()
+            shapes, error = shapes.index_put((rows,), found), shape_error(found, shapes[rows], lengths[rows])
+        return Embedded(front.encode(shapes, lengths), heard, error)
     if video is None:
-        return None, heard
-    if video.dim() == 3 and isinstance(model.video, FrontEnd):
-        return model.video.encode(video, lengths), heard
-    return model.embed_video(video, lengths), heard
+        return Embedded(None, heard)
+    if video.dim() == 3 and isinstance(front, FrontEnd):
+        return Embedded(front.encode(video, lengths), heard)
+    return Embedded(model.embed_video(video, lengths), heard)
 
 
 def _mixed_loss(
@@ -64,12 +78,14 @@ def _mixed_loss(
     settings: ObjectiveSettings,
     rng: Generator,
 ) -> Tensor:
-    video, audio, lengths = inputs.video, inputs.audio, inputs.lengths
-    if video is not None and audio is not None:
+    lengths = inputs.lengths
+    if inputs.video is not None and inputs.audio is not None:
         draw = rng.random()
-        video = None if draw < settings.only_audio else video
-        audio = None if draw >= 1 - settings.only_video else audio
-    seen, heard = embed(model, video, audio, lengths)
+        if draw < settings.only_audio:
+            inputs = inputs._replace(video=None, landmarks=None)
+        elif draw >= 1 - settings.only_video:
+            inputs = inputs._replace(audio=None)
+    seen, heard, landmark_error = embed(model, inputs)
     combinations = [(seen, heard)]
     if settings.every_modality and seen is not None and heard is not None:
         combinations += [(seen, None), (None, heard)]
@@ -85,7 +101,7 @@ def _mixed_loss(
                     by_clip, features, frames, label.tokens, label.token_lengths
                 )
             losses.append(share * (by_clip * usable).mean())
-    return torch.stack(losses).sum() / len(combinations)
+    return torch.stack(losses).sum() / len(combinations) + settings.landmark_loss * landmark_error
 
 
 def clip_losses(logits: Tensor, lengths: Tensor, label: Batch, settings: ObjectiveSettings) -> Tensor:

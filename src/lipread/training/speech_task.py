@@ -20,6 +20,7 @@ from lipread.training.data_checks import check_crop, usable_clips
 from lipread.training.dataset import ClipDataset
 from lipread.training.feature_cache import FeatureCache
 from lipread.training.initialisation import Trained, find_part
+from lipread.training.landmark_data import find_landmarks
 from lipread.training.loader import Mixture
 from lipread.training.machine import working_precision
 from lipread.training.objective import batch_loss
@@ -47,6 +48,7 @@ class SpeechTask:
         self._usable, self.left_out = {}, list[tuple[str, str]]()
         for each in data:
             check_crop(each, self.info, self.model.architecture)
+        self._landmarks = find_landmarks(data, recipe, self.model)
         for split in recipe.training_splits:
             screened = [usable_clips(each, split, self.tokenizer, self.info) for each in data]
             self._usable[split] = [mask for mask, _ in screened]
@@ -129,6 +131,7 @@ class SpeechTask:
             augment=augment,
             words=words,
             features=features,
+            landmarks=self._landmarks if view else None,
         )
         if features:
             precision = working_precision(self.recipe.machine, self.fabric.device)

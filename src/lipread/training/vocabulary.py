@@ -28,13 +28,16 @@ def training_texts(recipe: Recipe, data: Sequence[PreparedData]) -> Iterator[str
 def choose_tokens(recipe: Recipe, data: Sequence[PreparedData], known: Tokenizer | None = None) -> Tokenizer:
     """Known tokens are kept if they can spell the data, unless the recipe asks for another kind."""
     wanted = recipe.tokens
-    texts = list(chain(training_texts(recipe, data), _phrases(data[0].info.grammar)))
+    given = list(chain(training_texts(recipe, data), _phrases(data[0].info.grammar)))
+    texts = [text for text in given if text != UNKNOWN]
     if known and known.kind != "classes" and wanted.kind in (None, known.kind):
         words = {word for text in texts for word in normalise(text).split()}
         if all(spells(known, word) for word in words):
             return known
     found = Tokenizer.from_texts(wanted.kind or "characters", texts, wanted.size)
-    return Tokenizer(found.kind, [*found.tokens, UNKNOWN]) if recipe.augment.reverse else found
+    return (
+        Tokenizer(found.kind, [*found.tokens, UNKNOWN]) if recipe.augment.reverse or texts != given else found
+    )
 
 
 def spells(tokenizer: Tokenizer, word: str) -> bool:

@@ -23,7 +23,8 @@ def prepare(
         str,
         typer.Argument(
             help="folder (your own videos), grid, miracl, miracl-words, miracl-phrases, lrw, lrw1000, lrs2, "
-            "lrs3; or ready-made crops: pt, tcn, auto-avsr, av-hubert."
+            "lrs3; or ready-made crops: pt, tcn, auto-avsr, av-hubert; "
+            "or lip landmarks: landmarks, grid-landmarks."
         ),
     ],
     root: Annotated[Path, typer.Argument(help="The folder that holds the corpus.")],

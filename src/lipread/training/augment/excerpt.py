@@ -24,6 +24,8 @@ class Excerpt:
     audio: Floats | None  # [frames, samples per frame]
     text: str
     spans: tuple[Span, ...] = ()
+    # [frames, numbers]: the lips' shapes. Beside a picture they are targets, and NaN where not known.
+    landmarks: Floats | None = None
 
     def cut(self, start: int, stop: int) -> "Excerpt":
         """These frames, with the words whose middle lies in them."""
@@ -38,6 +40,7 @@ class Excerpt:
             frames=stop - start,
             video=None if self.video is None else self.video[start:stop],
             audio=None if self.audio is None else self.audio[start:stop],
+            landmarks=None if self.landmarks is None else self.landmarks[start:stop],
             text=self.text if len(spans) == len(self.spans) else " ".join(span.word for span in spans),
             spans=spans,
         )

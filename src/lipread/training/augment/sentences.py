@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
+from lipread.arrays import Floats
 from lipread.training.augment.excerpt import UNKNOWN, Excerpt, Span
 
 
@@ -42,12 +43,32 @@ def splice(first: Excerpt, second: Excerpt, rng: Generator) -> Excerpt:
 
 def reorder(excerpt: Excerpt, rng: Generator) -> Excerpt:
     """The same words in another order, so that the model reads each word instead of guessing it."""
+    return _rearrange(excerpt, rng.permutation(len(excerpt.spans)).tolist())
+
+
+def omit(excerpt: Excerpt, rng: Generator) -> Excerpt:
+    """One word fewer, so that the model does not see a word merely because one usually stands there."""
+    count = len(excerpt.spans)
+    return (
+        _rearrange(excerpt, np.delete(range(count), rng.integers(count)).tolist()) if count > 1 else excerpt
+    )
+
+
+def _rearrange(excerpt: Excerpt, order: Sequence[int]) -> Excerpt:
     spans = excerpt.spans
     edges = [round(span.start) for span in spans] + [round(spans[-1].end)]
     if min(np.diff(edges)) < 1 or edges[0] < 0 or edges[-1] > excerpt.frames:
         return excerpt
-    words = [excerpt.cut(edges[place], edges[place + 1]) for place in rng.permutation(len(spans))]
+    words = [excerpt.cut(edges[place], edges[place + 1]) for place in order]
     return _join([excerpt.cut(0, edges[0]), *words, excerpt.cut(edges[-1], excerpt.frames)])
+
+
+def follow(first: Excerpt, second: Excerpt, rng: Generator) -> Excerpt:
+    """The end of one sentence and the start of the next, as in a long video, at the length of the first."""
+    pair = _join([first, _with_look_of(first, second)])
+    start = int(rng.integers(min(first.frames, second.frames) + 1))
+    window = pair.cut(start, start + first.frames)
+    return window if window.spans else first
 
 
 def backwards(excerpt: Excerpt) -> Excerpt:
@@ -55,9 +76,9 @@ def backwards(excerpt: Excerpt) -> Excerpt:
     frames, spans = excerpt.frames, excerpt.spans
     video = None if excerpt.video is None else excerpt.video[::-1].copy()
     audio = None if excerpt.audio is None else excerpt.audio[::-1, ::-1].copy()
-    return Excerpt(
-        frames, video, audio, UNKNOWN, (Span(UNKNOWN, frames - spans[-1].end, frames - spans[0].start),)
-    )
+    landmarks = None if excerpt.landmarks is None else excerpt.landmarks[::-1].copy()
+    speech = Span(UNKNOWN, frames - spans[-1].end, frames - spans[0].start)
+    return Excerpt(frames, video, audio, UNKNOWN, (speech,), landmarks)
 
 
 def _with_look_of(model: Excerpt, excerpt: Excerpt) -> Excerpt:
@@ -73,12 +94,10 @@ def _join(pieces: Sequence[Excerpt]) -> Excerpt:
     for piece in pieces:
         spans += [Span(word, start + frames, end + frames) for word, start, end in piece.spans]
         frames += piece.frames
-    videos = [piece.video for piece in pieces if piece.video is not None]
-    sounds = [piece.audio for piece in pieces if piece.audio is not None]
-    return Excerpt(
-        frames,
-        np.concatenate(videos) if len(videos) == len(pieces) else None,
-        np.concatenate(sounds) if len(sounds) == len(pieces) else None,
-        " ".join(span.word for span in spans),
-        tuple(spans),
-    )
+
+    def joined(stream: str) -> Floats | None:
+        parts = [getattr(piece, stream) for piece in pieces]
+        return None if any(part is None for part in parts) else np.concatenate(parts)
+
+    text = " ".join(span.word for span in spans)
+    return Excerpt(frames, joined("video"), joined("audio"), text, tuple(spans), joined("landmarks"))

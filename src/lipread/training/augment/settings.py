@@ -18,6 +18,10 @@ class AugmentSettings(Settings):
     margin: NonNegativeInt = 6
     splice: Probability = 0.0
     reorder: Probability = 0.0
+    # One word is cut out.
+    omit: Probability = 0.0
+    # Its end runs into the start of another sentence, as in a long video.
+    follow: Probability = 0.0
     # Played backwards and labelled <unk>, which teaches the model to say that speech is not its own.
     reverse: Probability = 0.0
 
@@ -55,11 +59,18 @@ class AugmentSettings(Settings):
     # The face is hidden for a stretch, or throughout. Only for examples that have sound to go on.
     hide_face: Probability = 0.0
 
+    # For clips of landmarks alone. `rest` puts up to `margin` frames of a resting mouth at each end.
+    rest: Probability = 0.0
+    # The strength, about 0 to 1, of changes in how far each part of the mouth moves, and with which others.
+    articulation: NonNegativeFloat = 0.0
+
     babble: Probability = 0.0
     snr: tuple[float, float] = (0.0, 0.0)
     talkers: tuple[int, int] = (20, 20)
     # The strength, about 0 to 1, of changes in the microphone's response and hiss.
     microphone: NonNegativeFloat = 0.0
+    # Heard across a room.
+    reverberation: Probability = 0.0
     # The sound is silent, drops out, or is someone else's. Only for examples that have lips to go on.
     spoil_sound: Probability = 0.0
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from lipread.arrays import Floats
+from lipread.arrays import SAMPLE_RATE, Floats
 from lipread.media.noise import babble, mix
 from lipread.training.augment.settings import AugmentSettings
 
@@ -13,9 +13,13 @@ from lipread.training.augment.settings import AugmentSettings
 Voice = Callable[[], Floats]
 
 _HISS_SNR = (10.0, 50.0)
+_ECHO_SECONDS = (0.1, 0.7)
+_DIRECT_TO_ECHO_DB = (0.0, 15.0)
 
 
 def vary_sound(samples: Floats, voice: Voice, settings: AugmentSettings, rng: Generator) -> Floats:
+    if settings.reverberation and rng.random() < settings.reverberation:
+        samples = _reverberate(samples, rng)
     if rng.random() < settings.babble:
         talkers = rng.integers(settings.talkers[0], settings.talkers[1] + 1)
         noise = babble((voice() for _ in range(talkers)), len(samples), rng)
@@ -42,6 +46,17 @@ def spoil_sound(samples: Floats, voice: Voice, rng: Generator) -> Floats:
         start = rng.integers(len(samples))
         holed[start : start + rng.integers(len(samples) // 2 + 1)] = 0
     return holed
+
+
+def _reverberate(samples: Floats, rng: Generator) -> Floats:
+    length = round(rng.uniform(*_ECHO_SECONDS) * SAMPLE_RATE)
+    # Noise that dies away by 60 dB, after the direct sound.
+    response = rng.standard_normal(length, np.float32) * np.logspace(0, -3, length, dtype=np.float32)
+    response *= 10 ** (-rng.uniform(*_DIRECT_TO_ECHO_DB) / 20) / np.linalg.norm(response)
+    response[0] = 1
+    size = 1 << (len(samples) + length).bit_length()
+    heard = np.fft.irfft(np.fft.rfft(samples, size) * np.fft.rfft(response, size))
+    return np.asarray(heard[: len(samples)], np.float32)
 
 
 def _hiss(length: int, rng: Generator) -> Floats:

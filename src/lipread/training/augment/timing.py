@@ -32,18 +32,26 @@ def retime(excerpt: Excerpt, settings: AugmentSettings, rng: Generator, pace: fl
         Span(word, *np.interp([start, end], edges, np.arange(frames + 1)))
         for word, start, end in excerpt.spans
     )
-    video = None if excerpt.video is None else _blend(excerpt.video, (edges[:-1] + edges[1:] - 1) / 2)
+    middles = (edges[:-1] + edges[1:] - 1) / 2
+    video, landmarks = (None if x is None else _blend(x, middles) for x in (excerpt.video, excerpt.landmarks))
     audio = None if excerpt.audio is None else _resample(excerpt.audio, edges)
-    return Excerpt(frames, video, audio, excerpt.text, spans)
+    return Excerpt(frames, video, audio, excerpt.text, spans, landmarks)
 
 
 def disturb_frames(excerpt: Excerpt, settings: AugmentSettings, rng: Generator) -> Excerpt:
-    video, order = excerpt.video, np.arange(excerpt.frames)
-    if video is None:
-        return excerpt
+    """Faults of the camera. They reach landmarks only where those stand in for the picture."""
+    if excerpt.video is not None:
+        return replace(excerpt, video=_disturb(excerpt.video, settings, rng))
+    if excerpt.landmarks is not None:
+        return replace(excerpt, landmarks=_disturb(excerpt.landmarks, settings, rng))
+    return excerpt
+
+
+def _disturb(video: Floats, settings: AugmentSettings, rng: Generator) -> Floats:
+    frames, order = len(video), np.arange(len(video))
     if rng.random() < settings.slow_camera:
         step = rng.uniform(*_SLOW_CAMERA_STEPS)
-        moments = np.arange(-rng.uniform(0, step), excerpt.frames + step, step)
+        moments = np.arange(-rng.uniform(0, step), frames + step, step)
         places = (order - moments[0]) / step
         video = _blend(_blend(video, moments), places.round() if rng.random() < 0.5 else places)
     if settings.frame_jitter:
@@ -51,11 +59,11 @@ def disturb_frames(excerpt: Excerpt, settings: AugmentSettings, rng: Generator) 
         video = video[np.clip(order + moves, 0, order[-1])]
     if settings.time_mask:
         video, still = video.copy(), video.mean(0)
-        for _ in range(max(excerpt.frames // _FRAMES_PER_MASK, 1)):
-            length = rng.integers(min(settings.time_mask, excerpt.frames // 2) + 1)
-            start = rng.integers(excerpt.frames - length + 1)
+        for _ in range(max(frames // _FRAMES_PER_MASK, 1)):
+            length = rng.integers(min(settings.time_mask, frames // 2) + 1)
+            start = rng.integers(frames - length + 1)
             video[start : start + length] = still
-    return replace(excerpt, video=video)
+    return video
 
 
 def _blend(video: Floats, moments: NDArray[np.floating]) -> Floats:
