@@ -186,7 +186,7 @@ def test_a_module_that_would_read_wrongly_is_not_exported(fault, message, capfd)
         ("kind='pathlib:Path'", "not a subclass of torch.nn.Module"),
         ("kind='torch.nn:Identity'", "needs an integer attribute `width`"),
         ("kind='Stock', dpeth=2", r"Stock\(width\): got an unexpected keyword argument 'dpeth'"),
-        ("kind='Stuck'", "model.backend: kind must be 'conformer', .* 'module:Class'"),
+        ("kind='Stuck'", "model.backend: .*'Stuck'.* 'conformer', .* 'module:Class'"),
     ],
 )
 def test_a_mistake_in_naming_a_module_gets_one_line(fit, table, message):

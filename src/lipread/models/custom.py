@@ -164,15 +164,11 @@ class ByKind:
         *built_in, custom = get_args(union)
         choices = {each.model_fields["kind"].default: handler.generate_schema(each) for each in built_in}
 
-        def choose(value: Any) -> Any:
-            kind = value.get("kind") if isinstance(value, dict) else getattr(value, "kind", None)
-            is_custom = isinstance(kind, str) and kind not in choices and (":" in kind or kind in _CLASSES)
-            return "custom" if is_custom or isinstance(value, CustomSettings) else kind
+        def kind(value: Any) -> Any:
+            name = value.get("kind") if isinstance(value, dict) else getattr(value, "kind", None)
+            is_custom = isinstance(name, str) and name not in choices and (":" in name or name in _CLASSES)
+            return "module:Class" if is_custom or isinstance(value, CustomSettings) else name
 
-        kinds = ", ".join(map(repr, choices))
         return core_schema.tagged_union_schema(
-            choices | {"custom": handler.generate_schema(custom)},
-            choose,
-            custom_error_type="unknown_kind",
-            custom_error_message=f"kind must be {kinds}, a 'module:Class', or a name that was registered",
+            choices | {"module:Class": handler.generate_schema(custom)}, kind
         )

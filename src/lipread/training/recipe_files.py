@@ -137,7 +137,7 @@ def _keys_to(table: Any, place: Sequence[str | int]) -> list[str]:
         if key in table:
             keys.append(str(key))
             table = table[key]
-        elif key not in (table.get("kind"), "custom"):
+        elif key not in (table.get("kind"), "module:Class"):
             return []
     return keys
 
