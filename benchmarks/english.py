@@ -1,0 +1,41 @@
+"""The clips of ordinary English, and their scoring. A transcript has only the person in view's words."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from lipread.files import read_text
+from lipread.text.normalise import normalise
+from lipread.text.scoring import Errors, word_errors
+
+# The clips in which much is said off screen.
+OFF_SCREEN = {"tune": {5, 6, 8, 13, 15, 20}, "test": {1, 2, 7, 14, 15, 19}}
+
+_NOTE = re.compile(r"\[[^]]*\]|\([^)]*\)|<[^>]*>")
+_FILLER = re.compile(r"u+h+m*|u+m+|a+h+m*|e+h+m*|er|erm+|h+m+|m+h+m+|mm+")
+
+
+@dataclass(frozen=True)
+class Clip:
+    path: Path
+    reference: str
+    off_screen: bool
+
+
+def clips(shared: Path, split: str) -> list[Clip]:
+    """`split` is tune, test or studio."""
+    return [
+        Clip(path, read_text(path.with_suffix(".txt")), int(path.stem) in OFF_SCREEN.get(split, ()))
+        for path in sorted((shared / "data/english" / split).glob("*.mp4"))
+    ]
+
+
+def spoken(text: str) -> str:
+    """Normalised, without fillers or bracketed notes."""
+    return " ".join(word for word in normalise(_NOTE.sub(" ", text)).split() if not _FILLER.fullmatch(word))
+
+
+def errors(chosen: Sequence[Clip], hypotheses: Sequence[str]) -> Errors:
+    """Its `rate` is the WER."""
+    return word_errors([spoken(clip.reference) for clip in chosen], list(map(spoken, hypotheses)))
