@@ -6,13 +6,15 @@ import os
 from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from lipread.errors import ModelError
 from lipread.files import read_text
 
 logger = logging.getLogger(__name__)
 
-TIMEOUT_SECONDS = 60
+# To connect, and then for each piece of the answer.
+CONNECT_TIMEOUT_S, READ_TIMEOUT_S = 5, 60
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,9 @@ def _append_rest(url: str, path: Path, size: int) -> None:
     console = Console(stderr=True)
     columns = *Progress.get_default_columns(), DownloadColumn()
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    timeout = CONNECT_TIMEOUT_S, READ_TIMEOUT_S, READ_TIMEOUT_S, READ_TIMEOUT_S
     try:
-        with get_session().stream("GET", url, headers=headers, timeout=TIMEOUT_SECONDS) as response:
+        with get_session().stream("GET", url, headers=headers, timeout=timeout) as response:
             if not response.is_success:
                 raise ModelError(
                     f"{url}: the server answered {response.status_code} {response.reason_phrase}"
@@ -74,7 +77,8 @@ def _append_rest(url: str, path: Path, size: int) -> None:
                     if file.tell() > size:
                         break
     except (HTTPError, ConnectionError) as error:
-        raise ModelError(f"{url}: the download failed ({error}); run the command again to resume") from error
+        resume = "; run the command again to resume" if path.stat().st_size else ""
+        raise ModelError(f"{urlsplit(url).netloc}: {error}{resume}") from error
 
 
 def fetch_repository(repository: str, description: str, weights: bool) -> Path:

@@ -3,12 +3,14 @@
 import difflib
 import os
 import re
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lipread.downloads import fetch_repository
 from lipread.errors import LipreadError, ModelError, needs_extra
-from lipread.releases import install, releases_of
+from lipread.releases import Release, install, releases_of
 
 if TYPE_CHECKING:
     from typing import TypedDict, Unpack
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from lipread.pipeline.options import PipelineOptions
     from lipread.pipeline.reader import Reader
     from lipread.recognisers.model import ModelRecogniser
+    from lipread.recognisers.protocol import Recogniser
     from lipread.runtime.folder import ModelInfo
     from lipread.runtime.network import Network
     from lipread.search.language_model import LanguageModel
@@ -29,11 +32,13 @@ if TYPE_CHECKING:
         grammar: "Source | None"
         use_grammar: bool
         min_confidence: float | None
+        language: str | None
 
 
 Source = str | os.PathLike[str]
 
 LIPS_MODEL = "grid"
+SPEECH_MODEL = "whisper-base"
 DEFAULT_MODEL = LIPS_MODEL
 BUNDLED = Path(__file__).with_name("bundled")
 # `owner/name` alone could be a mistyped path, and a mistake must never reach the network.
@@ -51,8 +56,24 @@ def load(
     """Load a model by name, from a folder, or from the Hugging Face Hub as `hf:owner/repository`."""
     from lipread.pipeline.reader import Reader
 
-    recogniser = load_model(name, device=device, threads=threads, **options)
+    recogniser = load_recogniser(name, device=device, threads=threads, **options)
     return Reader(recogniser, min_confidence=options.get("min_confidence"), options=pipeline, threads=threads)
+
+
+def load_recogniser(
+    name: Source, *, device: str = "cpu", threads: int | None = None, **options: "Unpack[Options]"
+) -> "Recogniser":
+    """Any kind of model. Whisper is neither downloaded nor opened until it first has something to hear."""
+    from lipread.recognisers.options import ReadOptions
+    from lipread.recognisers.registry import BY_FAMILY
+
+    release = _release(name)
+    if release is None or release.family is None:
+        return load_model(name, device=device, threads=threads, **options)
+    _check_machine(device, threads)
+    return BY_FAMILY[release.family](
+        release.name, partial(install, release), ReadOptions(**options), device=device, threads=threads
+    )
 
 
 def load_model(
@@ -67,6 +88,9 @@ def load_model(
     from lipread.recognisers.registry import BY_HEAD
 
     chosen = ReadOptions(**options)
+    release = _release(name)
+    if release and chosen.lm is None and chosen.grammar is None and chosen.lm_weight != 0:
+        chosen = replace(chosen, lm=release.lm)
     if chosen.lm is not None:
         _check_language_model(chosen.lm)
     folder, info, network = load_network(name, device, threads)
@@ -84,10 +108,7 @@ def load_network(
     """The CPU runs the model's ONNX export. Any other device runs the PyTorch module."""
     from lipread.runtime.folder import read_info
 
-    if not re.fullmatch(r"cpu|mps|cuda(:\d+)?", device):
-        raise LipreadError(f"unknown device {device!r}: use cpu, cuda, cuda:N or mps")
-    if threads is not None and threads < 1:
-        raise LipreadError("the number of threads must be at least 1")
+    _check_machine(device, threads)
     folder = find_model(name, weights=device != "cpu")
     info = read_info(folder)
     if info.front_end_only:
@@ -110,8 +131,12 @@ def find_model(name: Source, *, weights: bool = True) -> Path:
     if isinstance(name, str):
         if name in bundled_models():
             return BUNDLED / name
-        if name in releases:
-            return install(releases[name])
+        if release := _release(name):
+            if release.family is not None:
+                raise ModelError(
+                    f"{name} transcribes and labels files, but this needs a lipread model, such as grid"
+                )
+            return install(release)
         if name.startswith(HUB_PREFIX):
             return fetch_repository(name.removeprefix(HUB_PREFIX), "model.json", weights)
     if (path / "lm.json").is_file() and not (path / "model.json").is_file():
@@ -125,6 +150,20 @@ def find_model(name: Source, *, weights: bool = True) -> Path:
 
 def bundled_models() -> list[str]:
     return sorted(path.parent.name for path in BUNDLED.glob("*/model.json"))
+
+
+def _release(name: Source) -> Release | None:
+    """Whisper's sizes also answer to their repositories' names."""
+    if not isinstance(name, str):
+        return None
+    return releases_of("model").get(re.sub(rf"^({HUB_PREFIX})?openai/(?=whisper-)", "", name))
+
+
+def _check_machine(device: str, threads: int | None) -> None:
+    if not re.fullmatch(r"cpu|mps|cuda(:\d+)?", device):
+        raise LipreadError(f"unknown device {device!r}: use cpu, cuda, cuda:N or mps")
+    if threads is not None and threads < 1:
+        raise LipreadError("the number of threads must be at least 1")
 
 
 def _check_language_model(name: Source) -> None:

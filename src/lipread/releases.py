@@ -3,17 +3,20 @@
 import hashlib
 import logging
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from lipread.downloads import Download, cache_folder, fetch
-from lipread.errors import needs_extra
+from lipread.errors import ModelError, needs_extra
 
 logger = logging.getLogger(__name__)
 
 # The option that takes the name.
 Kind = Literal["model", "lm"]
+# From the folder of downloads to the folder that is kept.
+Convert = Callable[[Path, Path], None]
 
 # Raise this when converting gives a different folder, so that no older one is taken from a cache.
 CONVERSION = 1
@@ -25,8 +28,17 @@ class Release:
     name: str
     kind: Kind
     summary: str
-    uploader: str
+    # Whose upload it is, and on what terms.
+    terms: str
     downloads: tuple[Download, ...]
+    # Imports what converting needs, so that a missing package is named before the download.
+    converter: Callable[["Release"], Convert]
+    # What to do if it cannot be downloaded.
+    fallback: str
+    # Its recogniser in `recognisers.registry.BY_FAMILY`. None if it becomes one of our own folders.
+    family: str | None = None
+    # The language model that it reads with by default.
+    lm: str | None = None
 
     @property
     def size(self) -> int:
@@ -39,6 +51,43 @@ class Release:
         return cache_folder() / f"{self.name}-{self.kind}-{hashlib.sha256(pins.encode()).hexdigest()[:12]}"
 
 
+def _checkpoint_converter(release: Release) -> Convert:
+    with needs_extra("train", f"converting {release.name}, which is done once,"):
+        from lipread.models.importers.convert import import_checkpoint
+
+    def convert(source: Path, target: Path) -> None:
+        import_checkpoint(source / CHECKPOINT, target, tokens=source / TOKENS, summary=release.summary)
+
+    return convert
+
+
+def _whisper_converter(release: Release) -> Convert:
+    from lipread.recognisers.whisper.graphs import convert
+
+    return convert
+
+
+def _whisper(size: str, summary: str, revision: str, *pins: tuple[int, str]) -> Release:
+    """`pins` are the size and SHA-256 of each of `_WHISPER_FILES`."""
+    url = f"/openai/whisper-{size}/resolve/{revision}"
+    return Release(
+        f"whisper-{size}",
+        "model",
+        f"Any language from the sound. {summary}",
+        "OpenAI's own upload on Hugging Face, under an open licence.",
+        tuple(Download(name, f"{url}/{name}", *pin) for name, pin in zip(_WHISPER_FILES, pins, strict=True)),
+        _whisper_converter,
+        "Connect once to get it, or read without it: -m grid, or --modality video",
+        family="whisper",
+    )
+
+
+_WHISPER_FILES = "config.json", "generation_config.json", "tokenizer.json", "model.safetensors"
+_WHISPER_TOKENIZER = 2_480_466, "27fc476bfe7f17299480be2273fc0608e4d5a99aba2ab5dec5374b4482d1a566"
+_THIRD_PARTY = (
+    "A third party's upload (Amanvir on Hugging Face), not its authors', for non-commercial use only."
+)
+_IMPORT = "Try again, or get the authors' files another way and convert them with `lipread import`"
 _UNITS = Download(
     TOKENS,
     "https://raw.githubusercontent.com/mpc001/auto_avsr/182b62837773ab01052d4ac21ef1d2203ea7d267"
@@ -49,12 +98,39 @@ _UNITS = Download(
 _LRS3 = "/Amanvir/LRS3_V_WER19.1/resolve/c0b413f56b164565865a63f00774ee55a9738cc5"
 
 RELEASES = [
+    _whisper(
+        "tiny",
+        "The fastest, and the least accurate.",
+        "169d4a4341b33bc18d8881c4b69c2e104e1cc0af",
+        (1_983, "ffdccec4f3211f4c63310f2b7098f309fe70f3952cedc5e4d11e43f5b2379b98"),
+        (3_747, "a5d5325911f16e74001a72fa13d6e208eee51548f994646de1f4b4cc8b35b512"),
+        _WHISPER_TOKENIZER,
+        (151_061_672, "7ebd0e69e78190ffe1438491fa05cc1f5c1aa3a4c4db3bc1723adbb551ea2395"),
+    ),
+    _whisper(
+        "base",
+        "Fast on any processor.",
+        "e37978b90ca9030d5170a5c07aadb050351a65bb",
+        (1_983, "a153c53883a6799b6f056b4a8d1a515c9926d03994682ba88a7616618d7da0c1"),
+        (3_807, "444b3f636d2fff89dd9ecf549e2a085b61f7ff0fa0246d4628bac6a3b8cc9ba4"),
+        _WHISPER_TOKENIZER,
+        (290_403_936, "07cadb9f25677c8d50df603e66a98fbd842cce45047139baeb16e6219a1e807b"),
+    ),
+    _whisper(
+        "small",
+        "More accurate than base, above all outside English, and slower.",
+        "973afd24965f72e36ca33b3055d56a652f456b4d",
+        (1_967, "e6a2b489da1b5aed65a8eb8d1e7466fa867ad5643a8bc138ba708bd56b2875c4"),
+        (3_868, "71565b8ef50d0bf7a1193ed4bbed195b94e70c18894d81bba2f1233dcec3ab53"),
+        _WHISPER_TOKENIZER,
+        (966_995_080, "1d7734884874f1a1513ed9aa760a4f8e97aaa02fd6d93a3a85d27b2ae9ca596b"),
+    ),
     Release(
         "auto-avsr",
         "model",
         "Open English from the lips (LRS3_V_WER19.1). Its authors report 19.1% WER on LRS3, "
-        "but only with --lm auto-avsr.",
-        "Amanvir",
+        "with the language model that comes with it (--lm-weight 0 leaves that out).",
+        _THIRD_PARTY,
         (
             _UNITS,
             Download(
@@ -70,12 +146,15 @@ RELEASES = [
                 "e740cef369abeabd0ba2c18e37a0661342e1d94d432d6caa77755a11821d8fe3",
             ),
         ),
+        _checkpoint_converter,
+        _IMPORT,
+        lm="auto-avsr",
     ),
     Release(
         "auto-avsr",
         "lm",
         "The Transformer language model for --model auto-avsr (lm_en_subword).",
-        "Amanvir",
+        _THIRD_PARTY,
         (
             _UNITS,
             Download(
@@ -85,6 +164,8 @@ RELEASES = [
                 "c75aa39020dec98f432c8689b145d3f4cc407d4daa90a0c64202386c34f83c18",
             ),
         ),
+        _checkpoint_converter,
+        f"{_IMPORT}. --lm-weight 0 reads without it",
     ),
 ]
 
@@ -100,9 +181,7 @@ def install(release: Release) -> Path:
         return folder
     from filelock import FileLock, Timeout
 
-    with needs_extra("train", f"converting {release.name}, which is done once,"):
-        from lipread.models.importers.convert import import_checkpoint
-
+    convert = release.converter(release)
     folder.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder.with_suffix(".lock"))
     try:
@@ -118,7 +197,7 @@ def install(release: Release) -> Path:
             # A conversion that was killed leaves its half-written folder here.
             shutil.rmtree(work / "out", ignore_errors=True)
             converted = work / "out" / release.name
-            import_checkpoint(work / CHECKPOINT, converted, tokens=work / TOKENS, summary=release.summary)
+            convert(work, converted)
             converted.rename(folder)
             shutil.rmtree(work, ignore_errors=True)
     finally:
@@ -127,13 +206,10 @@ def install(release: Release) -> Path:
 
 
 def _download(release: Release, work: Path) -> None:
-    logger.info(
-        "downloading --%s %s: %s MB. The upload is a third party's (%s on Hugging Face), not its authors'. "
-        "The weights are for non-commercial use only.",
-        release.kind,
-        release.name,
-        f"{release.size / 1e6:,.0f}",
-        release.uploader,
-    )
-    for download in release.downloads:
-        fetch(download, work)
+    what = release.name if release.kind == "model" else f"the language model {release.name}"
+    logger.info("downloading %s, once: %s MB. %s", what, f"{release.size / 1e6:,.0f}", release.terms)
+    try:
+        for download in release.downloads:
+            fetch(download, work)
+    except ModelError as error:
+        raise ModelError(f"{what} could not be downloaded ({error}). {release.fallback}") from error

@@ -85,7 +85,7 @@ def server(files, tmp_path, monkeypatch):
             name, f"/us/model/resolve/{COMMIT}/{served or name}", len(body), hashlib.sha256(body).hexdigest()
         )
 
-    model, lm = releases.RELEASES
+    model, lm = (releases.releases_of(kind)["auto-avsr"] for kind in ("model", "lm"))
     pinned = [
         replace(model, downloads=(pin("tokens.txt"), pin("model.json"), pin("model.pth"))),
         replace(lm, downloads=(pin("tokens.txt"), pin("model.pth", "lm.pth"))),
@@ -125,7 +125,7 @@ def test_a_release_is_announced_downloaded_converted_and_cached(server, cli, tmp
     monkeypatch.setattr(
         releases.logger, "info", lambda text, *rest: told.append((text % rest, len(server.requests)))
     )
-    assert load_model("auto-avsr").info.name == "auto-avsr"
+    assert load_model("auto-avsr", lm_weight=0).info.name == "auto-avsr"
     notice, requests_before = told[0]
     assert requests_before == 0
     assert all(words in notice for words in (" MB", "third party", "non-commercial"))
@@ -137,7 +137,7 @@ def test_a_release_is_announced_downloaded_converted_and_cached(server, cli, tmp
     assert "--lm auto-avsr not cached" in listing
     assert all(words in listing for words in ("not yet on the released files", "authors'", "not calibrated"))
 
-    load_model("auto-avsr", lm="auto-avsr")
+    assert load_model("auto-avsr").options.lm == "auto-avsr"
     assert len(server.requests) == 5
     monkeypatch.setitem(sys.modules, convert.__name__, None)
     load_model("auto-avsr", lm="auto-avsr")
@@ -175,7 +175,7 @@ def test_a_broken_download_is_resumed(server, tmp_path, resumes):
 
 def test_a_file_that_has_gone_is_named(server):
     del server.files["model.json"]
-    with pytest.raises(ModelError, match=r"model\.json: the server answered 404"):
+    with pytest.raises(ModelError, match=r"model\.json: the server answered 404.*lipread import"):
         find_model("auto-avsr")
 
 

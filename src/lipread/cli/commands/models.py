@@ -22,7 +22,7 @@ def models() -> None:
         status = (
             "cached" if release.folder.is_dir() else f"not cached: a {release.size / 1e6:,.0f} MB download"
         )
-        about = f"{release.summary} A third party's upload, for non-commercial use only."
+        about = f"{release.summary} {release.terms}"
         _show(f"--{release.kind} {release.name}", status, about)
     print(f"A folder can be loaded too, or a Hugging Face repository as {HUB_PREFIX}owner/name.")
     print(f"The cache is {cache_folder()}\n")
@@ -30,5 +30,5 @@ def models() -> None:
 
 
 def _show(option: str, status: str, about: str) -> None:
-    print(f"{option:<20}{status}")
+    print(f"{option:<32}{status}")
     print(textwrap.fill(about, 100, initial_indent="    ", subsequent_indent="    "), end="\n\n")

@@ -1,0 +1,90 @@
+"""Running Whisper's encoder and decoder."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from lipread.arrays import SAMPLE_RATE, Floats, Integers
+from lipread.recognisers.whisper.features import HOP, log_mel
+from lipread.runtime.onnx_session import open_session
+
+# Of the encoder's frames, and so of word times.
+FRAME_RATE = 50
+WINDOW_S = 30
+
+
+@dataclass(frozen=True)
+class Window:
+    """Encoded sound: what each decoder layer attends to. The first `frames` are not padding."""
+
+    memory: dict[str, Floats]
+    frames: int
+
+
+@dataclass(frozen=True)
+class Cache:
+    """The keys and values of the tokens so far: [hypotheses, heads, tokens, head width] for each layer."""
+
+    arrays: list[Floats]
+
+    def select(self, hypotheses: Sequence[int]) -> "Cache":
+        if list(hypotheses) == list(range(len(self.arrays[0]))):
+            return self
+        return Cache([each[list(hypotheses)] for each in self.arrays])
+
+
+@dataclass(frozen=True)
+class Step:
+    """What the decoder expects after each token that it was given, and where it listened for that."""
+
+    logits: Floats  # [hypotheses, tokens, vocabulary]
+    attention: Floats  # [hypotheses, tokens, alignment heads, frames]
+    cache: Cache
+
+
+class WhisperNetwork:
+    """Opens what `graphs.convert` wrote. Threads may share it."""
+
+    def __init__(self, folder: Path, threads: int | None = None) -> None:
+        config = json.loads((folder / "config.json").read_bytes())
+        self.max_tokens: int = config["max_target_positions"]
+        self._bands, heads = config["num_mel_bins"], config["decoder_attention_heads"]
+        self._encoder = open_session(folder / "encoder.onnx", threads)
+        self._decoder = open_session(folder / "decoder.onnx", threads)
+        self._layers = [f"{part}{index}" for index in range(config["decoder_layers"]) for part in "kv"]
+        self._empty = Cache(
+            [np.zeros((1, heads, 0, config["d_model"] // heads), np.float32)] * len(self._layers)
+        )
+
+    def encode(self, sound: Floats, dense_padding_s: float = WINDOW_S, padding_stride: int = 1) -> Window:
+        """Up to 30 s. Past `dense_padding_s` of padding, one frame in `padding_stride` is kept."""
+        frames, full = math.ceil(len(sound) * FRAME_RATE / SAMPLE_RATE), WINDOW_S * FRAME_RATE
+        dense = min(frames + round(dense_padding_s * FRAME_RATE), full)
+        positions = np.concatenate([np.arange(dense), np.arange(full - 1, dense - 1, -padding_stride)[::-1]])
+        # Past the convolutions' reach, frames of padding differ only in position, so one stands for all.
+        computed = min(frames + 4, full)
+        mel = log_mel(sound, self._bands, computed * SAMPLE_RATE // FRAME_RATE // HOP)
+        taken = np.minimum(positions, computed - 2)
+        taken[-1] = computed - 1
+        names = [f"sound_{layer}" for layer in self._layers]
+        memory = self._encoder.run(names, {"mel": mel[None], "frames": taken, "positions": positions})
+        return Window(dict(zip(names, memory, strict=True)), frames)
+
+    def decode(self, window: Window, tokens: Sequence[Sequence[int]], cache: Cache | None = None) -> Step:
+        """Give each hypothesis its next tokens."""
+        given: Integers = np.array(tokens, np.int64)
+        past = (cache or self._empty.select([0] * len(given))).arrays
+        feed = {f"past_{layer}": array for layer, array in zip(self._layers, past, strict=True)}
+        positions = past[0].shape[2] + np.arange(given.shape[1])
+        logits, attention, *present = self._decoder.run(
+            ["logits", "attention", *(f"present_{layer}" for layer in self._layers)],
+            {"tokens": given, "positions": positions, **feed, **window.memory},
+        )
+        attention = (
+            attention[:, :, : window.frames].transpose(1, 0, 2).reshape(*given.shape, -1, window.frames)
+        )
+        return Step(logits, attention, Cache(present))

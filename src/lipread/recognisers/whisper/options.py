@@ -1,0 +1,36 @@
+"""Whisper's tuning values."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class WhisperOptions:
+    # Whisper pads sound to 30 s. Past the first `dense_padding_s`, one frame in `padding_stride` is encoded.
+    dense_padding_s: float = 1.0
+    padding_stride: int = 8
+
+    # A language is tried if Whisper gives it this probability. The one spoken so far is always tried.
+    min_language_probability: float = 0.1
+    # Rival languages are judged on this many tokens of their readings.
+    trial_tokens: int = 24
+    # In log-probability, what it costs to leave the language spoken so far.
+    language_change_cost: float = 4.0
+
+    # Decoding has looped once a phrase has come this many times running, and filled this many tokens.
+    loop_copies: int = 3
+    loop_tokens: int = 24
+    # Words that average less than this were not said: a repeat of the phrase before, or a whole sentence.
+    min_word_s: float = 0.08
+    # A word lasts at most `max_word_s`, and `max_letter_s` more for each byte of its spelling.
+    max_word_s: float = 0.6
+    max_letter_s: float = 0.08
+    # This much voice with no word in it is read again by itself.
+    min_missed_s: float = 1.5
+
+    # Sound has no speech if Whisper says so with this probability, and its tokens average less than this.
+    no_speech_probability: float = 0.6
+    min_log_probability: float = -1.0
+    # A pause this long ends a sentence, whatever the punctuation.
+    sentence_pause_s: float = 1.5
+    # The mean probability of a sentence's words from which it is `sure`.
+    min_confidence: float = 0.15

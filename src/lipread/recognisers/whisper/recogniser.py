@@ -1,0 +1,179 @@
+"""Whisper behind the `Recogniser` protocol."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from lipread.activity.endpointing import EndpointingOptions
+from lipread.activity.frames import Flags, find_runs
+from lipread.arrays import SAMPLE_RATE, Floats
+from lipread.errors import LipreadError, ModelError
+from lipread.recognisers.options import ReadOptions
+from lipread.recognisers.protocol import RecogniserSpec, State, Utterance
+from lipread.recognisers.whisper.decoding import WindowDecoder
+from lipread.recognisers.whisper.network import FRAME_RATE, WINDOW_S, WhisperNetwork
+from lipread.recognisers.whisper.options import WhisperOptions
+from lipread.recognisers.whisper.sentences import drop_echoes, mean_duration_s, sentences
+from lipread.recognisers.whisper.timing import time_words
+from lipread.recognisers.whisper.vocabulary import Vocabulary
+from lipread.text.languages import NAMES
+from lipread.text.transcript import Segment, Word
+
+logger = logging.getLogger(__name__)
+
+ENDPOINTING = EndpointingOptions(
+    min_silence_s=0.6, padding_s=0.4, max_duration_s=WINDOW_S, pack_utterances=True
+)
+_FRAME = SAMPLE_RATE // FRAME_RATE
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """A given text against one window of sound."""
+
+    # The words as they were given, each with its times and the mean probability of its tokens.
+    words: tuple[Word, ...]
+    # For each word, the log-probabilities of its tokens, given the sound and the tokens before.
+    log_probs: tuple[tuple[float, ...], ...]
+    # That of nothing more being said.
+    end_log_prob: float
+    language: str
+
+
+class WhisperRecogniser:
+    """`find_folder` is called, and the graphs are opened, only when there is first something to hear."""
+
+    def __init__(
+        self,
+        name: str,
+        find_folder: Callable[[], Path],
+        options: ReadOptions = ReadOptions(),
+        *,
+        device: str = "cpu",
+        threads: int | None = None,
+        tuning: WhisperOptions = WhisperOptions(),
+    ) -> None:
+        if options.grammar is not None or options.lm is not None:
+            raise ModelError(
+                f"{name} takes no grammar or language model; those need a CTC model, such as grid"
+            )
+        if device != "cpu":
+            logger.info("%s runs on the CPU, whatever the device", name)
+        advice = f"{name} is not sure of this speech. Try naming its --language, or a larger model"
+        self.spec = RecogniserSpec(
+            name, ("audio",), ENDPOINTING, advice, domain="speech in any of 99 languages"
+        )
+        self._language = options.language
+        self._find_folder, self._threads, self._tuning = find_folder, threads, tuning
+        self._beam_size = options.beam_size or 1
+        self._lock = threading.Lock()
+        self._opened: tuple[WhisperNetwork, Vocabulary] | None = None
+
+    def open(self) -> tuple[WhisperNetwork, Vocabulary]:
+        """Download and open the model now, if that has not been done."""
+        with self._lock:
+            if self._opened is None:
+                folder = self._find_folder()
+                vocabulary = Vocabulary(folder)
+                if self._language is not None and self._language not in vocabulary.languages:
+                    raise ModelError(f"{self.spec.name} does not know {NAMES[self._language]}")
+                self._opened = WhisperNetwork(folder, self._threads), vocabulary
+            return self._opened
+
+    def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
+        _, sound = utterance.inputs(utterance.frames)
+        assert sound is not None
+        voice = _per_frame(utterance.active, sound)
+        segments: list[Segment] = []
+        # Longer than a window only under a caller's own endpointing.
+        for first in range(0, len(voice), WINDOW_S * FRAME_RATE):
+            frames = range(first, min(first + WINDOW_S * FRAME_RATE, len(voice)))
+            segments += self._read(sound, voice, frames, self._language, state.get("language"))
+        if segments and not utterance.ended:
+            segments[-1] = replace(segments[-1], sure=False)
+        elif segments:
+            state["language"] = segments[-1].language
+        return segments
+
+    def align(
+        self, sound: Floats, texts: Sequence[Sequence[str]], voice: Flags | None = None
+    ) -> list[Alignment]:
+        """Force each text, given as its words, on up to 30 s of sound, which is encoded once.
+
+        `voice` flags speech in frames of any one length, and keeps pauses out of the words' times.
+        """
+        if not 0 < len(sound) <= WINDOW_S * SAMPLE_RATE:
+            raise LipreadError(f"{self.spec.name} aligns a text with up to {WINDOW_S} s of sound at a time")
+        decoder, (_, vocabulary) = self._encode(sound), self.open()
+        language = self._language or decoder.choose_language(None)
+        voice = _per_frame(np.ones(1, bool) if voice is None else voice, sound)
+        alignments = []
+        for text in texts:
+            tokens, spellings = vocabulary.encode(text)
+            if len(tokens) > decoder.max_tokens:
+                raise LipreadError(f"the text is too long to have been said in {WINDOW_S} s")
+            forced = decoder.force(language, tokens)
+            timed = time_words(forced, spellings, voice, self._tuning)
+            words = tuple(replace(word, word=given) for word, given in zip(timed, text, strict=True))
+            log_probs = tuple(forced.log_probs[each.tokens.start : each.tokens.stop] for each in spellings)
+            alignments.append(Alignment(words, log_probs, forced.log_probs[-1], language))
+        return alignments
+
+    def _encode(self, sound: Floats) -> WindowDecoder:
+        (network, vocabulary), tuning = self.open(), self._tuning
+        window = network.encode(sound, tuning.dense_padding_s, tuning.padding_stride)
+        return WindowDecoder(network, vocabulary, window, tuning)
+
+    def _read(
+        self, sound: Floats, voice: Flags, frames: range, language: str | None, so_far: str | None
+    ) -> list[Segment]:
+        """Whisper may stop early, skip a passage or loop, so voice that got no words is read again."""
+        if not voice[frames.start : frames.stop].any():
+            return []
+        segments = self._read_once(sound, voice, frames, language, so_far)
+        if segments:
+            for missed in list(self._missed(segments, voice, frames)):
+                segments += self._read(sound, voice, missed, segments[0].language, None)
+        return sorted(segments, key=lambda each: each.start)
+
+    def _read_once(
+        self, sound: Floats, voice: Flags, frames: range, language: str | None, so_far: str | None
+    ) -> list[Segment]:
+        tuning, (_, vocabulary) = self._tuning, self.open()
+        decoder = self._encode(sound[frames.start * _FRAME : frames.stop * _FRAME])
+        language = language or decoder.choose_language(so_far)
+        best = decoder.search(language, self._beam_size)
+        if (
+            decoder.no_speech_probability > tuning.no_speech_probability
+            and best.mean_log_prob < tuning.min_log_probability
+        ):
+            return []
+        words = time_words(
+            best, vocabulary.spell(best.tokens[:-1]), voice[frames.start : frames.stop], tuning
+        )
+        found = sentences(drop_echoes(words, tuning), language, tuning)
+        return [
+            each.shifted(frames.start / FRAME_RATE)
+            for each in found
+            if mean_duration_s(each.words) >= tuning.min_word_s
+        ]
+
+    def _missed(self, segments: list[Segment], voice: Flags, frames: range) -> Iterator[range]:
+        """The stretches outside every sentence that hold enough voice."""
+        outside = np.zeros(len(voice), bool)
+        outside[frames.start : frames.stop] = True
+        for segment in segments:
+            outside[round(segment.start * FRAME_RATE) : round(segment.end * FRAME_RATE)] = False
+        for run in find_runs(outside):
+            if voice[run.start : run.stop].sum() >= self._tuning.min_missed_s * FRAME_RATE:
+                yield range(int(run.start), int(run.stop))
+
+
+def _per_frame(flags: Flags, sound: Floats) -> Flags:
+    """Flags that span the sound, for each of the encoder's frames."""
+    frames = -(-len(sound) // _FRAME)
+    return flags[np.arange(frames) * len(flags) // frames]

@@ -1,0 +1,108 @@
+"""Whisper's tokens, and how they make words in any script."""
+
+import json
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tokenizers import Tokenizer
+
+from lipread.text.languages import ALIASES
+
+_UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
+_BROKEN = "\N{REPLACEMENT CHARACTER}"
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """A word, with any space before it and its punctuation, and the positions of its tokens."""
+
+    text: str
+    tokens: range
+    # Those that are spoken, and so not the punctuation on either side.
+    spoken: range
+
+
+@dataclass(frozen=True)
+class _Piece:
+    text: str
+    tokens: range
+
+    @property
+    def is_spoken(self) -> bool:
+        return any(unicodedata.category(char)[0] in "LMN" for char in self.text)
+
+
+class Vocabulary:
+    def __init__(self, folder: Path) -> None:
+        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        config = json.loads((folder / "generation_config.json").read_bytes())
+        # Every token after this one is a marker too.
+        self.end: int = self._tokenizer.token_to_id("<|endoftext|>")
+        self.start: int = config["decoder_start_token_id"]
+        self.no_speech: int = config["no_timestamps_token_id"] - 1
+        codes = {marker.strip("<|>"): token for marker, token in config["lang_to_id"].items()}
+        self.languages: dict[str, int] = {ALIASES.get(code, code): token for code, token in codes.items()}
+        self.task: list[int] = [config["task_to_id"]["transcribe"], config["no_timestamps_token_id"]]
+        # Brackets, musical notes and the like, with which subtitles describe sounds.
+        self.annotations: list[int] = [token for token in config["suppress_tokens"] if token < self.end]
+
+    def encode(self, words: Sequence[str]) -> tuple[list[int], list[Spelling]]:
+        """The tokens of a text of these words, and each word's place among them."""
+        tokens: list[int] = []
+        spellings = []
+        for word in words:
+            text = word if _is_unspaced(word[:1]) else f" {word}"
+            first = len(tokens)
+            # A marker that a user typed is only text.
+            for part in text.replace("<|", "<\0|").split("\0"):
+                tokens += self._tokenizer.encode(part, add_special_tokens=False).ids
+            own = range(first, len(tokens))
+            spoken = [each.spoken for each in self.spell(tokens[first:])] or [range(len(own))]
+            spellings.append(Spelling(text, own, own[spoken[0].start : spoken[-1].stop]))
+        return tokens, spellings
+
+    def spell(self, tokens: Sequence[int]) -> list[Spelling]:
+        """The words of these tokens. In a script without spaces, each token of whole characters is one."""
+        groups: list[list[_Piece]] = []
+        for piece in self._pieces(tokens):
+            if not groups or _begins_word(groups[-1][-1].text, piece):
+                groups.append([])
+            groups[-1].append(piece)
+        # Punctuation that stands alone, as in the French "Quoi ?", joins the word before, or the next.
+        words: list[list[_Piece]] = []
+        for group in groups:
+            if not words or all(any(each.is_spoken for each in side) for side in (words[-1], group)):
+                words.append([])
+            words[-1] += group
+        return [
+            Spelling("".join(each.text for each in word).rstrip(), _span(word), _span(spoken))
+            for word in words
+            if (spoken := [each for each in word if each.is_spoken])
+        ]
+
+    def _pieces(self, tokens: Sequence[int]) -> Iterator[_Piece]:
+        """The shortest runs of tokens that are whole characters. Bytes that make none are dropped."""
+        first = 0
+        for stop in range(1, len(tokens) + 1):
+            text = self._tokenizer.decode(list(tokens[first:stop]))
+            if text and not text.endswith(_BROKEN):
+                yield _Piece(text.replace(_BROKEN, ""), range(first, stop))
+                first = stop
+
+
+def _begins_word(before: str, piece: _Piece) -> bool:
+    last, first = before[-1], piece.text[0]
+    if last.isspace() or first.isspace():
+        return not last.isspace()
+    after_wide_mark = unicodedata.east_asian_width(last) in ("W", "F") and not last.isalnum()
+    return first.isalnum() and (after_wide_mark or _is_unspaced(last) or _is_unspaced(first))
+
+
+def _span(pieces: Sequence[_Piece]) -> range:
+    return range(pieces[0].tokens.start, pieces[-1].tokens.stop)
+
+
+def _is_unspaced(char: str) -> bool:
+    return bool(char) and unicodedata.name(char, "").startswith(_UNSPACED_SCRIPTS)
