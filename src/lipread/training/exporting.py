@@ -15,7 +15,9 @@ from lipread.files import require_vacant
 from lipread.models.export import write_model_folder
 from lipread.models.export.language_folder import write_language_folder
 from lipread.models.export.precision import Precision
+from lipread.models.export.synchrony_folder import write_synchrony_folder
 from lipread.runtime.neural_lm import LanguageInfo
+from lipread.runtime.synchrony import SynchronyInfo
 from lipread.training.curves import ERRORS, LOSSES
 from lipread.training.data_checks import check_crop
 from lipread.training.recipe import Recipe
@@ -50,6 +52,12 @@ def export_run(
         network = recipe.language_model.build(len(about.tokens))
         network.load_state_dict(states["model"])
         write_language_folder(network, about, output, precision)
+        return
+    if recipe.synchrony:
+        matcher, scores = recipe.synchrony.build(), _scores(progress, ERRORS)
+        matcher.load_state_dict(states["model"])
+        card = SynchronyInfo.model_validate(started.model).model_copy(update={**named, "scores": scores})
+        write_synchrony_folder(matcher, card, output)
         return
     model, info = folder.load_model(which)
     info = info.model_copy(update={**named, "scores": _scores(progress, ERRORS)})

@@ -8,6 +8,7 @@ from lipread.face.settings import CropSettings
 from lipread.models.architecture import Architecture
 from lipread.models.custom import custom_parts
 from lipread.models.language import LanguageSettings
+from lipread.models.synchrony import SynchronySettings
 from lipread.search.settings import SearchSettings
 from lipread.settings import Settings
 from lipread.training.augment.settings import AugmentSettings
@@ -106,6 +107,8 @@ class Recipe(Settings):
     model: Architecture | None = None
     # In place of a model: learn the text alone.
     language_model: LanguageSettings | None = None
+    # In place of a model: learn which sound goes with which lips.
+    synchrony: SynchronySettings | None = None
     # How the model is searched. By default, as the model that it starts from, or else plainly.
     search: SearchSettings | None = None
     tokens: TokenSettings = TokenSettings()
@@ -124,6 +127,8 @@ class Recipe(Settings):
     def _is_consistent(self) -> Self:
         if self.language_model and (self.model or self.frozen or self.curriculum.words):
             raise ValueError("language_model cannot go with a model, frozen parts or a curriculum")
+        if self.synchrony and (self.model or self.language_model or self.frozen or self.curriculum.words):
+            raise ValueError("synchrony cannot go with another model, frozen parts or a curriculum")
         chooser = self.data.validation[0].partition(":")[0]
         if "test" in (chooser, *self.training_splits):
             raise ValueError("the test split may neither be trained on nor choose a checkpoint")

@@ -144,6 +144,8 @@ class RunFolder:
         started = self.read_info()
         if started.recipe.get("language_model"):
             raise LipreadError(f"{self.path}: trains a language model, which reads no clips")
+        if started.recipe.get("synchrony"):
+            raise LipreadError(f"{self.path}: trains a synchrony model, which reads no words")
         info = ModelInfo.model_validate(started.model)
         model = SpeechModel(stored_architecture(info, self.path), len(info.tokens))
         model.load_state_dict(self.load(which)[1]["model"])

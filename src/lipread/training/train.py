@@ -21,6 +21,7 @@ from lipread.training.machine import launch
 from lipread.training.recipe import Recipe
 from lipread.training.run_folder import Progress, RunFolder, RunInfo
 from lipread.training.speech_task import SpeechTask
+from lipread.training.synchrony_task import SynchronyTask
 from lipread.training.task import Task
 from lipread.training.vocabulary import training_texts
 
@@ -71,9 +72,11 @@ def _task(
     recipe: Recipe, data: Sequence[PreparedData], init: Sequence[str], folder: RunFolder, fabric: Fabric
 ) -> Task:
     torch.manual_seed(recipe.seed)
+    if init and (recipe.language_model or recipe.synchrony):
+        raise LipreadError("--init: a language model or a synchrony model is always trained from the start")
+    if recipe.synchrony:
+        return SynchronyTask(recipe, recipe.synchrony, data)
     if recipe.language_model:
-        if init:
-            raise LipreadError("--init: a language model is always trained from the start")
         return LanguageTask(recipe, recipe.language_model, data)
     if folder.checkpoint("last").exists():
         start = Trained(*folder.load_model("last"))

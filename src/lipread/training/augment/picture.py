@@ -22,7 +22,7 @@ def vary_picture(video: Floats, view: View, settings: AugmentSettings, rng: Gene
     """Shrunken crops, [T, H, W] or [T, H, W, 3], give a changed view of them."""
     colour = video.ndim == 4
     planes = video.transpose(0, 3, 1, 2) if colour else video[:, None]
-    if settings.zoom or settings.tilt or settings.warp or settings.drift or settings.manner:
+    if any((settings.zoom, settings.tilt, settings.warp, settings.drift, settings.sway, settings.manner)):
         planes = _warp(planes, view, settings, rng)
     else:
         planes = _cut(planes, view, round(settings.shift / view.shrink), rng)
@@ -36,6 +36,8 @@ def vary_picture(video: Floats, view: View, settings: AugmentSettings, rng: Gene
         planes = motion * gain + still
     if settings.light:
         planes = _relight(planes, view, settings.light, rng)
+    if settings.blur:
+        planes = _blur(planes, rng.random() ** 2 * settings.blur / view.shrink, rng)
     return planes.transpose(0, 2, 3, 1) if colour else planes[:, 0]
 
 
@@ -68,10 +70,12 @@ def _warp(planes: Floats, view: View, settings: AugmentSettings, rng: Generator)
     grid += rng.uniform(-1, 1, 2) * settings.shift / view.shrink
     to_unit = np.array([2 / width, 2 / height], np.float32)
     source = torch.from_numpy(np.ascontiguousarray(planes))
-    if settings.drift or settings.manner:
+    if settings.drift or settings.sway or settings.manner:
         knots = rng.normal(0, rng.random() * settings.drift / view.shrink, (frames // _DRIFT_FRAMES + 2, 2))
         path = cv2.resize(knots.astype(np.float32), (2, frames)) * to_unit
         grids = (grid * to_unit).reshape(1, -1) + np.tile(path, view.height * view.width)
+        if settings.sway:
+            grids += _sway(frames, view, rng.random() * settings.sway / view.shrink, to_unit, rng)
         if settings.manner:
             deviation = rng.random() * settings.manner * _MANNER_WARP / view.shrink
             pulls = [
@@ -86,6 +90,20 @@ def _warp(planes: Floats, view: View, settings: AugmentSettings, rng: Generator)
     places = torch.from_numpy(grids).view(-1, view.height, view.width, 2)
     warped = functional.grid_sample(source, places, padding_mode="border", align_corners=False)
     return warped.view(frames, -1, view.height, view.width).numpy()
+
+
+def _sway(frames: int, view: View, deviation: float, to_unit: Floats, rng: Generator) -> Floats:
+    """[T, height * width * 2]: broad warps that wax and wane with no regard to the speech."""
+    pulls = np.array([[_smooth(view, 3, deviation, rng) * unit for unit in to_unit] for _ in range(2)])
+    knots = rng.standard_normal((frames // _DRIFT_FRAMES + 2, 2), np.float32)
+    return np.asarray(cv2.resize(knots, (2, frames)) @ pulls.transpose(0, 2, 3, 1).reshape(2, -1), np.float32)
+
+
+def _blur(planes: Floats, deviation: float, rng: Generator) -> Floats:
+    """Grain is added first, so that it becomes the flickering blotches of a low bit rate."""
+    grainy = planes + (rng.random(planes.shape, np.float32) - 0.5) * rng.uniform(0, 20 * deviation)
+    sheet = cv2.GaussianBlur(grainy.reshape(-1, planes.shape[-1]), (0, 0), deviation + 0.01)
+    return np.asarray(sheet, np.float32).reshape(planes.shape)
 
 
 def _courses(motion: Floats, rng: Generator) -> Floats:

@@ -37,6 +37,8 @@ class AugmentSettings(Settings):
     frame_jitter: Probability = 0.0
     # Played as a slower camera would have recorded it.
     slow_camera: Probability = 0.0
+    # The most frames from one of its pictures to the next.
+    slowest_camera: float = Field(default=2.1, ge=1)
     # The longest stretch, in frames, to be replaced by the mean image; one is drawn for each second or two.
     time_mask: NonNegativeInt = 0
 
@@ -50,6 +52,10 @@ class AugmentSettings(Settings):
     warp: NonNegativeFloat = 0.0
     # The deviation of the head's drift during the clip, in pixels of the crop.
     drift: NonNegativeFloat = 0.0
+    # The deviation of a warp that comes and goes, as when the head turns, in pixels of the crop.
+    sway: NonNegativeFloat = 0.0
+    # The largest deviation of a blur, in pixels of the crop, as in a small or heavily compressed face.
+    blur: NonNegativeFloat = 0.0
     # The strength, about 0 to 1, of changes in skin tone, light and sharpness.
     light: NonNegativeFloat = 0.0
     # Motion is scaled by up to this fraction, smoothly over the picture.

@@ -13,7 +13,6 @@ from lipread.training.augment.settings import AugmentSettings
 
 _RUBATO_FRAMES = 8
 _FRAMES_PER_MASK = 40
-_SLOW_CAMERA_STEPS = (1.0, 2.1)
 
 
 def retime(excerpt: Excerpt, settings: AugmentSettings, rng: Generator, pace: float = 1.0) -> Excerpt:
@@ -50,7 +49,7 @@ def disturb_frames(excerpt: Excerpt, settings: AugmentSettings, rng: Generator) 
 def _disturb(video: Floats, settings: AugmentSettings, rng: Generator) -> Floats:
     frames, order = len(video), np.arange(len(video))
     if rng.random() < settings.slow_camera:
-        step = rng.uniform(*_SLOW_CAMERA_STEPS)
+        step = rng.uniform(1.0, settings.slowest_camera)
         moments = np.arange(-rng.uniform(0, step), frames + step, step)
         places = (order - moments[0]) / step
         video = _blend(_blend(video, moments), places.round() if rng.random() < 0.5 else places)
