@@ -141,6 +141,8 @@ def find_model(name: Source, *, weights: bool = True) -> Path:
             return fetch_repository(name.removeprefix(HUB_PREFIX), "model.json", weights)
     if (path / "lm.json").is_file() and not (path / "model.json").is_file():
         raise ModelError(f"{name}: a language model, which goes with --lm")
+    if (path / "synchrony.json").is_file():
+        raise ModelError(f"{name}: a synchrony model, which tells who speaks and reads no words")
     if path.is_file():
         raise ModelError(f"{name}: a model is a folder, not a file; `lipread import` converts checkpoints")
     if not os.fspath(name) or not path.is_dir():

@@ -3,16 +3,17 @@ import pytest
 from support.toy_speech import WORDS, say, write_sentences
 
 from lipread.errors import LipreadError
-from lipread.loading import load_recogniser
+from lipread.loading import load_model
 from lipread.runtime.synchrony import SynchronyNetwork
 from lipread.training.exporting import export_run
 
 SMALL = [
-    "synchrony={view={height=8, width=8, shrink=2}, channels=[8, 8, 16], encoder={width=16, depth=1, reach=1}}",
+    "synchrony={view={height=8, width=8, shrink=2}, channels=[8, 8, 16]}",
+    "synchrony.encoder={width=16, depth=1, reach=1}",
     "data.batch_frames=100",
     "schedule={epochs=10, warmup_steps=0}",
     "optimiser.rate=0.02",
-    "augment={shift=0, zoom=0, warp=0, drift=0, sway=0.1, manner=0, light=0, blur=0.5}",
+    "augment={shift=0, zoom=0, warp=0, drift=0, sway=0.1, manner=0, light=0, blur=0.5, turn=0.1}",
     "machine={device='cpu', threads=1}",
 ]
 
@@ -26,7 +27,7 @@ def test_a_synchrony_model_learns_to_match_lips_with_sound_and_reads_no_words(fi
     sound = network.embed_sound(audio)
     assert max(range(-12, 13), key=lambda lag: (np.roll(lips, lag, 0) * sound).sum()) == 0
     with pytest.raises(LipreadError, match="synchrony model"):
-        load_recogniser(tmp_path / "model")
+        load_model(tmp_path / "model")
     with pytest.raises(LipreadError, match="reads no words"):
         fit(tmp_path / "other", init=[run.path])
 

@@ -26,6 +26,8 @@ def vary_picture(video: Floats, view: View, settings: AugmentSettings, rng: Gene
         planes = _warp(planes, view, settings, rng)
     else:
         planes = _cut(planes, view, round(settings.shift / view.shrink), rng)
+    if settings.turn and rng.random() < settings.turn:
+        planes = _turn(planes, view, rng)
     if rng.random() < settings.flip:
         planes = planes[..., ::-1]
     planes = np.ascontiguousarray(planes)
@@ -97,6 +99,18 @@ def _sway(frames: int, view: View, deviation: float, to_unit: Floats, rng: Gener
     pulls = np.array([[_smooth(view, 3, deviation, rng) * unit for unit in to_unit] for _ in range(2)])
     knots = rng.standard_normal((frames // _DRIFT_FRAMES + 2, 2), np.float32)
     return np.asarray(cv2.resize(knots, (2, frames)) @ pulls.transpose(0, 2, 3, 1).reshape(2, -1), np.float32)
+
+
+def _turn(planes: Floats, view: View, rng: Generator) -> Floats:
+    """To the left, as a flip may follow. The cheek's outline wanders as the head does."""
+    x, y = (np.linspace(-1, 1, size, dtype=np.float32) for size in (view.width, view.height))
+    amount = float(rng.uniform(0.2, 1))
+    sources = (x * (1 + 0.2 * amount) - 0.35 * amount * x**2).clip(-1, 1)
+    squeezed = planes @ (1 - np.abs(x[:, None] - sources) * (view.width - 1) / 2).clip(0)
+    knots = rng.normal(0, 0.1 * rng.random(), (len(planes) // _DRIFT_FRAMES + 2, 1)).astype(np.float32)
+    outline = 0.55 * amount - 1.1 + float(rng.uniform(0.1, 0.5)) * y[:, None] + 0.1 * y[:, None] ** 2
+    beyond = (outline + cv2.resize(knots, (1, len(planes)))[..., None, None] - x) * float(rng.uniform(4, 16))
+    return np.asarray(squeezed + beyond.clip(0, 1) * (255 * rng.random() ** 2 - squeezed), np.float32)
 
 
 def _blur(planes: Floats, deviation: float, rng: Generator) -> Floats:

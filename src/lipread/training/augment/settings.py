@@ -54,6 +54,8 @@ class AugmentSettings(Settings):
     drift: NonNegativeFloat = 0.0
     # The deviation of a warp that comes and goes, as when the head turns, in pixels of the crop.
     sway: NonNegativeFloat = 0.0
+    # Seen from one side: half the mouth is foreshortened, and the background shows beyond the cheek.
+    turn: Probability = 0.0
     # The largest deviation of a blur, in pixels of the crop, as in a small or heavily compressed face.
     blur: NonNegativeFloat = 0.0
     # The strength, about 0 to 1, of changes in skin tone, light and sharpness.
