@@ -133,7 +133,7 @@ def test_the_audio_visual_model_and_its_export(golden, front_end, scratch):
     audio = model.audio.encode(trunk.project(trunk.spectrogram(batch(golden.sound(12200)), frames=20)))
     golden.check("av.video_encoder", video)
     golden.check("av.audio_encoder", audio)
-    golden.check("av.fused", model.fusion(video, audio))
+    golden.check("av.fused", model.fuse(video, audio))
     for name, streams in {"": (video, audio), "_audio": (None, audio), "_video": (video, None)}.items():
         golden.check(f"av.log_probs{name}", model.head(model.combine(*streams)).log_softmax(-1))
 

@@ -14,7 +14,9 @@ from lipread.models.custom import ByKind, CustomFusionSettings
 from lipread.models.front_end import CustomAudioSettings, CustomVideoSettings
 from lipread.models.fusion import ConcatenateSettings, PerceptronSettings, SumSettings
 from lipread.models.heads import ClassesSettings, CtcSettings
+from lipread.models.video.ensemble import EnsembleSettings
 from lipread.models.video.image import PretrainedSettings, VggSettings
+from lipread.models.video.landmarks import LandmarkSettings
 from lipread.models.video.lipnet import LipNetSettings
 from lipread.models.video.motion import MotionSettings
 from lipread.models.video.resnet import ResNetSettings
@@ -23,7 +25,9 @@ from lipread.models.vote import VoteSettings
 from lipread.settings import Settings
 
 Video = Annotated[
-    LipNetSettings
+    EnsembleSettings
+    | LandmarkSettings
+    | LipNetSettings
     | MotionSettings
     | PretrainedSettings
     | ResNetSettings
@@ -57,8 +61,10 @@ class Architecture(Settings):
             raise ValueError("the two front ends must have the same min_frames")
         if self.word_boundaries and self.min_frames:
             raise ValueError("word_boundaries cannot go with min_frames")
-        if self.fusion.kind == "vote" and (self.backend != DenseSettings() or self.head.kind != "ctc"):
-            raise ValueError("a vote needs a ctc head and no back end: give each stream its own encoder")
+        if self.fuses_late and (self.backend != DenseSettings() or self.head.kind != "ctc"):
+            raise ValueError(
+                f"a {self.fusion.kind} needs a ctc head and no back end: give each stream its own encoder"
+            )
         return self
 
     @property
@@ -71,6 +77,11 @@ class Architecture(Settings):
         return len(self.streams) == 2 and getattr(self.fusion, "needs_both", False)
 
     @property
+    def fuses_late(self) -> bool:
+        """Whether each stream reaches a reading by itself, so that each can be trained by itself."""
+        return getattr(self.fusion, "late", False)
+
+    @property
     def min_frames(self) -> int:
         return max(self._of_front_ends("min_frames", 0))
 
@@ -78,7 +89,7 @@ class Architecture(Settings):
     def causal(self) -> bool:
         """Whether each frame's output is final as soon as that frame has been seen."""
         looks_back = all(self._of_front_ends("causal", False)) and getattr(self.backend, "causal", False)
-        looks_back = looks_back and self.fusion.kind != "vote"
+        looks_back = looks_back and getattr(self.fusion, "causal", True)
         return looks_back and self.head.kind == "ctc" and not self.word_boundaries
 
     def _of_front_ends(self, setting: str, default: int) -> set[int]:

@@ -103,7 +103,7 @@ class CustomFusionSettings(CustomSettings):
     needs_both: bool = False
 
     def build(self, video_width: int, audio_width: int) -> "CustomFusion":
-        fusion = CustomFusion(self.kind, self.instantiate(video_width, audio_width), self.needs_both)
+        fusion = CustomFusion(self.kind, self.instantiate(video_width, audio_width))
         if not self.needs_both and not video_width == audio_width == fusion.width:
             raise ModelError(
                 f"{self.kind}: to read one stream alone, its width and the front ends' must be equal, not "
@@ -136,16 +136,8 @@ class CustomPart(_Checked):
 
 
 class CustomFusion(_Checked):
-    def __init__(self, kind: str, module: nn.Module, needs_both: bool) -> None:
-        super().__init__(kind, module)
-        self.needs_both = needs_both
-
-    def forward(self, video: Tensor | None, audio: Tensor | None, lengths: Tensor | None = None) -> Tensor:
-        if video is not None and audio is not None:
-            return self.run(video.shape[0], video.shape[1], video, audio, lengths)
-        if self.needs_both:
-            raise ModelError("this model needs both the picture and the sound")
-        return next(stream for stream in (video, audio) if stream is not None)
+    def join(self, video: Tensor, audio: Tensor, lengths: Tensor | None, head: nn.Module) -> Tensor:
+        return self.run(video.shape[0], video.shape[1], video, audio, lengths)
 
 
 def custom_parts(settings: BaseModel | None) -> Iterator[CustomSettings]:

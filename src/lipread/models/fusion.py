@@ -1,4 +1,4 @@
-"""Joining the two streams' features, either of which may be absent."""
+"""Joining the two streams' features."""
 
 from typing import ClassVar, Literal
 
@@ -35,38 +35,40 @@ class PerceptronSettings(Settings):
         return Perceptron(self, video_width + audio_width)
 
 
-class Sum(nn.Module):
-    """Adds the streams that are present."""
+class Fusion(nn.Module):
+    """Only two streams are joined: one alone goes straight to the back end."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.width = width
 
-    def forward(self, video: Tensor | None, audio: Tensor | None, lengths: Tensor | None = None) -> Tensor:
-        first, *others = (stream for stream in (video, audio) if stream is not None)
-        return sum(others, first)
+    def join(self, video: Tensor, audio: Tensor, lengths: Tensor | None, head: nn.Module) -> Tensor:
+        """[B, T, width]. The model's `head` is there for a late fusion, to see what each stream reads."""
+        raise NotImplementedError
 
 
-class Concatenate(nn.Module):
-    """TM-CTC's: sound and then video, projected back to one width. A stream alone skips the projection."""
+class Sum(Fusion):
+    def join(self, video: Tensor, audio: Tensor, lengths: Tensor | None, head: nn.Module) -> Tensor:
+        return video + audio
+
+
+class Concatenate(Fusion):
+    """TM-CTC's: sound and then video, projected back to one width."""
 
     def __init__(self, width: int) -> None:
-        super().__init__()
-        self.width = width
+        super().__init__(width)
         self.projection = nn.Linear(2 * width, width)
 
-    def forward(self, video: Tensor | None, audio: Tensor | None, lengths: Tensor | None = None) -> Tensor:
-        present = [stream for stream in (audio, video) if stream is not None]
-        fused: Tensor = self.projection(torch.cat(present, -1)) if len(present) == 2 else present[0]
+    def join(self, video: Tensor, audio: Tensor, lengths: Tensor | None, head: nn.Module) -> Tensor:
+        fused: Tensor = self.projection(torch.cat((audio, video), -1))
         return fused
 
 
-class Perceptron(nn.Module):
+class Perceptron(Fusion):
     """Auto-AVSR's: video and then sound, through one hidden layer. It needs both streams."""
 
     def __init__(self, settings: PerceptronSettings, input_width: int) -> None:
-        super().__init__()
-        self.width = settings.width
+        super().__init__(settings.width)
         self.layers = nn.Sequential(
             nn.Linear(input_width, settings.inner_width),
             nn.BatchNorm1d(settings.inner_width),
@@ -74,9 +76,7 @@ class Perceptron(nn.Module):
             nn.Linear(settings.inner_width, settings.width),
         )
 
-    def forward(self, video: Tensor | None, audio: Tensor | None, lengths: Tensor | None = None) -> Tensor:
-        if video is None or audio is None:
-            raise ModelError("this model needs both the picture and the sound")
+    def join(self, video: Tensor, audio: Tensor, lengths: Tensor | None, head: nn.Module) -> Tensor:
         return map_frames(self.layers, torch.cat((video, audio), -1), lengths)
 
 

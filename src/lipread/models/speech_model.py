@@ -9,7 +9,6 @@ from lipread.models.architecture import Architecture
 from lipread.models.fusion import Sum
 from lipread.models.layers.padding import at_least
 from lipread.models.video.trunk import VideoFrontEnd
-from lipread.models.vote import Vote
 
 
 class SpeechModel(nn.Module):
@@ -66,13 +65,11 @@ class SpeechModel(nn.Module):
 
     def fuse(self, video: Tensor | None, audio: Tensor | None, lengths: Tensor | None = None) -> Tensor:
         """The embedded streams, of which one may be absent, give what the back end reads."""
-        if not isinstance(self.fusion, Vote):
-            fused: Tensor = self.fusion(video, audio, lengths)
-        elif video is None or audio is None:
-            fused = next(stream for stream in (video, audio) if stream is not None)
-        else:
-            fused = self.fusion(video, audio, self.head, lengths)
-        return fused
+        if video is not None and audio is not None:
+            return self.fusion.join(video, audio, lengths, self.head)
+        if self.architecture.needs_both:
+            raise ModelError("this model needs both the picture and the sound")
+        return next(stream for stream in (video, audio) if stream is not None)
 
     def run_backend(self, fused: Tensor, lengths: Tensor | None, boundaries: Tensor | None) -> Tensor:
         """`boundaries` is [B, T]. Without it, the word fills the clip."""

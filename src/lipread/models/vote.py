@@ -1,13 +1,13 @@
 """Late fusion: each stream reads by itself, and a gate decides how far to believe each, frame by frame."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from lipread.models.backends.convolution import ConvolutionSettings
-from lipread.models.fusion import common_width
+from lipread.models.fusion import Fusion, common_width
 from lipread.models.layers.moving_mean import moving_mean
 from lipread.settings import Settings
 from lipread.text.tokens import BLANK
@@ -22,12 +22,14 @@ class VoteSettings(Settings):
     # Whether the streams tell one story is judged over this many frames to either side.
     reach: PositiveInt = 50
     gate: ConvolutionSettings = ConvolutionSettings(width=32, depth=2, dropout=0)
+    late: ClassVar[bool] = True
+    causal: ClassVar[bool] = False
 
     def build(self, video_width: int, audio_width: int) -> "Vote":
         return Vote(self, common_width(video_width, audio_width))
 
 
-class Vote(nn.Module):
+class Vote(Fusion):
     """The head is linear, so a weighted sum of features is a weighted product of the streams' readings.
 
     The gate sees how sure each stream is, how well they agree, and only a few numbers of their features.
@@ -35,13 +37,13 @@ class Vote(nn.Module):
     """
 
     def __init__(self, settings: VoteSettings, width: int) -> None:
-        super().__init__()
-        self.width, self.reach = width, settings.reach
+        super().__init__(width)
+        self.reach = settings.reach
         self.probes = nn.ModuleList(nn.Linear(width, _LEARNT_CLUES) for _ in range(2))
         self.gate = settings.gate.build(2 * _CLUES)
         self.weights = nn.Linear(self.gate.width, 2)
 
-    def forward(self, video: Tensor, audio: Tensor, head: nn.Module, lengths: Tensor | None = None) -> Tensor:
+    def join(self, video: Tensor, audio: Tensor, lengths: Tensor | None, head: nn.Module) -> Tensor:
         streams = video, audio
         seen, heard = (head(stream).float().log_softmax(-1) for stream in streams)
         learnt = [probe(stream).float().tanh() for probe, stream in zip(self.probes, streams, strict=True)]

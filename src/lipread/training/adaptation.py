@@ -114,7 +114,7 @@ def _is_small(model: SpeechModel) -> bool:
 
 
 def _recipe_for(model: SpeechModel, overrides: Sequence[str]) -> Recipe:
-    if model.architecture.fusion.kind == "vote":
+    if model.architecture.fuses_late:
         return check_recipe(Recipe, read_recipe("adapt-vote", overrides))
     if _is_small(model):
         fitted = ["objective.frame_loss=0"] if model.architecture.min_frames else []

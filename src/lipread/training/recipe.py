@@ -140,9 +140,8 @@ class Recipe(Settings):
             raise ValueError("objective.frame_loss cannot go with min_frames")
         if len(set(self.curriculum.words)) < len(self.curriculum.words):
             raise ValueError("curriculum.words names a count twice")
-        votes = self.model and self.model.fusion.kind == "vote"
-        if self.solo != Solos() and (self.curriculum.words or not votes):
-            raise ValueError('solo stages need model.fusion.kind = "vote", and no curriculum')
+        if self.solo != Solos() and (self.curriculum.words or not (self.model and self.model.fuses_late)):
+            raise ValueError("solo stages need a late fusion, such as a vote, and no curriculum")
         return self
 
     def import_classes(self) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lipread.arrays import Floats
-from lipread.corpora.corpus import Corpus, Entry, Source, Streams
+from lipread.corpora.corpus import Corpus, Entry, LeftOut, Source, Streams
 from lipread.corpora.readers import grid
 from lipread.errors import LipreadError
 from lipread.face.lip_shape import MEASURES, POINTS, lip_shapes
@@ -39,6 +39,8 @@ class LandmarkFile:
         if frame_rate != FRAME_RATE:
             raise LipreadError(f"{self.path}: landmarks have {FRAME_RATE} frames a second, not {frame_rate}")
         sentence = _sentences(self.path)[self.clip]
+        if not sentence.points.any():
+            raise LeftOut(f"{self.path}: {self.clip} has no landmarks")
         return Streams.of_landmarks(lip_shapes(sentence.points, sentence.measures))
 
 

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from lipread.arrays import SAMPLE_RATE
 from lipread.models.backends.convolution import ConvolutionSettings
+from lipread.models.layers.basic import Dropout
 from lipread.models.layers.moving_mean import moving_mean
 from lipread.models.layers.padding import zero_padding
 from lipread.settings import Settings
@@ -26,6 +27,8 @@ class MelSettings(Settings):
     reach: PositiveInt = 25
     # Of the convolutions over time and frequency, which make a sound look alike in a higher voice.
     channels: tuple[PositiveInt, PositiveInt] = (32, 48)
+    # In training, the largest share of the bands that is hidden in one piece, throughout a clip.
+    band_dropout: Dropout = 0.0
     encoder: ConvolutionSettings = ConvolutionSettings(depth=2, reach=2)
 
     def build(self, samples_per_frame: int) -> "Mel":
@@ -51,7 +54,7 @@ class Mel(nn.Module):
     def __init__(self, settings: MelSettings, samples_per_frame: int) -> None:
         super().__init__()
         self.reach, self.width = settings.reach, settings.encoder.width
-        self.samples_per_frame = samples_per_frame
+        self.samples_per_frame, self.band_dropout = samples_per_frame, settings.band_dropout
         self.register_buffer("kernels", _fourier_kernels(), persistent=False)
         self.register_buffer("filters", _mel_filters(settings.bands), persistent=False)
         fine, coarse = settings.channels
@@ -67,10 +70,18 @@ class Mel(nn.Module):
             level = moving_mean(energies.mean(-1, keepdim=True), lengths, self.reach) + _SILENCE
             spectra = torch.log(energies / level + _RELATIVE_FLOOR) / 4 + 1
         image = zero_padding(spectra, lengths).reshape(len(spectra), -1, self.filters.shape[1], 1)
+        if self.training and self.band_dropout:
+            image = self._hide_bands(image)
         fine = self.fine(image.permute(0, 3, 1, 2)).relu()
         coarse = self.coarse(zero_padding(fine, None if lengths is None else 2 * lengths, 2)).relu()
         features: Tensor = self.encoder(self.project(coarse.permute(0, 2, 3, 1).flatten(2)), lengths)
         return features
+
+    def _hide_bands(self, image: Tensor) -> Tensor:
+        """SpecAugment's frequency mask (Park and others, 2019), on [B, spectra, bands, 1]."""
+        middles, widths = torch.rand(2, len(image), 1, 1, 1, device=image.device)
+        places = torch.linspace(0, 1, image.shape[2], device=image.device)[:, None]
+        return image * ((places - middles).abs() >= widths * self.band_dropout / 2)
 
     def _energies(self, samples: Tensor, lengths: Tensor | None) -> Tensor:
         """[B, T, spectra per frame * bands]."""
