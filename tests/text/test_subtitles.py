@@ -65,8 +65,7 @@ def test_word_times_survive_a_round_trip(spoken):
     ("text", "cause"),
     [
         ("just some words", "not subtitles"),
-        (SRT.replace("00:00:04,000", "00:00:02,000"), "line 7: the cue ends before it starts"),
-        (SRT.replace("00:00:04,000", "soon"), "line 7: times should look like"),
+        ("{25}{50}frames, at no stated rate", "subtitles that cannot be read"),
     ],
 )
 def test_what_cannot_be_read_is_named(tmp_path, text, cause):
@@ -74,3 +73,19 @@ def test_what_cannot_be_read_is_named(tmp_path, text, cause):
     path.write_text(text, encoding="utf-8")
     with pytest.raises(LipreadError, match=f"talk.srt: {cause}"):
         read_cues(path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1\n00:00:01,000 --> 00:00:02,500\nit is\n42",
+        "1\n00: 00: 01,000 -> 00: 00: 02,500\nit is 42",
+        "1\n00:00:01:000-->00:00:02:500 X1:0 X2:9\nit is 42",
+        "WEBVTT\n\n00:01.000 --> 00:02.500\nit is\n42\n\n00:03.000 --> 00:04.000\n",
+        "0:00:01.000,0:00:02.500\nit is 42\n",
+        "[00:01.000 --> 00:02.500]  it is 42\n",
+        "[Script Info]\n[V4+ Styles]\n[Events]\nDialogue: 0,0:00:01.00,0:00:02.50,Default,,0,0,0,,it is\\N42",
+    ],
+)
+def test_each_way_of_writing_times(text):
+    assert [(cue.start, cue.end, cue.text) for cue in parse_cues(text)] == [(1, 2.5, "it is 42")]

@@ -9,7 +9,7 @@ from pathlib import Path, PurePath
 
 from lipread.walking import VIDEO_SUFFIXES, walk
 
-TEXT_SUFFIXES = (".srt", ".vtt", ".txt")
+TEXT_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa", ".txt")
 # Written into the subtitles that `lipread label` makes.
 LABEL_NOTE = "Model-labelled from the sound by lipread label"
 

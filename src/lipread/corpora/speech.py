@@ -17,6 +17,11 @@ def spoken_text(text: str) -> str:
     return normalise(_DESCRIPTION.sub(" ", text))
 
 
+def spoken_lines(text: str) -> list[str]:
+    """Those that hold any words. A description may run over several."""
+    return [words for line in _DESCRIPTION.sub(" ", text).split("\n") if (words := normalise(line))]
+
+
 def spoken_words(words: Iterable[Word], text: str) -> tuple[Word, ...]:
     """The times of the words of `text`, or none unless they are all there. Parts of a word share its time."""
     parts = []

@@ -1,65 +1,97 @@
-"""SRT and WebVTT as labels, with the voices and inline word times that subtitle libraries drop."""
+"""Subtitles as they are shown, with the voices, highlights and inline word times that players use."""
 
 import html
+import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
+
+import pysubs2
+from pysubs2.formats import autodetect_format
+from pysubs2.formats.subrip import SubripFormat
 
 from lipread.errors import LipreadError
-from lipread.files import read_text
+from lipread.files import StrPath, read_text
 from lipread.text.captions import WORD_JOINER, clock, join_vtt, one_line
 from lipread.text.transcript import Segment, Word
 
-_CLOCK = r"(?:\d{1,4}:)?\d{1,2}:\d{1,2}(?:[.,]\d{1,6})?"
-_TIMING = re.compile(rf"({_CLOCK})\s*-+>\s*({_CLOCK})(?:\s.*)?")
-_MEANT_AS_TIMING = re.compile(r"\d+:\d.*-->")
-_STAMP = re.compile(rf"<({_CLOCK})>")
+CLOCK = r"(?:\d{1,4}:)?\d{1,2}:\d{1,2}(?:[.,]\d{1,6})?"
+_TIMING_LINE = r"^\d+: ?\d[^\n>]{0,20}->"
+# Whisper's console output and YouTube's SBV.
+_OTHER_TIMING = re.compile(
+    rf"^\[?({CLOCK})(?: -+> (?=\S+\])|,(?=\d+:\S+$))({CLOCK})(?:\] *|\n)", re.MULTILINE
+)
+# Those of pysubs2's other formats that say when a cue ends.
+_OTHER_FORMATS = ("ass", "ssa", "ttml", "mpl2", "microdvd")
+_VTT_COMMENT = re.compile(r"\n\n(?:NOTE|STYLE|REGION)(?!\S).*(?:\n(?!\d+:.*-->).+)*")
+_STAMP = re.compile(rf"<({CLOCK})>")
 _VOICE = re.compile(r"<v(?:\.[^\s<>]+)?\s([^<>]+)>", re.IGNORECASE)
 _TAG = re.compile(r"</?[a-z][^<>]*>", re.IGNORECASE)
-# Styles and line breaks that linger in SRT from other formats.
-_SUBSTATION = re.compile(r"\{\\[^{}]*\}|\\[Nh]")
 _BREAK = re.compile(r"<br\s*/?>", re.IGNORECASE)
-_NOT_A_CUE = re.compile(r"(NOTE|STYLE|REGION)(\s|$)")
+_STYLE = re.compile(r"</?(?:[ubic]|font|span)\b[^<>]*>|\{[^{}]*\\(?:[ubi][01]|1?c(?![a-z])|r)[^{}]*\}", re.I)
+_STYLE_END = re.compile(r"^</|\\(?:[ubi]0|1?c[}\\]|r)")
+_ON, _OFF = "\x02", "\x03"
+_UNREADABLE = -1
+
+
+class NotSubtitles(LipreadError):
+    """The text has no cues' times in it."""
 
 
 @dataclass(frozen=True)
 class Cue:
+    """One whose times cannot be read has no length, and stands where the cue before it ends."""
+
     start: float
     end: float
-    text: str
+    lines: tuple[str, ...]
     speaker: str | None = None
-    words: tuple[Word, ...] = ()  # empty unless inline timestamps time every word
+    pieces: tuple[Word, ...] = ()  # the text between inline timestamps
+    highlight: int | None = None  # the number of the word that a style picks out
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.lines)
+
+    @property
+    def words(self) -> tuple[Word, ...]:
+        """Empty unless inline timestamps time every word."""
+        return self.pieces if [piece.word for piece in self.pieces] == self.text.split() else ()
 
 
-def read_cues(path: Path) -> list[Cue]:
+class _LenientSubrip(SubripFormat):
+    """Reads WebVTT's times too, and takes no line of text for times, nor faulty times for text."""
+
+    # It matches a line of times twice: the start by looking ahead, and then the end.
+    TIMESTAMP = re.compile(rf"(?={_TIMING_LINE})(?=([^-]*))|{_TIMING_LINE}\s*((?:[:,] |\S)*)")
+
+    @staticmethod
+    def timestamp_to_ms(groups: Sequence[str]) -> int:
+        stamp = re.sub(r":(?=\d{3}$)", ".", "".join(groups).replace(" ", ""))
+        return round(1000 * _seconds(stamp)) if re.fullmatch(CLOCK, stamp) else _UNREADABLE
+
+
+def read_cues(path: StrPath) -> list[Cue]:
     text = read_text(path)
     try:
         return parse_cues(text)
     except LipreadError as error:
-        raise LipreadError(f"{path}: {error}") from error
+        raise type(error)(f"{path}: {error}") from error
 
 
 def parse_cues(text: str) -> list[Cue]:
     """The cues that hold any text, in order of time, with their markup removed."""
-    lines = [line.strip() for line in text.split("\n")]
-    is_vtt = text.lstrip().upper().startswith("WEBVTT")
-    timings = {}
-    for index, line in enumerate(lines):
-        if timing := _TIMING.fullmatch(line):
-            timings[index] = _seconds(timing[1]), _seconds(timing[2])
-            if timings[index][1] < timings[index][0]:
-                raise LipreadError(f"line {index + 1}: the cue ends before it starts")
-        elif _MEANT_AS_TIMING.match(line):
-            raise LipreadError(f"line {index + 1}: times should look like 00:01:02.500 --> 00:01:04.000")
-    if not timings and not is_vtt and text.strip():
-        raise LipreadError("not subtitles: no line has times like 00:01:02.500 --> 00:01:04.000")
-    cues = [
-        _cue(*timings[index], _payload(lines[index + 1 : following], is_vtt, following < len(lines)))
-        for index, following in pairwise([*timings, len(lines)])
-    ]
-    return sorted((cue for cue in cues if cue.text), key=lambda cue: cue.start)
+    events = _events(text)
+    if events is None and text.strip():
+        raise NotSubtitles("not subtitles: no line has times like 00:01:02.500 --> 00:01:04.000")
+    cues: list[Cue] = []
+    for event in events or ():
+        start, end = event.start / 1000, event.end / 1000
+        if _UNREADABLE in (event.start, event.end):
+            start = end = cues[-1].end if cues else 0.0
+        cues.append(_cue(event, start, end))
+    return sorted((cue for cue in cues if cue.lines), key=lambda cue: cue.start)
 
 
 def write_timed_vtt(segments: Iterable[Segment]) -> str:
@@ -81,37 +113,60 @@ def _timed_text(segment: Segment) -> str:
     return text.rstrip()
 
 
-def _payload(lines: list[str], is_vtt: bool, cue_follows: bool) -> str:
-    """The lines between two timings, less any comments and the next cue's number or name."""
-    blocks = [block.strip().split("\n") for block in "\n".join(lines).split("\n\n") if block.strip()]
-    if is_vtt:
-        opens_with_text = bool(lines and lines[0])
-        blocks = [
-            block
-            for index, block in enumerate(blocks)
-            if (index == 0 and opens_with_text) or not _NOT_A_CUE.match(block[0])
-        ]
-    kept = [line for block in blocks for line in block]
-    if cue_follows and kept:
-        named = len(lines) > 1 and not lines[-2] and lines[-1] == kept[-1]
-        if named or (len(kept) > 1 and kept[-1].isdigit() and not is_vtt):
-            kept.pop()
-    payload = " ".join(kept)
-    return payload if is_vtt else _SUBSTATION.sub(lambda found: "" if "{" in found[0] else " ", payload)
+def _events(text: str) -> Sequence[pysubs2.SSAEvent] | None:
+    """None if the text is not subtitles."""
+    text = "\n".join(line.strip() for line in text.replace("\ufeff", "").split("\n"))
+    text = _OTHER_TIMING.sub(r"\1 --> \2\n", re.sub(r"\n{3,}", "\n\n", text))
+    is_vtt = text.lstrip().upper().startswith("WEBVTT")
+    if is_vtt or re.search(_TIMING_LINE, text, re.MULTILINE):
+        if is_vtt:
+            text = _VTT_COMMENT.sub("", text).replace("\\", "&#92;")
+        text = re.sub(r"\{(?!\\)", "&#123;", text)  # pysubs2 would take it for a style
+        # pysubs2 drops a number from the end of each cue, so every cue is followed by one.
+        text = re.sub(
+            rf"\n\n(?:[^\n>]+\n){'?' * is_vtt}(?={_TIMING_LINE})", "\n\n0\n", text, flags=re.MULTILINE
+        )
+        events = pysubs2.SSAFile()
+        _LenientSubrip.from_file(events, io.StringIO(f"{text}\n\n0"), "srt", keep_html_tags=True)
+        return events
+    try:
+        name = autodetect_format(text)
+        return pysubs2.SSAFile.from_string(text, name).get_text_events() if name in _OTHER_FORMATS else None
+    except pysubs2.FormatAutodetectionError:
+        return None
+    except (pysubs2.Pysubs2Error, ValueError, LookupError, SyntaxError) as error:
+        raise LipreadError(f"subtitles that cannot be read ({error}); save them as SRT") from error
 
 
-def _cue(start: float, end: float, payload: str) -> Cue:
-    parts = _STAMP.split(_TAG.sub("", _BREAK.sub(" ", payload)))
-    texts = [html.unescape(part).replace(WORD_JOINER, "") for part in parts[::2]]
+def _cue(event: pysubs2.SSAEvent, start: float, end: float) -> Cue:
+    voice = _VOICE.search(event.text)
+    event.text = _BREAK.sub(r"\\N", _STYLE.sub(_mark_style, event.text))
+    parts = _STAMP.split(_TAG.sub("", event.plaintext))
+    marked = [html.unescape(part).replace(WORD_JOINER, "") for part in parts[::2]]
+    texts = [part.replace(_ON, "").replace(_OFF, "") for part in marked]
     times = [start, *(min(max(_seconds(stamp), start), end) for stamp in parts[1::2]), end]
-    spoken = "".join(texts).split()
-    words = [
-        Word(text.strip(), *span) for text, span in zip(texts, pairwise(times), strict=True) if text.strip()
+    pieces = [
+        Word(one_line(text), *span) for text, span in zip(texts, pairwise(times), strict=True) if text.strip()
     ]
-    timed = [word.word for word in words] == spoken and times == sorted(times)
-    voice = _VOICE.search(payload)
-    speaker = html.unescape(voice[1]).strip() if voice else None
-    return Cue(start, end, " ".join(spoken), speaker, tuple(words) if timed else ())
+    return Cue(
+        start,
+        end,
+        tuple(" ".join(line.split()) for line in "".join(texts).split("\n") if line.strip()),
+        html.unescape(voice[1]).strip() if voice else event.name or None,
+        tuple(pieces) if times == sorted(times) else (),
+        _highlight("".join(marked)),
+    )
+
+
+def _mark_style(tag: re.Match[str]) -> str:
+    return _OFF if _STYLE_END.search(tag[0]) else _ON
+
+
+def _highlight(marked: str) -> int | None:
+    """The number of the last word of the first styled run."""
+    before, _, after = marked.partition(_ON)
+    styled = after.replace(_ON, "").partition(_OFF)[0]
+    return len((before.replace(_OFF, "") + styled).split()) - 1 if styled.strip() else None
 
 
 def _seconds(stamp: str) -> float:

@@ -8,14 +8,17 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
-from lipread.corpora.corpus import Corpus, Entry, LeftOut, Source, shift_words
+from lipread.corpora.corpus import Corpus, Entry, LeftOut, Skip, Source, shift_words
+from lipread.corpora.cues import Utterance, utterances
 from lipread.corpora.footage import VideoFile
 from lipread.corpora.sidecars import LABEL_NOTE, TEXT_SUFFIXES, Video, find_videos
-from lipread.corpora.speech import spoken_text, spoken_words
+from lipread.corpora.speakers import SpeakerLabels
+from lipread.corpora.speech import spoken_text
 from lipread.corpora.splits import split_named
 from lipread.errors import LipreadError
 from lipread.files import read_text
-from lipread.text.subtitles import Cue, read_cues
+from lipread.text.captions import clock
+from lipread.text.subtitles import CLOCK, NotSubtitles, read_cues
 
 log = logging.getLogger(__name__)
 
@@ -23,9 +26,10 @@ log = logging.getLogger(__name__)
 CUE_MARGIN = 0.25
 # With less of the face than this, much of the text has no lips to go with it.
 LEAST_SEEN = 0.6
-_FLASH_SECONDS = 0.05
 
-_SPEAKER_LABEL = re.compile(r"(?:^|(?<=[->] )|(?<=[->]))[A-Z][A-Z0-9 .']{1,30}:(?=\s)")
+# Transcripts that say only when each paragraph starts: `0:03`, `00:00:03 Hello` or `Speaker 1 0:03`.
+_START_TIME = re.compile(rf"^(?:{CLOCK}$|(?=0|\d+:\d+:){CLOCK}:? ?)")
+_TIMED_NAME = re.compile(rf"^([A-Z]\w*(?: [A-Z\d]\w*){{0,2}}):? {CLOCK}$")
 _LRS_TEXT = re.compile(r"\AText:(.*)\nConf:")
 
 
@@ -42,7 +46,7 @@ def read(source: Source) -> Corpus:
             if classified and folders:
                 corpus.entries.append(replace(entry, text=folders[-1]))
             else:
-                corpus.entries += _transcribed(entry, footage, _choose_sidecar(video))
+                _add_transcribed(corpus, entry, footage, _choose_sidecar(video))
     if classified and corpus.entries:
         corpus.classes = tuple(sorted({entry.text for entry in corpus.entries}))
         if len(corpus.classes) < 2:
@@ -78,45 +82,47 @@ def _choose_sidecar(video: Video) -> Path:
     return paths[0]
 
 
-def _transcribed(whole: Entry, footage: VideoFile, sidecar: Path) -> list[Entry]:
-    if sidecar.suffix.lower() == ".txt":
-        content = read_text(sidecar)
-        text = spoken_text(found[1] if (found := _LRS_TEXT.match(content)) else content)
-        entries = [replace(whole, text=text)] if text else []
-    else:
-        entries = list(_cut_at_cues(whole, footage, _unroll(read_cues(sidecar))))
-    if not entries:
+def _add_transcribed(corpus: Corpus, whole: Entry, footage: VideoFile, sidecar: Path) -> None:
+    try:
+        said = utterances(read_cues(sidecar))
+    except NotSubtitles:
+        if sidecar.suffix.lower() != ".txt":
+            raise
+        said = []
+        text, speaker = _plain_transcript(read_text(sidecar))
+        if text:
+            corpus.entries.append(replace(whole, text=text, speaker=whole.speaker or speaker))
+            return
+    if not said:
         raise LeftOut(f"{sidecar}: holds no spoken words")
-    return entries
+    for each in said:
+        if each.fault:
+            reason = f"{sidecar}: the cue at {clock(each.start)} {each.fault}: {each.text[:100]}"
+            corpus.skipped.append(Skip(f"{whole.id}/{each.number}", reason, failed=False))
+    corpus.entries += _cut(whole, footage, [each for each in said if not each.fault])
 
 
-def _cut_at_cues(whole: Entry, footage: VideoFile, cues: list[Cue]) -> Iterator[Entry]:
-    for at, cue in enumerate(cues):
-        text = spoken_text(cue.text if cue.text.isupper() else _SPEAKER_LABEL.sub(" ", cue.text))
-        if not text:
-            continue
-        before = cue.start - cues[at - 1].end if at else 2 * cue.start
-        after = cues[at + 1].start - cue.end if at + 1 < len(cues) else 2 * CUE_MARGIN
-        start = round(cue.start - min(max(before / 2, 0), CUE_MARGIN), 3)
-        end = round(cue.end + min(max(after / 2, 0), CUE_MARGIN), 3)
+def _plain_transcript(content: str) -> tuple[str, str]:
+    """Its words, and its first speaker."""
+    if found := _LRS_TEXT.match(content):
+        return spoken_text(found[1]), ""
+    lines = [" ".join(line.split()) for line in content.split("\n")]
+    lines = [_START_TIME.sub("", _TIMED_NAME.sub(r"\1:", line)) for line in lines]
+    text, speaker = SpeakerLabels(lines).remove("\n".join(lines))
+    return spoken_text(text), speaker
+
+
+def _cut(whole: Entry, footage: VideoFile, said: list[Utterance]) -> Iterator[Entry]:
+    for at, each in enumerate(said):
+        before = each.start - said[at - 1].end if at else 2 * each.start
+        after = said[at + 1].start - each.end if at + 1 < len(said) else 2 * CUE_MARGIN
+        start = round(each.start - min(max(before / 2, 0), CUE_MARGIN), 3)
+        end = round(each.end + min(max(after / 2, 0), CUE_MARGIN), 3)
         yield replace(
             whole,
-            id=f"{whole.id}/{at + 1}",
-            text=text,
+            id=f"{whole.id}/{each.number}",
+            text=each.text,
             footage=replace(footage, span=(start, end)),
-            speaker=whole.speaker or cue.speaker or "",
-            words=shift_words(spoken_words(cue.words, text), start),
+            speaker=whole.speaker or each.speaker,
+            words=shift_words(each.words, start),
         )
-
-
-def _unroll(cues: list[Cue]) -> list[Cue]:
-    """Rolling captions show each line three times: as it is spoken, for an instant, and above the next."""
-    unrolled, shown = [], ""
-    for cue in cues:
-        if cue.end - cue.start < _FLASH_SECONDS:
-            shown = cue.text
-            continue
-        repeats = shown and f"{cue.text} ".startswith(f"{shown} ")
-        unrolled.append(replace(cue, text=cue.text.removeprefix(shown), words=()) if repeats else cue)
-        shown = ""
-    return unrolled

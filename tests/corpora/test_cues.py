@@ -1,0 +1,166 @@
+"""Subtitles as tools and people write them: a label is what is said in its span, once."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.trees import put
+
+from lipread.corpora.catalogue import read_corpus
+from lipread.corpora.cues import utterances
+from lipread.text.captions import clock
+from lipread.text.subtitles import parse_cues
+
+A, B, C = "open the front door", "it is cold in here", "call me at noon"
+
+
+def srt(*cues):
+    return "".join(
+        f"{number}\n{clock(start)} --> {clock(end)}\n{text}\n\n"
+        for number, (start, end, text) in enumerate(cues, 1)
+    )
+
+
+def said(*cues):
+    return [each for each in utterances(parse_cues(srt(*cues))) if not each.fault]
+
+
+def spans(*cues):
+    return [(each.start, each.end, each.text) for each in said(*cues)]
+
+
+def read(root, name, content):
+    put(root / "a.mp4", "")
+    put(root / name, content)
+    return read_corpus("folder", root)
+
+
+@pytest.mark.parametrize(
+    "style", ["<u>{}</u>", "<b>{}</b>", '<font color="#00ff00">{}</font>', "{{\\c&H00FF00&}}{}{{\\r}}"]
+)
+@pytest.mark.parametrize("pauses", [False, True])
+def test_highlights_give_one_utterance_with_word_times(style, pauses):
+    cues, words = [], A.split()
+    for start in (1, 3):  # said twice, with no break
+        for at, word in enumerate(words):
+            lit = " ".join([*words[:at], style.format(word), *words[at + 1 :]])
+            cues.append((start + at / 2, start + at / 2 + (0.25 if pauses else 0.5), lit))
+            cues += [(start + at / 2 + 0.25, start + at / 2 + 0.5, A)] * pauses
+    first, second = said(*cues)
+    assert (first.text, second.text, second.start) == (A, A, 3)
+    assert [(word.word, word.start) for word in first.words] == list(
+        zip(words, [1, 1.5, 2, 2.5], strict=True)
+    )
+
+
+def test_highlights_whose_tags_were_stripped():
+    assert spans(*((1 + at / 4, 1.25 + at / 4, A) for at in range(4))) == [(1, 2, A)]
+
+
+@settings(max_examples=60, derandomize=True)
+@given(
+    lines=st.lists(st.sampled_from([A, B, C, "so so", "yes I do"]), min_size=3, max_size=6, unique=True),
+    rows=st.integers(2, 3),
+    hold=st.sampled_from([0, 0.01, 0.2, 1]),
+    gap=st.sampled_from([0, 0.04]),
+)
+def test_rolling_captions_give_each_line_once(lines, rows, hold, gap):
+    cues = []
+    for at, line in enumerate(lines):
+        cues.append((3 * at, 3 * at + 3 - hold - gap, "\n".join(lines[max(at + 1 - rows, 0) : at + 1])))
+        cues += [(3 * at + 3 - hold, 3 * at + 3, "\n".join(lines[max(at + 2 - rows, 0) : at + 1]))] * (
+            hold > 0
+        )
+    assert [(each.start, each.text) for each in said(*cues)] == [
+        (3 * at, line.lower()) for at, line in enumerate(lines)
+    ]
+
+
+@pytest.mark.parametrize(
+    "cues",
+    [
+        [(0, 2, A), (2, 4, f"{A} {B}"), (4, 6, f"{B} {C}")],
+        [(0, 4, A), (2, 6, B), (4, 6, C)],
+        [(0, 3, A), (2, 5, f"{A}\n{B}"), (4, 6, f"{B}\n{C}")],
+        [(0, 2, A), (0, 2, A), (2, 4, "it is cold"), (2, 4, "in here"), (0, 6, "[music]"), (4, 6, C)],
+    ],
+    ids=["rolling on one line", "overlapping", "both", "simultaneous"],
+)
+def test_lines_that_stay_on_the_screen(cues):
+    assert spans(*cues) == [(0, 2, A), (2, 4, B), (4, 6, C)]
+
+
+def test_a_line_that_is_typed_out_is_one_utterance():
+    texts = ["go", "go on", "go on then", "go on then\nno", "go on then\nno thanks"]
+    first, second = said(*((at / 2, at / 2 + 0.5, text) for at, text in enumerate(texts)))
+    assert (first.text, first.end, second.text, second.words[1].start) == ("go on then", 1.5, "no thanks", 2)
+
+
+def test_rolling_captions_keep_their_word_times():
+    _, second = said((0, 2, A), (2, 4, f"{A}\nno<00:00:03.000><c> thanks</c>"))
+    assert [(word.word, word.start) for word in second.words] == [("no", 2), ("thanks", 3)]
+
+
+def test_what_is_really_said_twice_is_kept_twice():
+    cues = [(0, 2, A), (2, 4, A), (5, 6, "no"), (6, 8, "no\nthanks"), (8, 10, B), (10, 12, C)]
+    assert [each.text for each in said(*cues)] == [A, A, "no", "no thanks", B, C]
+
+
+def test_people_who_talk_at_once_are_left_out():
+    assert spans((0, 3, A), (0.2, 2, B), (4, 6, C)) == [(4, 6, C)]
+
+
+@pytest.mark.parametrize(
+    ("times", "cause"),
+    [
+        ("00:00:04,000 --> 00:00:03,000", "ends before it starts"),
+        ("00:00:03,000 --> 00:00:03,000", "no length"),
+        ("00:00:03,000 --> soon", "cannot be read"),
+        ("00:00:03,000 --> 00:00:03,200", "too short"),
+    ],
+)
+def test_a_faulty_cue_is_named_and_costs_only_itself(tmp_path, times, cause):
+    corpus = read(tmp_path, "a.srt", f"{srt((0, 2, A))}2\n{times}\n{B}\n\n{srt((5, 7, C))}")
+    (skip,) = corpus.skipped
+    assert [entry.text for entry in corpus.entries] == [A, C]
+    assert skip.id == "a/2" and cause in skip.reason
+
+
+@pytest.mark.parametrize("name", ["a.srt", "a.txt"])
+@pytest.mark.parametrize(
+    ("line", "speaker", "text"),
+    [
+        ("Meeting Host: Good day.", "Meeting Host", "good day"),
+        ("SPEAKER_00: good day", "SPEAKER_00", "good day"),
+        ("[SPEAKER_01]: Good day", "SPEAKER_01", "good day"),
+        ("speaker 2: good day", "speaker 2", "good day"),
+        (">> ÉLODIE: GOOD DAY", "ÉLODIE", "good day"),
+        ("Dr. Ana de O'Neil: Hi", "Dr. Ana de O'Neil", "hi"),
+        ("JOHN (V.O.): Good day", "JOHN", "good day"),
+        ("- Good day.\n- José: Hello.", "José", "good day hello"),
+        ("Ann: Good day. Bo: Hello.", "Ann", "good day hello"),
+        ("ann: good day\nann: hello", "ann", "good day hello"),
+        ("He said: no", "", "he said no"),
+        ("THE ANSWER IS: NO", "", "the answer is no"),
+        ("Remember: shut it", "", "remember shut it"),
+        ("Buy three things: eggs", "", "buy three things eggs"),
+        ("Monday 10:30 then", "", "monday 10 30 then"),
+    ],
+)
+def test_labels_become_the_speaker_and_other_colons_stay(tmp_path, name, line, speaker, text):
+    (entry,) = read(tmp_path, name, line if name == "a.txt" else srt((0, 3, line))).entries
+    assert (entry.speaker, entry.text) == (speaker, text)
+
+
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        (srt((0, 2, A), (3, 5, B)), [A, B]),
+        (srt((0, 2, A), (3, 5, B)).encode("utf-16"), [A, B]),
+        (f"[00:00.000 --> 00:02.000]  {A}\n[00:03.000 --> 00:05.000]  {B}\n", [A, B]),
+        (f"0:00\n{A}\n0:03\n{B}\n", [f"{A} {B}"]),
+        (f"Speaker 1  0:00\n{A}\n\n00:00:03 Ann: {B}\n", [f"{A} {B}"]),
+    ],
+    ids=range(5),
+)
+def test_times_in_a_txt_file_are_not_words(tmp_path, content, texts):
+    assert [entry.text for entry in read(tmp_path, "a.txt", content).entries] == texts
