@@ -1,7 +1,10 @@
 """Finding files under a folder."""
 
+import hashlib
 import os
-from collections.abc import Container, Iterator
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 VIDEO_SUFFIXES = frozenset(
@@ -45,3 +48,18 @@ def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
 def find_files(root: Path, suffixes: Container[str]) -> Iterator[Path]:
     for folder, names in walk(root):
         yield from (path for name in names if (path := folder / name).suffix.lower() in suffixes)
+
+
+def find_copies(paths: Iterable[Path]) -> dict[Path, Path]:
+    """For each file with the same bytes as an earlier one, that one. Only files of equal size are read."""
+    by_size = defaultdict(list)
+    for path in paths:
+        with suppress(OSError):  # whoever reads it will name the cause
+            by_size[path.stat().st_size].append(path)
+    firsts: dict[bytes, Path] = {}
+    copies = {}
+    for path in (path for size, alike in by_size.items() if size and len(alike) > 1 for path in alike):
+        with suppress(OSError), path.open("rb") as file:
+            if (first := firsts.setdefault(hashlib.file_digest(file, "sha256").digest(), path)) != path:
+                copies[path] = first
+    return copies

@@ -65,7 +65,7 @@ def test_highlights_whose_tags_were_stripped():
 )
 def test_rolling_captions_give_each_line_once(lines, rows, hold, gap):
     cues = []
-    for at, line in enumerate(lines):
+    for at in range(len(lines)):
         cues.append((3 * at, 3 * at + 3 - hold - gap, "\n".join(lines[max(at + 1 - rows, 0) : at + 1])))
         cues += [(3 * at + 3 - hold, 3 * at + 3, "\n".join(lines[max(at + 2 - rows, 0) : at + 1]))] * (
             hold > 0

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 from support.trees import entries_of, prepared, put, put_video, put_wav, tone
@@ -123,5 +125,54 @@ def test_av_hubert_after_the_data_has_moved(cli, tmp_path, folder):
 def test_av_hubert_transcripts_must_match_the_rows(tmp_path):
     build_av_hubert(tmp_path)
     put(tmp_path / "30h_data/test.wrd", "one\ntwo\n")
-    with pytest.raises(LipreadError, match="2 transcripts for 1 clips"):
-        read_corpus("av-hubert", tmp_path)
+    skip = read_corpus("av-hubert", tmp_path).skipped[0]
+    assert skip.failed and "2 transcripts for 1 clips" in skip.reason
+
+
+def test_av_hubert_ids_are_unique_and_a_video_is_in_one_split(tmp_path):
+    for split, numbers in {"train": "123", "test": "3"}.items():
+        rows = [f"en\t{put(tmp_path / f'video/{n}.mp4', '')}\tnone.wav\t1\t1\n" for n in numbers]
+        put(tmp_path / f"labels/{split}.tsv", "/\n" + "".join(rows))
+        put(tmp_path / f"labels/{split}.wrd", "words\n" * len(numbers))
+    corpus = read_corpus("av-hubert", tmp_path)
+    assert sorted(entries_of(corpus)) == ["video/1", "video/2", "video/3"]
+    assert entries_of(corpus)["video/3"].split == "test"
+    assert [(skip.id, skip.failed) for skip in corpus.skipped] == [("video/3", True)]
+
+
+@pytest.mark.parametrize(
+    ("name", "split"),
+    [
+        ("my_data_transcript_lengths_seg24s", ""),
+        ("my_data_test_transcript_lengths_seg24s_unigram5000", "test"),
+        ("dev", "val"),
+        ("my_data_extra_transcript_lengths_seg24s", "extra"),
+    ],
+)
+def test_auto_avsr_lists_of_any_name_are_read_and_unlisted_videos_named(tmp_path, name, split):
+    for number in "12":
+        put(tmp_path / f"my_data/x_video_seg24s/{number}.mp4", "")
+    put(tmp_path / "my_data/x_text_seg24s/1.txt", "words")
+    put(tmp_path / f"labels/{name}.csv", "my_data,x_video_seg24s/1.mp4,75,1 2\n")
+    corpus = read_corpus("auto-avsr", tmp_path)
+    assert [(entry.id, entry.stated_split) for entry in corpus.entries] == [("my_data/1", split)]
+    assert [skip.id for skip in corpus.skipped] == ["my_data/x_video_seg24s/2.mp4"]
+
+
+def test_a_partial_copy_of_lrs2(cli, tmp_path):
+    build_lrs2(tmp_path / "lrs2", tmp_path / "lrs2")
+    shutil.rmtree(tmp_path / "lrs2/pretrain")
+    outcome = cli("prepare", "lrs2", tmp_path / "lrs2", "-o", tmp_path / "data", "--cropped", "--workers", 1)
+    assert outcome.status == 0 and "absent, such as pretrain/" in outcome.err
+    assert all(f"{split}: 1 clips" in outcome.out for split in ("train", "val", "test"))
+
+
+def test_lrs3_does_not_pretrain_on_the_talks_that_it_validates_on(tmp_path):
+    for talk in range(4):
+        for part in ("pretrain", "trainval"):
+            put_clip(tmp_path / f"{part}/{talk}/1")
+    entries = read_corpus("lrs3", tmp_path).entries
+    talks = {
+        split: {e.speaker for e in entries if e.split == split} for split in ("val", "preval", "pretrain")
+    }
+    assert talks["val"] == talks["preval"] and len(talks["pretrain"] - talks["val"]) == 3

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from lipread.corpora.corpus import Corpus, Source
+from lipread.corpora.corpus import Corpus, Entry, Skip, Source
+from lipread.corpora.footage import VideoFile
 from lipread.corpora.readers import (
     auto_avsr,
     av_hubert,
@@ -17,6 +18,7 @@ from lipread.corpora.readers import (
     miracl,
     tensors,
 )
+from lipread.corpora.split_lists import apply_lists, lists_in
 from lipread.corpora.splits import assign_splits
 from lipread.errors import LipreadError
 
@@ -53,8 +55,34 @@ def read_corpus(
     if not corpus.entries:
         fault = f"; the first fault: {corpus.skipped[0].reason}" if corpus.skipped else ""
         raise LipreadError(f"{root}: no usable clips in the layout of {name}{fault}")
-    assign_splits(corpus, source)
+    if source.lists:
+        corpus.lists = lists_in(source.lists)
+    if corpus.lists:
+        apply_lists(corpus, source.root)
+    _drop_repeats(corpus)
+    for entry in corpus.entries:
+        entry.stated_split = entry.split
+    assign_splits(corpus)
     return corpus
+
+
+def _drop_repeats(corpus: Corpus) -> None:
+    """No two entries share an id, and no video is given for two splits. A test clip is the one that stays."""
+    by_id: dict[str, Entry] = {}
+    by_video: dict[Path, Entry] = {}
+    ranks = {"test": 0, "val": 1, "": 3}
+    for entry in sorted(corpus.entries, key=lambda each: ranks.get(each.split, 2)):
+        footage, first = entry.footage, by_id.get(entry.id)
+        if isinstance(footage, VideoFile) and first is None:
+            same = by_video.setdefault(corpus.video_of(entry), entry)
+            # Lists may divide one video's cues between splits.
+            first = None if entry.span and same.footage.path == footage.path else same
+        if first and entry.split not in ("", first.split):
+            reason = f"given as {entry.split}, but it is the same video as {first.id} in {first.split}"
+            corpus.skipped.append(Skip(entry.id, reason, failed=True))
+        elif (first := by_id.setdefault(entry.id, entry)).footage != footage or first.text != entry.text:
+            corpus.skipped.append(Skip(entry.id, f"{footage.path}: another clip has its id", failed=False))
+    corpus.entries = [entry for entry in corpus.entries if by_id.get(entry.id) is entry]
 
 
 def _plain(name: str) -> str:

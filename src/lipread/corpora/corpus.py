@@ -57,6 +57,12 @@ class Entry:
     speaker: str = ""
     words: tuple[Word, ...] = ()
     boundary: Span | None = None
+    stated_split: str = ""  # what the corpus or a list said, before any split was chosen for it
+
+    @property
+    def span(self) -> Span | None:
+        """Its part of a longer video, if it is one."""
+        return getattr(self.footage, "span", None)
 
     def key(self) -> str:
         """Changes when a clip's files are replaced or it is cut elsewhere, but not when they are moved."""
@@ -102,6 +108,12 @@ class Corpus:
     # The lists that it comes with, and the clip that a line means, given the name of its split.
     lists: tuple[Path, ...] = ()
     listed_clip: Callable[[str, str], str] = lambda split, line: line
+    may_be_partial: bool = False  # a whole list's clips may be absent
+    # For each file that is a copy of another, that one. Published corpora are taken as they come.
+    originals: dict[Path, Path] = field(default_factory=dict)
+
+    def video_of(self, entry: Entry) -> Path:
+        return self.originals.get(entry.footage.path, entry.footage.path)
 
     def describe(self, crop: CropSettings | None, frame_rate: int | None) -> DataInfo:
         return DataInfo(
@@ -112,6 +124,10 @@ class Corpus:
             grammar=self.grammar,
             landmarks=self.landmarks,
         )
+
+    def name_unread(self, paths: Iterable[Path], root: Path, reason: str) -> None:
+        """Record files that look like data, and of which no clip was made."""
+        self.skipped += [Skip(path.relative_to(root).as_posix(), reason, failed=False) for path in paths]
 
     @contextmanager
     def skipping(self, clip_id: str) -> Iterator[None]:

@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from lipread.corpora.corpus import Corpus, Footage, Skip, Streams
+from lipread.corpora.corpus import Corpus, Entry, Footage, Skip, Streams
 from lipread.corpora.footage import read_each
+from lipread.corpora.history import settle_splits
+from lipread.corpora.journal import Stored
 from lipread.corpora.manifest import Clip
 from lipread.corpora.prepared import DataInfo
 from lipread.corpora.store import Record, StoreWriter, open_store
 from lipread.errors import LipreadError
 from lipread.face.settings import CropSettings
-from lipread.files import whole_file
+from lipread.files import StrPath, whole_file
 from lipread.text.formats import spreadsheet_text
 from lipread.workers import Pool, cluster_pool, local_pool, usable_cores
 
@@ -32,7 +34,7 @@ class Outcome:
 
 def prepare(
     corpus: Corpus,
-    folder: Path,
+    folder: StrPath,
     crop: CropSettings | None = None,
     frame_rate: int | None = None,
     *,
@@ -41,7 +43,7 @@ def prepare(
     progress: Callable[[float, float | None], None] = lambda done, total: None,
 ) -> Outcome:
     """Crop every clip that `folder` does not hold yet, then write its manifest and its list of skips."""
-    info = corpus.describe(crop, frame_rate)
+    folder, info = Path(folder), corpus.describe(crop, frame_rate)
     keys = [entry.key() for entry in corpus.entries]
     with open_store(folder, info) as store:
         wanted = [
@@ -54,16 +56,15 @@ def prepare(
             size = min(workers or usable_cores(), len(wanted))
             with cluster_pool(scheduler) if scheduler else local_pool(size) as pool:
                 failures = _fill(store, pool, wanted, progress)
-        skipped = corpus.skipped + [
-            Skip.after(entry.id, failures[key])
-            for key, entry in zip(keys, corpus.entries, strict=True)
-            if key in failures
-        ]
-        _write_skipped(folder / SKIPPED_FILE, skipped)
-        if len(failures) == len(keys):
+        pairs = list(zip(keys, corpus.entries, strict=True))
+        places = {entry.id: store.stored[key] for key, entry in pairs if key not in failures}
+        corpus = settle_splits(corpus, folder, places, store.stored.values())
+        corpus.skipped += [Skip.after(entry.id, failures[key]) for key, entry in pairs if key in failures]
+        _write_skipped(folder / SKIPPED_FILE, corpus.skipped)
+        if not places:
             raise LipreadError(f"no clip could be prepared; the first fault: {next(iter(failures.values()))}")
-        store.finish(_clips(corpus, keys, store))
-    return Outcome(len(keys) - len(failures), len(keys) - len(wanted), skipped)
+        store.finish(_clip(entry, places[entry.id]) for entry in corpus.entries)
+    return Outcome(len(corpus.entries), len(keys) - len(wanted), corpus.skipped)
 
 
 def _fill(
@@ -100,10 +101,8 @@ def _crop_job(info: DataInfo, job: Job) -> list[tuple[str, Record | Exception]]:
     ]
 
 
-def _clips(corpus: Corpus, keys: list[str], store: StoreWriter) -> Iterator[Clip]:
-    for key, entry in zip(keys, corpus.entries, strict=True):
-        if place := store.stored.get(key):
-            yield entry.clip(place.frames, place.has_audio, (place.shard, place.offset))
+def _clip(entry: Entry, place: Stored) -> Clip:
+    return entry.clip(place.frames, place.has_audio, (place.shard, place.offset))
 
 
 def _write_skipped(path: Path, skipped: list[Skip]) -> None:

@@ -2,15 +2,11 @@
 
 import hashlib
 import logging
-import unicodedata
+import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from pathlib import Path, PurePosixPath
+from collections.abc import Callable, Hashable, Mapping, Sequence
 
-from lipread.corpora.corpus import Corpus, Entry, Skip, Source
-from lipread.corpora.lists import read_lines
-from lipread.errors import LipreadError
-from lipread.walking import VIDEO_SUFFIXES
+from lipread.corpora.corpus import Corpus, Entry
 
 log = logging.getLogger(__name__)
 
@@ -18,125 +14,120 @@ HELD_OUT_SHARE = 0.1
 MOST_HELD_OUT = 1200
 # One each to train, validate and test on.
 FEWEST_GROUPS = 3
+# Where the clips go that are held out of a split for validation.
+HELD_OUT_OF = {"train": "val", "pretrain": "preval"}
 
-_USUAL_NAMES = {name: name for name in ("pretrain", "train", "val", "test")} | {
-    "trainval": "train",
-    "valid": "val",
-    "validation": "val",
+_SPELLINGS = {
+    "pretrain": ("pretrain",),
+    "train": ("train", "training", "trainval", "trn"),
+    "val": ("val", "valid", "validation", "dev", "devel"),
+    "test": ("test", "testing", "tst", "eval"),
 }
+_USUAL_NAMES = {spelling: split for split, spellings in _SPELLINGS.items() for spelling in spellings}
 
 
 def split_named(name: str) -> str:
     """The split that a file or folder of this name stands for, or an empty string."""
-    return _USUAL_NAMES.get(name.lower(), "")
+    return _USUAL_NAMES.get(re.sub(r"[-_ ]?(?:set|data|split)$", "", name.lower()), "")
 
 
-def assign_splits(corpus: Corpus, source: Source) -> None:
-    """Give every entry a split. Validation clips, where there are none, come out of the training set."""
-    lists = _lists_in(source.lists) if source.lists else corpus.lists
-    if lists:
-        _apply_lists(corpus, source.root, lists)
-    for entry in corpus.entries:
-        entry.split = entry.split or (corpus.usual_split(entry) if corpus.usual_split and not lists else "")
-    undivided = not any(entry.split for entry in corpus.entries)
-    for entry in corpus.entries:
+def split_in(name: str) -> str:
+    """The first split that a word of a longer name stands for."""
+    return next(filter(None, map(split_named, re.split(r"[/_.-]", name))), "")
+
+
+def assign_splits(corpus: Corpus, earlier: Mapping[str, str] | None = None) -> None:
+    """Give every entry a split. Validation clips, where none are stated, come out of the training set.
+
+    A clip stays in the split that `earlier` gives for its id, unless split lists say otherwise.
+    """
+    entries, earlier = corpus.entries, earlier or {}
+    for entry in entries:
+        entry.split = entry.stated_split or (corpus.usual_split(entry) if corpus.usual_split else "")
+    given = {entry.split for entry in entries}
+    wanted = ["val"] * ("val" not in given) + ["test"] * (given == {""})
+    settled, contradicted = set(), []
+    for entry in entries:
         entry.split = entry.split or "train"
-    training = [entry for entry in corpus.entries if entry.split == "train"]
-    wanted = ["test"] if undivided else []
-    if not any(entry.split == "val" for entry in corpus.entries):
-        wanted.insert(0, "val")
-    if wanted and training:
-        _hold_out(training, wanted, by_class=bool(corpus.classes))
-
-
-def _apply_lists(corpus: Corpus, root: Path, lists: tuple[Path, ...]) -> None:
-    """A clip in no list keeps its own split, or else trains, unless a list defines that split."""
-    listed, folder = _read_lists(lists, corpus.listed_clip), lists[0].parent
-    defined, unused, kept = set(listed.values()), set(listed), []
-    for entry in corpus.entries:
-        own, wider = _names(entry, root)
-        matches = [name for name in own + wider if name in listed]
-        unused.difference_update(matches)
-        if len(exact := {listed[name] for name in own if name in listed}) > 1:
-            raise LipreadError(f"{folder}: {entry.id} is in the lists for both {' and '.join(sorted(exact))}")
-        if matches:
-            entry.split = listed[matches[0]]
-        elif (entry.split or "train") in defined:
-            corpus.skipped.append(Skip(entry.id, "not in any split list", failed=False))
+        if (was := earlier.get(entry.id)) is None:
             continue
-        kept.append(entry)
-    if unmatched := defined - {listed[name] for name in listed.keys() - unused}:
-        raise LipreadError(
-            f"{folder / min(unmatched)}.txt: no line names a usable clip or a speaker; "
-            f"a clip is named like {corpus.entries[0].id}"
+        held_out = "val" in wanted and was == HELD_OUT_OF.get(entry.split)
+        if entry.stated_split not in ("", was) and not held_out:
+            contradicted.append(f"{entry.id} was in {was}, and is given as {entry.split}")
+        if held_out or not corpus.lists:
+            entry.split = was
+        settled.add(entry.id)
+    if contradicted:
+        outcome = (
+            "the lists move %d clips, so a model that was trained on this folder may have seen its new tests"
+            if corpus.lists
+            else "%d clips keep the split that they had; to change it, give --splits or a new folder"
         )
-    if unused:
-        log.warning("%s: %d lines name no usable clip, such as %s", folder, len(unused), min(unused))
-    corpus.entries = kept
+        log.warning(f"{outcome} (%s)", len(contradicted), contradicted[0])
+    pool = [entry for entry in entries if entry.split in ("train", *wanted)]
+    if wanted and pool:
+        _hold_out(corpus, pool, wanted, settled)
+        validated = {entry.speaker for entry in pool if entry.split == "val"} - {""}
+        for entry in entries:
+            if entry.split == "pretrain" and entry.speaker in validated and entry.id not in settled:
+                entry.split = HELD_OUT_OF["pretrain"]
+    if corpus.originals:
+        _join_copies(corpus, settled)
 
 
-def _lists_in(folder: Path) -> tuple[Path, ...]:
-    lists = tuple(sorted(folder.glob("[!.]*.[tT][xX][tT]")))
-    if not lists:
-        raise LipreadError(f"{folder}: not a folder of split lists, such as train.txt and val.txt")
-    return lists
-
-
-def _read_lists(lists: tuple[Path, ...], listed_clip: Callable[[str, str], str]) -> dict[str, str]:
-    listed: dict[str, str] = {}
-    for path in lists:
-        split = split_named(path.stem) or path.stem.lower()
-        lines = [line for line in read_lines(path) if not line.startswith("#")]
-        if not lines:
-            raise LipreadError(f"{path}: empty; list one clip or speaker a line, or remove the file")
-        for line in lines:
-            if (other := listed.setdefault(_canonical(listed_clip(split, line)), split)) != split:
-                raise LipreadError(f"{path}: {line} is also in the list for {other}")
-    return listed
-
-
-def _canonical(name: str) -> str:
-    plain = " ".join(unicodedata.normalize("NFC", name).casefold().strip('"').split())
-    path = PurePosixPath(plain.replace("\\", "/"))
-    return str(path.with_suffix("") if path.suffix in VIDEO_SUFFIXES else path)
-
-
-def _names(entry: Entry, root: Path) -> tuple[list[str], list[str]]:
-    """What a list may call this clip, and what it may call the groups that hold it, the narrowest first."""
-    clip, path = PurePosixPath(_canonical(entry.id)), entry.footage.path
-    wider = [*map(str, clip.parents[:-1]), *([_canonical(entry.speaker)] if entry.speaker else [])]
-    files = [_canonical(path.relative_to(root).as_posix())] if path.is_relative_to(root) else []
-    return [str(clip), *(name for name in files if name not in wider)], wider
-
-
-def _hold_out(entries: list[Entry], splits: list[str], by_class: bool) -> None:
+def _hold_out(corpus: Corpus, entries: list[Entry], splits: list[str], settled: set[str]) -> None:
     """Keep each speaker on one side if there are enough of them, or else each video."""
-    speakers = {entry.speaker for entry in entries} - {""}
+    speakers = {entry.speaker.casefold() for entry in entries} - {""}
     if len(speakers) >= FEWEST_GROUPS:
-        _move_groups(entries, splits, lambda entry: entry.speaker or str(entry.footage.path))
+        _move_groups(entries, splits, settled, lambda each: each.speaker.casefold() or corpus.video_of(each))
         return
-    if len(speakers) > 1:
+    if len(speakers) > 1 and not settled:
         log.warning("two speakers are too few to keep apart, so the splits share them")
     strata = defaultdict(list)
     for entry in entries:
-        strata[entry.text if by_class else ""].append(entry)
+        strata[entry.text if corpus.classes else ""].append(entry)
     for stratum in strata.values():
-        if len({entry.footage.path for entry in stratum}) >= FEWEST_GROUPS:
-            _move_groups(stratum, splits, lambda entry: str(entry.footage.path))
+        if len(set(map(corpus.video_of, stratum))) >= FEWEST_GROUPS:
+            _move_groups(stratum, splits, settled, corpus.video_of)
         else:
-            _move_groups(stratum, splits, lambda entry: entry.id)
+            _move_groups(stratum, splits, settled, lambda each: (corpus.video_of(each), each.span))
 
 
-def _move_groups(entries: list[Entry], splits: list[str], group_of: Callable[[Entry], str]) -> None:
-    """Groups are taken in the order of a hash of their first clip, so every machine takes the same ones."""
+def _join_copies(corpus: Corpus, settled: set[str]) -> None:
+    """Copies of a clip follow one that has been placed, and a training clip before any other."""
+    homes: dict[Hashable, str] = {}
+    for entry in sorted(
+        corpus.entries,
+        key=lambda each: (each.id not in settled, not each.stated_split, each.split != "train"),
+    ):
+        entry.split = homes.setdefault((corpus.video_of(entry), entry.span), entry.split)
+
+
+def _move_groups(
+    entries: Sequence[Entry], splits: list[str], settled: set[str], group_of: Callable[[Entry], Hashable]
+) -> None:
+    """Groups are taken in the order of a hash of their first clip, so every machine takes the same ones.
+
+    A new clip follows the settled ones of its group, and trains if those are in several splits.
+    """
     groups = defaultdict(list)
     for entry in entries:
         groups[group_of(entry)].append(entry)
-    order = sorted(groups.values(), key=lambda group: hashlib.sha256(ascii(group[0].id).encode()).digest())
-    order.remove(max(order, key=len))  # the largest always trains
+    order = []
+    for group in groups.values():
+        homes = {entry.split for entry in group if entry.id in settled}
+        if not homes:
+            order.append(group)
+        elif len(homes) == 1:
+            (home,) = homes
+            for entry in group:
+                entry.split = home
+    order.sort(key=lambda group: hashlib.sha256(ascii(group[0].id).encode()).digest())
+    if order and not any(entry.split == "train" and entry.id in settled for entry in entries):
+        order.remove(max(order, key=len))  # the largest trains
     target = min(max(round(HELD_OUT_SHARE * len(entries)), 1), MOST_HELD_OUT)
     order.sort(key=lambda group: len(group) > 2 * target)
-    sizes: Counter[str] = Counter()
+    sizes = Counter(entry.split for entry in entries)
     for group in order:
         short = [split for split in splits if sizes[split] < target]
         if not short:

@@ -1,43 +1,52 @@
 """The crops that auto_avsr's scripts write, listed in `labels/*.csv`."""
 
-import csv
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from lipread.corpora.corpus import Corpus, Entry, Source
 from lipread.corpora.footage import VideoFile
-from lipread.corpora.lists import read_lines
+from lipread.corpora.lists import read_lines, read_table
 from lipread.corpora.speech import spoken_text
-from lipread.corpora.splits import split_named
+from lipread.corpora.splits import split_in
 from lipread.errors import LipreadError
 from lipread.files import read_text
+from lipread.walking import VIDEO_SUFFIXES, find_files
 
-_LIST = re.compile(r".+_([a-z]+)_transcript_lengths_seg\d+s(?:\.\d+\.\d+)?\.csv")
+_OWN_SPLIT = re.compile(r"_([a-z]+)_transcript_lengths")
 _VIDEO_TREE = re.compile(r"_video_(seg\d+s)")
 
 
 def read(source: Source) -> Corpus:
-    corpus = Corpus("auto-avsr")
-    pieces = _read_pieces(source.root)
-    named = ((_LIST.fullmatch(path.name), path) for path in sorted(source.root.glob("labels/*.csv")))
-    lists = [(split_named(name[1]) or name[1], path) for name, path in named if name]
-    seen = set()
-    # Shards repeat the merged list, and a validation list is often a copy of the test list.
-    for split, path in sorted(lists, key=lambda pair: (pair[0] != "test", pair[0] != "val")):
-        for number, line in enumerate(read_lines(path), 1):
+    root, corpus = source.root, Corpus("auto-avsr")
+    pieces, listed = _read_pieces(root), set()
+    for path in find_files(root / "labels", {".csv"}):
+        for number, row in enumerate(read_table(path), 1):
             with corpus.skipping(f"{path.name}:{number}"):
-                entry = _entry(source.root, line, split, pieces)
-                if entry.id not in seen:
-                    seen.add(entry.id)
-                    corpus.entries.append(entry)
+                if len(row) < 3 or not Path(row[1]).suffix:
+                    raise LipreadError(
+                        f"expected a dataset, a path, a frame count and token ids: {row}"[:200]
+                    )
+                relative = row[1].replace("\\", "/")
+                listed.add(root / row[0] / relative)
+                entry = _entry(root, row[0], relative, " ".join(row[3:]), pieces)
+                corpus.entries.append(replace(entry, split=_split(path.stem, row[0])))
+    # The project's own instructions validate on the test list, and people copy it for that.
+    tests = {entry.id for entry in corpus.entries if entry.split == "test"}
+    corpus.entries = [entry for entry in corpus.entries if entry.split != "val" or entry.id not in tests]
+    unlisted = (path for path in find_files(root, VIDEO_SUFFIXES) if path not in listed)
+    corpus.name_unread(unlisted, root, "not in any labels/*.csv")
     return corpus
 
 
-def _entry(root: Path, line: str, split: str, pieces: dict[str, str]) -> Entry:
-    row = [field.strip() for field in next(csv.reader([line[: csv.field_size_limit()]]))]
-    if len(row) != 4:
-        raise LipreadError(f"expected a dataset, a path, a frame count and token ids: {line[:100]}")
-    dataset, relative, _, ids = row
+def _split(name: str, dataset: str) -> str:
+    """Lists are called `<dataset>_<split>_transcript_lengths...`, give or take any part of that."""
+    rest = name.removeprefix(dataset) if name.startswith(f"{dataset}_") else name
+    own = _OWN_SPLIT.match(rest)
+    return split_in(rest) or (own[1] if own else "")
+
+
+def _entry(root: Path, dataset: str, relative: str, ids: str, pieces: dict[str, str]) -> Entry:
     video = root / dataset / relative
     transcript = (root / dataset / _VIDEO_TREE.sub(r"_text_\1", relative)).with_suffix(".txt")
     if transcript.is_file():
@@ -50,8 +59,11 @@ def _entry(root: Path, line: str, split: str, pieces: dict[str, str]) -> Entry:
         raise LipreadError(f"{transcript}: no words")
     wav = video.with_suffix(".wav")
     footage = VideoFile(video, cropped=True, sound=wav if wav.is_file() else None)
-    clip_id = f"{dataset}/{relative.partition('/')[2] or relative}".removesuffix(video.suffix)
-    return Entry(clip_id, text, footage, split, speaker=video.parent.name)
+    tree, _, rest = relative.partition("/")
+    clip_id = f"{dataset}/{rest if rest and _VIDEO_TREE.search(tree) else relative}".removesuffix(
+        video.suffix
+    )
+    return Entry(clip_id, text, footage, speaker=video.parent.name)
 
 
 def _read_pieces(root: Path) -> dict[str, str]:

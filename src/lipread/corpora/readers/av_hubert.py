@@ -1,33 +1,59 @@
 """The crops that AV-HuBERT's scripts write, listed in `<split>.tsv` with the text in `<split>.wrd`."""
 
-import logging
+from collections import defaultdict
 from pathlib import Path, PurePosixPath
 
 from lipread.corpora.corpus import Corpus, Entry, Source
 from lipread.corpora.footage import VideoFile
-from lipread.corpora.lists import MAX_LIST_BYTES, read_lines
+from lipread.corpora.lists import MAX_LIST_BYTES, read_lines, relative_id
 from lipread.corpora.speech import spoken_text
 from lipread.corpora.splits import split_named
 from lipread.errors import LipreadError
 from lipread.files import read_text
-
-log = logging.getLogger(__name__)
+from lipread.walking import VIDEO_SUFFIXES, find_files
 
 LIST_FOLDERS = (".", "433h_data", "30h_data")
 
 
 def read(source: Source) -> Corpus:
-    corpus = Corpus("av-hubert")
-    homes = [source.root / name for name in LIST_FOLDERS if any((source.root / name).glob("*.tsv"))]
-    if len(homes) > 1:
-        log.info("reading the lists in %s; name another folder of lists to read those", homes[0])
-    for path in sorted(homes[0].glob("[!.]*.tsv")) if homes else ():
-        base, *rows = read_lines(path) or [""]
-        texts = _read_texts(path.with_suffix(".wrd"), len(rows))
-        for number, (row, text) in enumerate(zip(rows, texts, strict=True), 1):
-            with corpus.skipping(f"{path.name}:{number}"):
-                corpus.entries.append(_entry(path, base, row, spoken_text(text)))
+    root, corpus = source.root, Corpus("av-hubert")
+    files = list(find_files(root, VIDEO_SUFFIXES | {".tsv"}))
+    lists = [path for path in files if path.suffix.lower() == ".tsv"]
+    found = dict.fromkeys(path.parent for path in lists if path.with_suffix(".wrd").is_file())
+    home = next((root / name for name in LIST_FOLDERS if root / name in found), next(iter(found), root))
+    for path in lists:
+        if path.parent != home:
+            corpus.name_unread(
+                [path], root, f"only the lists in {home} are read; name another folder for its"
+            )
+            continue
+        with corpus.skipping(path.name):
+            _add_list(corpus, path)
+    _name_by_video(corpus.entries, home.parent)
+    listed = {entry.footage.path for entry in corpus.entries}
+    unlisted = (path for path in files if path not in listed and path.suffix.lower() != ".tsv")
+    corpus.name_unread(unlisted, root, "no usable row of a .tsv list names it")
     return corpus
+
+
+def _add_list(corpus: Corpus, path: Path) -> None:
+    rows = read_lines(path)
+    base = rows.pop(0) if rows and "\t" not in rows[0] else ""
+    texts = _read_texts(path.with_suffix(".wrd"), len(rows))
+    for number, (row, text) in enumerate(zip(rows, texts, strict=True), 1):
+        with corpus.skipping(f"{path.name}:{number}"):
+            corpus.entries.append(_entry(path, base, row, spoken_text(text)))
+
+
+def _name_by_video(entries: list[Entry], top: Path) -> None:
+    """Many lists hold a placeholder or a language in the first column, which then names no clip."""
+    videos = defaultdict(set)
+    for entry in entries:
+        videos[entry.id].add(entry.footage.path)
+    for entry in entries:
+        if len(videos[entry.id]) > 1:
+            path = entry.footage.path
+            entry.id = relative_id(path, top if path.is_relative_to(top) else Path(path.anchor))
 
 
 def _read_texts(path: Path, count: int) -> list[str]:
@@ -41,7 +67,7 @@ def _read_texts(path: Path, count: int) -> list[str]:
 
 
 def _entry(path: Path, base: str, row: str, text: str) -> Entry:
-    fields = row.split("\t")
+    fields = [field.strip() for field in row.split("\t")]
     if len(fields) != 5:
         raise LipreadError(f"{path}: expected five fields separated by tabs: {row[:100]}")
     clip_id = fields[0]

@@ -11,6 +11,7 @@ from pathlib import Path
 from lipread.corpora.corpus import Corpus, Entry, LeftOut, Skip, Source, shift_words
 from lipread.corpora.cues import Utterance, utterances
 from lipread.corpora.footage import VideoFile
+from lipread.corpora.lists import is_note
 from lipread.corpora.sidecars import LABEL_NOTE, TEXT_SUFFIXES, Video, find_videos
 from lipread.corpora.speakers import SpeakerLabels
 from lipread.corpora.speech import spoken_text
@@ -19,6 +20,7 @@ from lipread.errors import LipreadError
 from lipread.files import read_text
 from lipread.text.captions import clock
 from lipread.text.subtitles import CLOCK, NotSubtitles, read_cues
+from lipread.walking import find_copies, find_files
 
 log = logging.getLogger(__name__)
 
@@ -34,10 +36,10 @@ _LRS_TEXT = re.compile(r"\AText:(.*)\nConf:")
 
 
 def read(source: Source) -> Corpus:
-    corpus = Corpus("folder")
     videos = list(find_videos(source.root))
-    places = _places(videos, source.root)
+    corpus = Corpus("folder", originals=find_copies(video.path for video in videos))
     classified = not any(video.sidecars for video in videos)
+    places = _places(videos, source.root, classified)
     for video, (split, folders) in zip(videos, places, strict=True):
         clip_id = (video.path.parent.relative_to(source.root) / video.name).as_posix()
         footage = VideoFile(video.path, source.cropped, least_seen=LEAST_SEEN)
@@ -47,6 +49,7 @@ def read(source: Source) -> Corpus:
                 corpus.entries.append(replace(entry, text=folders[-1]))
             else:
                 _add_transcribed(corpus, entry, footage, _choose_sidecar(video))
+    corpus.name_unread(_orphans(videos, source), source.root, "no video beside it has this name")
     if classified and corpus.entries:
         corpus.classes = tuple(sorted({entry.text for entry in corpus.entries}))
         if len(corpus.classes) < 2:
@@ -55,14 +58,28 @@ def read(source: Source) -> Corpus:
     return corpus
 
 
-def _places(videos: list[Video], root: Path) -> list[tuple[str, list[str]]]:
+def _orphans(videos: list[Video], source: Source) -> Iterator[Path]:
+    """Transcripts and subtitles that belong to no video."""
+    claimed = {path for video in videos for path in video.sidecars}
+    named = {(video.path.parent, video.path.stem.casefold()) for video in videos if video.sidecars}
+    lists = source.lists and source.lists.resolve()
+    for path in find_files(source.root, TEXT_SUFFIXES):
+        is_spare = (path.parent, path.name.casefold().partition(".")[0]) in named
+        if not (path in claimed or is_spare or is_note(path) or path.parent == lists):
+            yield path
+
+
+def _places(videos: list[Video], root: Path, classified: bool) -> list[tuple[str, list[str]]]:
     """Each video's split, if a folder names one, and the other folders that set it apart from the rest."""
     paths = [unicodedata.normalize("NFC", video.path.relative_to(root).as_posix()) for video in videos]
     chains = [path.split("/")[:-1] for path in paths]
     splits = [next(filter(None, map(split_named, chain)), "") for chain in chains]
-    # A lone folder called "test" or "train" is more likely a class than a split.
-    divided = all(splits) or len(set(splits) - {""}) > 1
-    chains = [[name for name in chain if not (divided and split_named(name))] for chain in chains]
+    # Among classes, a lone folder of videos called "test" or "train" is more likely one of them.
+    holds_folders = any(split_named(name) for chain in chains for name in chain[:-1])
+    divided = not classified or holds_folders or all(splits) or len(set(splits) - {""}) > 1
+    for chain, split in zip(chains, splits, strict=True):
+        if divided and split:
+            chain.remove(next(filter(split_named, chain)))
     shared = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*chains, strict=False))))
     return [(split if divided else "", chain[shared:]) for split, chain in zip(splits, chains, strict=True)]
 

@@ -30,11 +30,14 @@ TICKS_A_SECOND = 25_000
 
 _NAME = re.compile("".join(f"[{''.join(slot)}]" for slot in SLOTS), re.IGNORECASE)
 _SPEAKER = re.compile(r"s0?(\d\d?)(?!\d).*", re.IGNORECASE)
+_LISTED = re.compile(
+    rf"(?<![a-z\d])s0?(\d\d?)(?!\d)(?:\S*[/\\_-]|[\s,;]+)({_NAME.pattern})(?![a-z\d])", re.IGNORECASE
+)
 
 
 def read(source: Source) -> Corpus:
     root = source.root
-    corpus = Corpus("grid", grammar=GRAMMAR, usual_split=_unseen_split)
+    corpus = Corpus("grid", grammar=GRAMMAR, usual_split=_unseen_split, listed_clip=_listed_clip)
     videos: dict[str, dict[str, Path]] = defaultdict(dict)
     alignments: dict[Path, dict[str, Path]] = defaultdict(dict)
     for path in find_files(root, VIDEO_SUFFIXES | {".align"}):
@@ -56,6 +59,12 @@ def read(source: Source) -> Corpus:
             )
             corpus.entries.append(entry)
     return corpus
+
+
+def _listed_clip(split: str, name: str) -> str:
+    """Lists spell a clip's path as it lay on their author's disk."""
+    found = _LISTED.search(name.strip())
+    return f"s{found[1]}/{found[2]}" if found else name
 
 
 def _unseen_split(entry: Entry) -> str:

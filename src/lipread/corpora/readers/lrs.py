@@ -20,14 +20,17 @@ _TEXT = re.compile(r"text:(.*)", re.IGNORECASE)
 
 def read_lrs2(source: Source) -> Corpus:
     corpus = _read(source, "lrs2", {"main": "unlisted", "pretrain": "pretrain"})
-    corpus.listed_clip = _lrs2_clip
-    if corpus.entries and not source.lists:
-        corpus.lists = _lrs2_lists(corpus.entries[0].footage.path.parents[2])
+    corpus.listed_clip, corpus.may_be_partial = _lrs2_clip, True
+    main = next((entry for entry in corpus.entries if entry.split == "unlisted"), None)
+    if main and not source.lists:
+        corpus.lists = _lrs2_lists(main.footage.path.parents[2])
     return corpus
 
 
 def read_lrs3(source: Source) -> Corpus:
-    corpus = _read(source, "lrs3", {"pretrain": "pretrain", "trainval": "train", "test": "test"})
+    corpus = _read(
+        source, "lrs3", {"pretrain": "pretrain", "trainval": "train", "val": "val", "test": "test"}
+    )
     for entry in corpus.entries:
         entry.speaker = entry.footage.path.parent.name  # one talk, one speaker
     return corpus
@@ -43,12 +46,14 @@ def _read(source: Source, name: str, splits: dict[str, str]) -> Corpus:
                 text, words = _read_transcript(path.with_suffix(".txt"))
                 footage = VideoFile(path, source.cropped)
                 corpus.entries.append(Entry(clip_id, text, footage, splits[part], words=words))
+        else:
+            corpus.name_unread([path], source.root, f"not in a folder inside {'/ or '.join(splits)}/")
     return corpus
 
 
 def _lrs2_lists(home: Path) -> tuple[Path, ...]:
     for folder in (home, home.parent):
-        if all((folder / f"{name}.txt").is_file() for name in LRS2_LISTS):
+        if any((folder / f"{name}.txt").is_file() for name in LRS2_LISTS):
             paths = (folder / f"{name}.txt" for name in LRS2_LISTS + LRS2_PRETRAIN_LISTS)
             return tuple(path for path in paths if path.is_file())
     raise LipreadError(
@@ -57,8 +62,7 @@ def _lrs2_lists(home: Path) -> tuple[Path, ...]:
     )
 
 
-def _lrs2_clip(split: str, line: str) -> str:
-    name = line.split()[0]  # lines of the test list end in a tag
+def _lrs2_clip(split: str, name: str) -> str:
     if name.startswith(("main/", "pretrain/")):
         return name
     return f"{'pretrain' if split in LRS2_PRETRAIN_LISTS else 'main'}/{name}"

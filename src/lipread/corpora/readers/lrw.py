@@ -22,14 +22,16 @@ _DURATION = re.compile(r"^\s*Duration:\s*(\d*\.?\d+)", re.MULTILINE | re.IGNOREC
 
 
 def read(source: Source) -> Corpus:
-    files = _by_suffix(source.root, {".mp4", ".txt"})
+    corpus = Corpus("lrw")
+    files = _by_suffix(corpus, source.root, ".mp4")
     videos = ((path, VideoFile(path, source.cropped)) for path in files[".mp4"])
-    return _corpus("lrw", videos, files[".txt"])
+    return _fill(corpus, videos, files[".txt"])
 
 
 def read_tcn(source: Source) -> Corpus:
     """Sound lies in a second tree with the same names and the same key, so only an array's shape tells."""
-    files = _by_suffix(source.root, {".npz", ".txt"})
+    corpus = Corpus("tcn")
+    files = _by_suffix(corpus, source.root, ".npz")
     trees = defaultdict(list)
     for path in files[".npz"]:
         trees[path.parents[2]].append(path)
@@ -41,15 +43,17 @@ def read_tcn(source: Source) -> Corpus:
         else:
             pictures += paths
     crops = ((path, ArrayFile(path, sounds.get(_clip_id(path)))) for path in pictures)
-    return _corpus("tcn", crops, files[".txt"])
+    return _fill(corpus, crops, files[".txt"])
 
 
-def _by_suffix(root: Path, suffixes: set[str]) -> dict[str, list[Path]]:
-    """The files that lie as `<WORD>/<split>/<name>`."""
+def _by_suffix(corpus: Corpus, root: Path, suffix: str) -> dict[str, list[Path]]:
+    """The clips and notes that lie as `<WORD>/<split>/<name>`."""
     files = defaultdict(list)
-    for path in find_files(root, suffixes):
+    for path in find_files(root, {suffix, ".txt"}):
         if split_named(path.parent.name):
             files[path.suffix.lower()].append(path)
+        elif path.suffix.lower() == suffix:
+            corpus.name_unread([path], root, "not in a word's train/, val/ or test/")
     return files
 
 
@@ -58,8 +62,7 @@ def _clip_id(path: Path) -> str:
     return "/".join((*path.parts[-3:-1], path.stem))
 
 
-def _corpus(name: str, clips: Iterable[tuple[Path, Footage]], notes: list[Path]) -> Corpus:
-    corpus = Corpus(name)
+def _fill(corpus: Corpus, clips: Iterable[tuple[Path, Footage]], notes: list[Path]) -> Corpus:
     note_of = {_clip_id(path): path for path in notes}
     first: dict[str, Path] = {}
     for path, footage in clips:

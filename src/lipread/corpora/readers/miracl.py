@@ -48,6 +48,8 @@ def read(source: Source, kinds: tuple[str, ...] = ("words", "phrases")) -> Corpu
     seen = set()
     for folder, names in walk(source.root):
         take = _TAKE.search(folder.as_posix())
+        if not take and any(map(_FRAME.fullmatch, names)):
+            corpus.name_unread([folder], source.root, "not named like a take (F01/words/01/01)")
         if not take or take[2] not in kinds or (clip_id := "/".join(take.groups())) in seen:
             continue  # one copy in circulation holds the whole tree twice
         seen.add(clip_id)

@@ -1,7 +1,6 @@
 """Crops saved as `.pt` tensors, with their labels in JSON: one file for each, or one that lists many."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +10,7 @@ from lipread.corpora.arrays import ArrayFile
 from lipread.corpora.corpus import Corpus, Entry, Skip, Source
 from lipread.corpora.lists import MAX_LIST_BYTES, relative_id
 from lipread.corpora.speech import spoken_text
-from lipread.corpora.splits import split_named
+from lipread.corpora.splits import split_in
 from lipread.errors import LipreadError, needs_extra
 from lipread.files import read_text
 from lipread.walking import find_files
@@ -43,16 +42,12 @@ def read(source: Source) -> Corpus:
                 Skip(clip_id, f"{path}: no JSON file gives its label or its text", failed=True)
             )
             continue
-        split = label.split or _split_in(path.parent.relative_to(source.root).as_posix())
+        split = label.split or split_in(path.parent.relative_to(source.root).as_posix())
         corpus.entries.append(Entry(clip_id, text, ArrayFile(path), split, label.speaker))
     if not sentences:
         names = {entry.text for entry in corpus.entries}
         corpus.classes = tuple(sorted(names, key=int if all(map(str.isdecimal, names)) else str))
     return corpus
-
-
-def _split_in(name: str) -> str:
-    return next(filter(None, map(split_named, re.split(r"[/_.-]", name))), "")
 
 
 def _match(tensors: list[Path], indexes: list[Path], root: Path) -> dict[Path, _Label]:
@@ -64,14 +59,14 @@ def _match(tensors: list[Path], indexes: list[Path], root: Path) -> dict[Path, _
             by_tail["/".join(parts[at:])].append(path)
     labels = {}
     for index in indexes:
-        split = _split_in(relative_id(index, root))
+        split = split_in(relative_id(index, root))
         for name, label in _read_labels(index, split):
             parts = name.replace("\\", "/").removesuffix(".pt").split("/")
             tails = ("/".join(parts[at:]) for at in range(len(parts)))
             found = next((by_tail[tail] for tail in tails if tail in by_tail), [])
             if len(found) > 1:
                 beside = [path for path in found if path.is_relative_to(index.parent)]
-                alike = [path for path in found if _split_in(relative_id(path.parent, root)) == label.split]
+                alike = [path for path in found if split_in(relative_id(path.parent, root)) == label.split]
                 found = beside if len(beside) == 1 else alike
                 if len(found) != 1:
                     raise LipreadError(f"{index}: {name} fits several tensors; give its folder too")
@@ -95,7 +90,7 @@ def _read_labels(index: Path, split: str) -> Iterator[tuple[str, _Label]]:
     for name, row in rows:
         fields = row if isinstance(row, dict) else {"label": row}
         text, word = _first(fields, TEXT_KEYS), _first(fields, CLASS_KEYS)
-        own_split = _split_in(_first(fields, ("split",))) or split
+        own_split = split_in(_first(fields, ("split",))) or split
         is_sentence = bool(text) or (" " in word and not isinstance(row, dict))
         yield name, _Label(text or word, is_sentence, own_split, _first(fields, ("speaker",)))
 
