@@ -120,12 +120,12 @@ class ClipDataset(Dataset[Example]):
             landmarks=None if shapes is None else torch.from_numpy(shapes),
         )
 
-    def whole_view(self, index: int, rng: Generator, *, varied: bool) -> Tensor:
-        """Every frame of a clip at the size of the view, with only the picture's augmentation, if any."""
+    def whole_view(self, index: int, copy: int) -> Tensor:
+        """Every frame of a clip at the size of the view. After copy 0, the picture is augmented."""
         video = self.excerpts.load(index).video
         if video is None or self.view is None:
             raise ValueError("this dataset has no picture")
-        settings = self.augment if varied else _UNCHANGED
+        settings, rng = self.augment if copy else _UNCHANGED, np.random.default_rng((index, copy))
         return torch.from_numpy(picture.vary_picture(video, self.view, settings, rng))
 
     def _load(self, index: int, rng: Generator) -> Excerpt:

@@ -1,20 +1,19 @@
 """The features of a frozen video trunk, computed once and kept beside the run."""
 
 import logging
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from lipread.arrays import Floats, Integers
 from lipread.files import whole_file
 
 if TYPE_CHECKING:
     from lightning.fabric import Fabric
-
-    from lipread.training.dataset import ClipDataset
 
 log = logging.getLogger(__name__)
 
@@ -39,11 +38,11 @@ class FeatureCache:
 
     @torch.no_grad()
     def fill(
-        self, dataset: "ClipDataset", trunk: nn.Module, fabric: "Fabric", precision: torch.dtype
+        self, view: Callable[[int, int], Tensor], trunk: nn.Module, fabric: "Fabric", precision: torch.dtype
     ) -> None:
-        files = [
-            (first, copy) for copy in range(self.copies) for first in range(0, len(dataset), CLIPS_PER_FILE)
-        ]
+        """`view(index, copy)` gives what the trunk reads for that copy of a clip."""
+        clips = len(self.starts) - 1
+        files = [(first, copy) for copy in range(self.copies) for first in range(0, clips, CLIPS_PER_FILE)]
         missing = [
             file for file in files[fabric.global_rank :: fabric.world_size] if not self._path(*file).exists()
         ]
@@ -52,10 +51,10 @@ class FeatureCache:
         trunk.eval()
         for first, copy in missing:
             rows = []
-            for index in range(first, min(first + CLIPS_PER_FILE, len(dataset))):
-                view = dataset.whole_view(index, np.random.default_rng((index, copy)), varied=copy > 0)
+            for index in range(first, min(first + CLIPS_PER_FILE, clips)):
+                frames = view(index, copy)
                 with torch.autocast(fabric.device.type, precision, enabled=precision != torch.float32):
-                    rows.append(trunk(view[None].to(fabric.device))[0].float().cpu())
+                    rows.append(trunk(frames[None].to(fabric.device))[0].float().cpu())
             limit = torch.finfo(torch.float16).max
             with whole_file(self._path(first, copy)) as path:
                 np.save(path, torch.cat(rows).clamp(-limit, limit).half().numpy())

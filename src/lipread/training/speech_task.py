@@ -135,5 +135,5 @@ class SpeechTask:
         )
         if features:
             precision = working_precision(self.recipe.machine, self.fabric.device)
-            features.fill(dataset, find_part(self.model, "video.trunk"), self.fabric, precision)
+            features.fill(dataset.whole_view, find_part(self.model, "video.trunk"), self.fabric, precision)
         return dataset
