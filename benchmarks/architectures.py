@@ -6,6 +6,7 @@ Weights are random, so both sides stay in float32.
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
@@ -72,3 +73,14 @@ def rows(bench: Bench) -> Iterator[Row]:
                 Call("lipread", read, {"folder": folder, "eager": False}),
                 [Call("eager", read, {"folder": folder, "eager": True})],
             )
+    with tempfile.TemporaryDirectory() as scratch:
+        rewritten, plain = str(Path(scratch, "rewritten")), str(Path(scratch, "plain"))
+        export("resnet-conformer", rewritten)
+        with patch("lipread.models.export.folder.rewrite_folder", lambda folder, info: info):
+            export("resnet-conformer", plain)
+        yield Row(
+            f"Winograd convolutions in `resnet-conformer`, on {FRAMES} frames",
+            Call("lipread", read, {"folder": rewritten, "eager": False}),
+            [Call("plain convolutions", read, {"folder": plain, "eager": False})],
+            cpu=True,
+        )

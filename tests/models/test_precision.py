@@ -3,13 +3,17 @@ import logging
 import numpy as np
 import pytest
 import torch
-from support.tiny_models import random_clip, tiny_info, tiny_model
+from support.tiny_models import ARCHITECTURES, TOKENS, random_clip, tiny_info, tiny_model
 from torch.nn import functional
 
+from lipread.loading import load_model
+from lipread.models.architecture import Architecture
 from lipread.models.export import precision, write_model_folder
+from lipread.models.speech_model import SpeechModel
 from lipread.models.torch_network import ModuleNetwork
 from lipread.runtime.folder import graph_file, read_info
 from lipread.runtime.onnx_network import OnnxNetwork
+from lipread.search.settings import SearchSettings
 
 
 @pytest.fixture
@@ -97,3 +101,27 @@ def test_a_small_model_stays_in_float32(classifier, tmp_path):
         classifier, tiny_info(classifier), tmp_path / "model", [(v, None) for v in half_lit(100)]
     )
     assert not int8_files(tmp_path / "model")
+
+
+def test_an_attention_model_is_judged_by_its_decoders_words(counted_as_large, tmp_path, monkeypatch):
+    """Its CTC head says only "c", so a CTC search would find too few words to judge by."""
+    monkeypatch.setattr(precision, "FEWEST_WORDS", 8)
+    torch.manual_seed(0)
+    head = {"kind": "attention", "width": 16, "heads": 1, "layers": 1, "dropout": 0}
+    model = SpeechModel(Architecture(video=ARCHITECTURES["motion"]["video"], head=head), len(TOKENS))
+    optimiser, said = torch.optim.Adam(model.head.decoder.parameters(), 0.02), torch.tensor([[2, 1, 3]] * 8)
+    for _ in range(60):
+        optimiser.zero_grad()
+        lengths = torch.full((8,), 6), torch.full((8,), 3)
+        model.head.joint_losses(
+            torch.zeros(8), torch.randn(8, 6, 16), lengths[0], said, lengths[1]
+        ).mean().backward()
+        optimiser.step()
+    model.head.output.bias.data[TOKENS.index("c")] = 10
+    info = tiny_info(model).model_copy(update={"search": SearchSettings(beam_size=2, ctc_weight=0)})
+    sample = [random_clip(info, 6, seed) for seed in range(4)]
+    write_model_folder(model, info, tmp_path / "model", sample)
+    assert int8_files(tmp_path / "model")
+    reader = load_model(tmp_path / "model", min_confidence=0)
+    assert set(reader.network.run(*sample[0]).log_probs.argmax(-1)) == {TOKENS.index("c")}
+    assert [segment.text for segment in reader.read(*sample[0])] == ["a b"]
