@@ -8,6 +8,9 @@ import sys
 import pytest
 import torch
 
+from lipread.errors import LipreadError
+from lipread.training.machine import launch
+from lipread.training.recipe import Machine
 from lipread.training.run_folder import RunFolder
 
 # The real command, but the second process is short of memory and each leaves its last weights behind.
@@ -53,14 +56,14 @@ def as_srun_would(arguments, port):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
-@pytest.mark.parametrize("launch", [under_torchrun, as_srun_would])
-def test_two_processes_share_the_batches_and_keep_the_same_weights(toy, tiny, tmp_path, launch):
+@pytest.mark.parametrize("start", [under_torchrun, as_srun_would])
+def test_two_processes_share_the_batches_and_keep_the_same_weights(toy, tiny, tmp_path, start):
     (tmp_path / "worker.py").write_text(WORKER)
     arguments = ["worker.py", "train", tiny, "--data", toy.path, "-o", "run", "curriculum.words=[1]"]
     common = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
     processes = [
         subprocess.Popen([sys.executable, *command], cwd=tmp_path, env=common | variables)
-        for command, variables in launch(arguments, free_port())
+        for command, variables in start(arguments, free_port())
     ]
     try:
         assert not any(process.wait(timeout=300) for process in processes)
@@ -74,3 +77,13 @@ def test_two_processes_share_the_batches_and_keep_the_same_weights(toy, tiny, tm
     # Alone, a process takes four steps in an epoch of the main stage.
     assert rows[-1]["step"] - rows[-2]["step"] == 2
     assert rows[-1]["train loss"] < rows[-2]["train loss"]
+
+
+def test_slurms_one_gpu_for_each_task_is_refused_with_the_remedy(monkeypatch):
+    job = {"STEP_NUM_TASKS": "8", "STEP_NUM_NODES": "2", "NTASKS_PER_NODE": "4", "NTASKS": "8"}
+    for name, value in job.items():
+        monkeypatch.setenv(f"SLURM_{name}", value)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    with pytest.raises(LipreadError, match="--gpus-per-node=4 in place of --gpus-per-task"):
+        launch(Machine())

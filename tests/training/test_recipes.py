@@ -123,6 +123,7 @@ def test_a_recipe_saved_by_notepad_reads_the_same(tmp_path):
     [
         ("[schedule]\nepoch = 3", [], "schedule.epoch: unknown key; did you mean epochs?"),
         ("", ["model.video.widht=3"], "model.video.widht: unknown key; did you mean width?"),
+        ("", ["schedule.colours=3"], "schedule.colours: unknown key\n"),
         ("", ["model.backend.kind=lstm"], "'recurrent'"),
         ("", ["schedule.epochs=0"], "schedule.epochs: Input should be greater than 0"),
         ("", ["optimiser.rate=inf"], "finite"),

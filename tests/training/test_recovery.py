@@ -1,6 +1,9 @@
+import itertools
+import signal
 import subprocess
 import sys
 import time
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -63,10 +66,10 @@ def test_a_run_stopped_again_and_again_ends_as_an_unbroken_one(fit, unbroken, tm
     steps, run = [], None
     while run is None:
         try:
-            run = fit(tmp_path / "run", *EVENTFUL, EVERY_STEP, on_step=stop_every_fifth_step)
+            run = fit(tmp_path / "run", *EVENTFUL, on_step=stop_every_fifth_step)
         except KeyboardInterrupt:
             continue
-    assert len(steps) > unbroken.load("last")[0].steps > 20
+    assert len(steps) == unbroken.load("last")[0].steps > 20
     assert_same_outcome(run, unbroken)
 
 
@@ -91,6 +94,56 @@ def alter_loss(monkeypatch, change):
     monkeypatch.setattr(
         speech_task, "batch_loss", lambda model, batch, *rest: real(model, change(batch), *rest)
     )
+
+
+def press_ctrl_c(monkeypatch, *steps):
+    """While the loss of each of these steps is worked out."""
+    counter = itertools.count(1)
+
+    def press(batch):
+        for _ in range(steps.count(next(counter))):
+            signal.raise_signal(signal.SIGINT)
+        return batch
+
+    alter_loss(monkeypatch, press)
+
+
+def test_ctrl_c_finishes_the_step_saves_it_and_says_how_to_go_on(cli, fit, toy, tiny, tmp_path, monkeypatch):
+    press_ctrl_c(monkeypatch, 6)
+    outcome = cli("train", tiny, "--data", toy.path, "-o", tmp_path / "run")
+    assert outcome.status == 130
+    assert f"step 6 is saved in {tmp_path / 'run' / 'last.pt'}. The same command resumes" in outcome.err
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert_same_outcome(fit(tmp_path / "run"), fit(tmp_path / "unbroken"))
+
+
+def test_a_second_ctrl_c_stops_at_once_and_saves_no_half_step(cli, toy, tiny, tmp_path, monkeypatch):
+    press_ctrl_c(monkeypatch, 2, 2)
+    assert "nothing was saved yet" in cli("train", tiny, "--data", toy.path, "-o", tmp_path / "run").err
+    assert not list(tmp_path.glob("run/*.pt"))
+
+
+@pytest.mark.parametrize("place", ["validation.Validation.run", "loop.Loop._save_if_best"])
+def test_a_run_stopped_in_its_last_validation_ends_as_an_unbroken_one(fit, tmp_path, monkeypatch, place):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(f"lipread.training.{place}", Mock(side_effect=KeyboardInterrupt))
+        fit(tmp_path / "run", "schedule.epochs=1")
+    assert_same_outcome(*(fit(tmp_path / name, "schedule.epochs=1") for name in ("run", "unbroken")))
+
+
+@pytest.mark.parametrize("precision", ["float16", "float32"])
+def test_running_out_of_memory_for_the_optimisers_state_is_tried_again(fit, tmp_path, monkeypatch, precision):
+    real, failures = torch.optim.AdamW._init_group, [torch.OutOfMemoryError()]
+
+    def allocate(optimiser, group, *rest):
+        if failures:
+            optimiser.state[group["params"][0]]["step"] = torch.zeros(())
+            raise failures.pop()
+        return real(optimiser, group, *rest)
+
+    monkeypatch.setattr(torch.optim.AdamW, "_init_group", allocate)
+    progress, _ = fit(tmp_path / "run", f"machine.precision={precision}", "schedule.epochs=4").load("last")
+    assert (progress.steps, progress.pass_frames, failures) == (16, 50, [])
 
 
 def test_running_out_of_memory_lowers_the_budget_and_goes_on(fit, tmp_path, monkeypatch):

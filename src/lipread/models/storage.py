@@ -28,6 +28,8 @@ def stored_architecture(info: ModelInfo, source: Path) -> Architecture:
         architecture = Architecture.model_validate(info.architecture)
     except ValidationError as error:
         raise ModelError(f"{source}: architecture: {describe_invalid(error)}") from error
+    if getattr(architecture.video, "weights", None) or getattr(architecture.video, "config", True) is None:
+        raise ModelError(f"{source}: names weights outside the folder; export the model again")
     for part in custom_parts(architecture):
         if not part.known:
             raise ModelError(
@@ -41,8 +43,6 @@ def load_module(folder: StrPath) -> tuple[SpeechModel, ModelInfo]:
     """The folder's network, on the CPU and in evaluation mode."""
     info = read_info(folder := Path(folder))
     architecture = stored_architecture(info, folder / INFO_FILE)
-    if getattr(architecture.video, "weights", None) or getattr(architecture.video, "config", True) is None:
-        raise ModelError(f"{folder / INFO_FILE}: names weights outside the folder; export the model again")
     model = SpeechModel(architecture, len(info.tokens))
     path = folder / WEIGHTS_FILE
     try:

@@ -18,7 +18,7 @@ from lipread.models.view import View
 class SwinLip(VideoFrontEnd):
     """Normalised grey frames, [B, T, img_size, img_size], give [B, T, temporal_dim].
 
-    Further keywords are fields of `SwinLipSettings`.
+    Further keywords are fields of `SwinLipSettings`. A `view` replaces `img_size`, and sets `preprocess`.
     """
 
     def __init__(
@@ -35,9 +35,10 @@ class SwinLip(VideoFrontEnd):
         streaming: bool = False,
         **settings: Any,
     ) -> None:
+        view = View.model_validate(settings.pop("view", {"height": img_size, "width": img_size}))
         complete = SwinLipSettings(
             # This view leaves pixels as they come.
-            view=View(height=img_size, width=img_size, mean=0, std=1 / 255),
+            view=view.model_copy(update={"mean": 0, "std": 1 / 255}),
             patch_size=patch_size,
             base_dim=base_dim,
             depths=tuple(depths),
@@ -50,6 +51,11 @@ class SwinLip(VideoFrontEnd):
             **settings,
         )
         super().__init__(SwinTrunk(complete))
+        self.view = view
+
+    def preprocess(self, crops: Tensor) -> Tensor:
+        """Mouth crops of 0 to 255, [B, T, H, W], give the frames that `forward` takes."""
+        return self.view.normalise(self.view.cut(crops))
 
 
 class Decoder(nn.Module):

@@ -1,12 +1,11 @@
 """A model's own PyTorch module behind the runtime's protocol, which is how a GPU runs it."""
 
-from pathlib import Path
-
 import torch
 from torch import Tensor
 
 from lipread.arrays import Floats, Pixels
 from lipread.errors import LipreadError
+from lipread.files import StrPath
 from lipread.models.layers.streaming import carrying
 from lipread.models.speech_model import SpeechModel
 from lipread.models.storage import load_module
@@ -53,7 +52,7 @@ class ModuleNetwork:
 
 
 class TorchNetwork(ModuleNetwork):
-    def __init__(self, folder: Path, device: str = "cpu") -> None:
+    def __init__(self, folder: StrPath, device: str = "cpu") -> None:
         place = find_device(device)
         model, info = load_module(folder)
         super().__init__(model.to(place), info)

@@ -11,7 +11,7 @@ from lipread.arrays import Floats, Pixels
 from lipread.corpora.prepared import Clip, PreparedData
 from lipread.errors import LipreadError
 from lipread.evaluation.calibrate import calibrate
-from lipread.files import require_vacant
+from lipread.files import StrPath, whole_folder
 from lipread.models.export import write_model_folder
 from lipread.models.export.language_folder import write_language_folder
 from lipread.models.export.precision import Precision
@@ -20,6 +20,7 @@ from lipread.runtime.neural_lm import LanguageInfo
 from lipread.runtime.synchrony import SynchronyInfo
 from lipread.training.curves import ERRORS, LOSSES
 from lipread.training.data_checks import check_crop
+from lipread.training.model_card import write_card
 from lipread.training.recipe import Recipe
 from lipread.training.recipe_files import check_recipe
 from lipread.training.run_folder import Progress, RunFolder, Which
@@ -28,47 +29,53 @@ log = logging.getLogger(__name__)
 
 
 def export_run(
-    run: Path,
-    output: Path,
+    run: StrPath,
+    output: StrPath,
     which: Which = "best",
     data: PreparedData | None = None,
     *,
     precision: Precision = "auto",
     calibrated: bool = True,
+    import_classes: bool = True,
     **described: str,
 ) -> None:
-    """`data` is by default what the run was validated on. `described` replaces fields such as the licence."""
-    require_vacant(output)
+    """`data` is by default what the run was validated on. `described` replaces fields such as the licence.
+
+    Without `import_classes`, a user's own modules must already have been imported or registered.
+    """
     folder = RunFolder(run)
     started = folder.read_info()
     recipe = check_recipe(Recipe, started.recipe)
-    recipe.import_classes()
-    progress, states = folder.load(which)
-    if progress.stage < len(recipe.stages) - 1:
-        log.warning("this checkpoint is from the early %s stage", recipe.stages[progress.stage].name)
-    named = {"name": output.resolve().name, **described}
-    if recipe.language_model:
-        about = LanguageInfo.model_validate(started.model | named | {"scores": _scores(progress, LOSSES)})
-        network = recipe.language_model.build(len(about.tokens))
-        network.load_state_dict(states["model"])
-        write_language_folder(network, about, output, precision)
-        return
-    if recipe.synchrony:
-        matcher, scores = recipe.synchrony.build(), _scores(progress, ERRORS)
-        matcher.load_state_dict(states["model"])
-        card = SynchronyInfo.model_validate(started.model).model_copy(update={**named, "scores": scores})
-        write_synchrony_folder(matcher, card, output)
-        return
-    model, info = folder.load_model(which)
-    info = info.model_copy(update={**named, "scores": _scores(progress, ERRORS)})
-    data = data or _data_at(started.data[0])
-    if data is None:
-        write_model_folder(model, info, output, precision=precision)
-        return
-    check_crop(data, info, model.architecture)
-    clips = data.split(recipe.data.validation[0].partition(":")[0])
-    extras = partial(_calibrate, data=data, clips=clips) if calibrated else None
-    write_model_folder(model, info, output, _sample(data, clips), extras, precision)
+    if import_classes:
+        recipe.import_classes()
+    with whole_folder(Path(output)) as scratch:
+        progress, states = folder.load(which)
+        if progress.stage < len(recipe.stages) - 1:
+            log.warning("this checkpoint is from the early %s stage", recipe.stages[progress.stage].name)
+        scores = _scores(progress, LOSSES if recipe.language_model else ERRORS)
+        facts = {"name": Path(output).resolve().name, **described, "scores": scores}
+        if recipe.synchrony:
+            matcher = recipe.synchrony.build()
+            matcher.load_state_dict(states["model"])
+            write_synchrony_folder(
+                matcher, SynchronyInfo.model_validate(started.model).model_copy(update=facts), scratch
+            )
+            return
+        if recipe.language_model:
+            about = LanguageInfo.model_validate(started.model | facts)
+            network = recipe.language_model.build(len(about.tokens))
+            network.load_state_dict(states["model"])
+            write_language_folder(network, about, scratch, precision)
+        else:
+            model, info = folder.load_model(which)
+            sample = extras = None
+            if data := data or _data_at(started.data[0]):
+                check_crop(data, info, model.architecture)
+                clips = data.split(recipe.data.validation[0].partition(":")[0])
+                sample = _sample(data, clips)
+                extras = partial(_calibrate, data=data, clips=clips) if calibrated else None
+            write_model_folder(model, info.model_copy(update=facts), scratch, sample, extras, precision)
+        write_card(scratch, recipe, progress.steps, data, len(started.data) - 1)
 
 
 def _scores(progress: Progress, endings: tuple[str, ...]) -> dict[str, float]:

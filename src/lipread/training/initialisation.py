@@ -9,18 +9,22 @@ from pydantic import ValidationError
 from torch import nn
 
 from lipread.corpora.prepared import DataInfo, PreparedData
-from lipread.errors import LipreadError, describe_invalid
+from lipread.errors import LipreadError, ModelError, describe_invalid
+from lipread.files import StrPath
 from lipread.models.architecture import Architecture
 from lipread.models.custom import CustomPart
 from lipread.models.export.folder import describe
 from lipread.models.front_end import FrontEnd
 from lipread.models.speech_model import SpeechModel
 from lipread.models.storage import load_module
+from lipread.models.systems import SwinLip
 from lipread.models.video.motion import Motion
+from lipread.models.video.swinlip import SwinLipSettings
 from lipread.runtime.folder import ModelInfo
 from lipread.search.settings import SearchSettings
 from lipread.text.tokens import BLANK, Tokenizer
 from lipread.training.recipe import Recipe
+from lipread.training.run_export import is_run
 from lipread.training.run_folder import RunFolder
 from lipread.training.vocabulary import choose_tokens
 
@@ -36,13 +40,22 @@ class Trained(NamedTuple):
     info: ModelInfo
 
 
-def load_trained(name: str) -> Trained:
+def load_trained(name: StrPath) -> Trained:
     """A model by name or folder, or the best checkpoint of a run."""
     from lipread.loading import find_model
 
     folder = find_model(name)
-    run = RunFolder(folder)
-    return Trained(*(run.load_model("best") if run.started else load_module(folder)))
+    return Trained(*(RunFolder(folder).load_model("best") if is_run(folder) else load_module(folder)))
+
+
+def load_swinlip(name: StrPath) -> SwinLip:
+    """The trained SwinLip encoder of a model or a run, on the CPU and in evaluation mode."""
+    model = load_trained(name).model
+    if model.video is None or not isinstance(settings := model.architecture.video, SwinLipSettings):
+        raise ModelError(f"{name}: its video front end is not a SwinLip")
+    encoder = SwinLip(**dict(settings))
+    encoder.load_state_dict(model.video.state_dict())
+    return encoder.eval()
 
 
 def first_model(recipe: Recipe, data: Sequence[PreparedData], donors: Sequence[Trained]) -> Trained:

@@ -8,12 +8,15 @@ from functools import partial
 import numpy as np
 import torch
 from lightning.fabric import Fabric
+from lightning.fabric.loggers.logger import Logger
 
 from lipread.arrays import Integers
 from lipread.errors import LipreadError
 from lipread.training.batch import Batch
 from lipread.training.curves import describe_scores, draw_curves, write_history
+from lipread.training.interrupts import Transaction
 from lipread.training.loader import Job, Mixture, load_batches
+from lipread.training.loggers import log_figures
 from lipread.training.machine import compile_parts, is_out_of_memory, loader_workers, working_precision
 from lipread.training.recipe import Recipe, Stage
 from lipread.training.run_folder import Progress, RunFolder
@@ -26,6 +29,7 @@ log = logging.getLogger(__name__)
 # More than float16's loss scale can need, to fall from its start to 1.
 MAX_SKIPS_IN_A_ROW = 20
 SECONDS_BETWEEN_DRAWINGS = 60
+STEPS_BETWEEN_LOGS = 10
 
 OnStep = Callable[[float, float | None], None]
 
@@ -34,10 +38,17 @@ class Loop:
     """All that it knows is in the checkpoint, or follows from the seed, so it may be killed at any moment."""
 
     def __init__(
-        self, recipe: Recipe, task: Task, fabric: Fabric, folder: RunFolder, on_step: OnStep
+        self,
+        recipe: Recipe,
+        task: Task,
+        fabric: Fabric,
+        folder: RunFolder,
+        on_step: OnStep,
+        loggers: Sequence[Logger] = (),
     ) -> None:
         self.recipe, self.task, self.fabric, self.folder = recipe, task, fabric, folder
         self.model, self.on_step = task.model.to(fabric.device), on_step
+        self.loggers, self.transaction = loggers, Transaction(defer=fabric.world_size == 1)
         if recipe.machine.compile:
             compile_parts(self.model)
         self.workers = loader_workers(recipe.machine, fabric.device)
@@ -53,6 +64,8 @@ class Loop:
     def run(self) -> Progress:
         stages, progress = self.recipe.stages, self.progress
         if progress.stage == len(stages):
+            self._reopen(stages[-1])
+        if progress.stage == len(stages):
             log.info("%s has already finished", self.folder.path)
         elif progress.steps:
             log.info("resuming at step %d, in the %s stage", progress.steps, stages[progress.stage].name)
@@ -60,6 +73,18 @@ class Loop:
             self._run_stage(stage)
         self._draw()
         return progress
+
+    def _reopen(self, stage: Stage) -> None:
+        """Go back into the last stage if it has been given more epochs, with a new optimiser."""
+        progress, epochs = self.progress, self.progress.history[-1]["epoch"]
+        if epochs >= stage.schedule.epochs:
+            return
+        if stage.schedule.finished(epochs, self._errors(stage, self.task.stage_data(stage))):
+            log.info(
+                "the error was flat at the lowest rate after %d epochs, which ends this schedule", epochs
+            )
+        else:
+            progress.stage, progress.epoch = progress.stage - 1, epochs
 
     def _run_stage(self, stage: Stage) -> None:
         progress, data = self.progress, self.task.stage_data(stage)
@@ -69,13 +94,16 @@ class Loop:
         if self.resumed:
             stepper.load_state_dict(self.resumed)
             self.resumed = None
-        while not stage.schedule.finished(progress.epoch, self._errors(stage, data)):
-            self._run_epoch(stage, data, stepper)
-            progress.epoch, progress.batch = progress.epoch + 1, 0
-            if stage.schedule.validates(progress.epoch):
-                self._validate(stage, data, stepper.rate)
+            # The run may have been killed between its two checkpoints.
+            self._save_if_best(stage, data)
+        try:
+            while not stage.schedule.finished(progress.epoch, self._errors(stage, data)):
+                self._run_epoch(stage, data, stepper)
+                self._end_epoch(stage, data, stepper)
+        except KeyboardInterrupt:
+            if self.transaction.consistent and progress.steps:
                 self._save(stepper)
-                self._set_learning(stage)
+            raise
         progress.stage, progress.epoch, progress.stage_steps = progress.stage + 1, 0, 0
         # Each stage starts with a new optimiser.
         self._save(None)
@@ -97,8 +125,10 @@ class Loop:
             loader = load_batches(data.training, jobs[progress.batch :], self.workers, self.fabric.device)
             for pieces in loader:
                 done = progress.epoch + progress.batch / len(batches)
-                if not self._step(stepper, pieces, stage.schedule.scale(progress.stage_steps, done, errors)):
-                    break
+                rate_scale = stage.schedule.scale(progress.stage_steps, done, errors)
+                with self.transaction.changing():
+                    if not self._step(stepper, pieces, rate_scale):
+                        break
                 self.on_step(done, stage.schedule.epochs)
                 if time.monotonic() - self.saved_at >= self.recipe.machine.checkpoint_seconds:
                     self._save(stepper)
@@ -130,6 +160,8 @@ class Loop:
             self._lower_budget(pieces)
             return False
         progress.count_step(loss)
+        if loss is not None and progress.steps % STEPS_BETWEEN_LOGS == 0:
+            log_figures(self.loggers, {"step loss": loss, "step rate": stepper.rate}, progress.steps)
         if progress.skips_in_a_row >= MAX_SKIPS_IN_A_ROW:
             raise LipreadError(
                 f"stopped at step {progress.steps}: the loss or its gradient was not finite for "
@@ -151,23 +183,40 @@ class Loop:
     def _errors(self, stage: Stage, data: StageData) -> list[float]:
         return [row[data.validations[0].columns[-1]] for row in self.progress.rows_of(stage.name)]
 
-    def _validate(self, stage: Stage, data: StageData, rate: float) -> None:
-        progress, scores = self.progress, dict[str, float]()
-        self.model.eval()
-        for validation in data.validations:
-            budget = progress.pass_frames or self.recipe.data.batch_frames
-            scores |= validation.run(self.fabric, budget, self.workers)
-        self._read_clocks()
-        row = progress.record(stage.name, rate, scores)
-        if not self.fabric.is_global_zero:
-            return
-        log.info("%s", describe_scores(row))
-        criteria = data.validations[0].columns[::-1]
-        if row is min(progress.rows_of(stage.name), key=lambda each: [each[name] for name in criteria]):
-            self.folder.save("best", progress, model=self.model.state_dict())
-        write_history(progress.history, self.folder.path)
+    def _end_epoch(self, stage: Stage, data: StageData, stepper: Stepper) -> None:
+        progress = self.progress
+        scores = self._validate(stage, data) if stage.schedule.validates(progress.epoch + 1) else None
+        with self.transaction.changing():
+            progress.epoch, progress.batch = progress.epoch + 1, 0
+            if scores is None:
+                return
+            self._read_clocks()
+            row = progress.record(stage.name, stepper.rate, scores)
+            # In this order, a best checkpoint without a last one means that the last was removed.
+            self._save(stepper)
+            self._save_if_best(stage, data)
+            if self.fabric.is_global_zero:
+                log.info("%s", describe_scores(row))
+                write_history(progress.history, self.folder.path)
+            log_figures(
+                self.loggers, {name: row[name] for name in ("epoch", "train loss", *scores)}, progress.steps
+            )
         if time.monotonic() - self.drawn_at >= SECONDS_BETWEEN_DRAWINGS:
             self._draw()
+
+    def _validate(self, stage: Stage, data: StageData) -> dict[str, float]:
+        budget, scores = self.progress.pass_frames or self.recipe.data.batch_frames, dict[str, float]()
+        self.model.eval()
+        for validation in data.validations:
+            scores |= validation.run(self.fabric, budget, self.workers)
+        self._set_learning(stage)
+        return scores
+
+    def _save_if_best(self, stage: Stage, data: StageData) -> None:
+        rows, criteria = self.progress.rows_of(stage.name), data.validations[0].columns[::-1]
+        best = min(rows, key=lambda row: [row[name] for name in criteria], default=None)
+        if best and best["step"] == self.progress.steps and self.fabric.is_global_zero:
+            self.folder.save("best", self.progress, model=self.model.state_dict())
 
     def _save(self, stepper: Stepper | None) -> None:
         self._read_clocks()

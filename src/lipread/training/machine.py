@@ -29,7 +29,13 @@ def launch(machine: Machine) -> Fabric:
     cuda = machine.device != "cpu" and torch.cuda.is_available()
     environment, nodes, devices = _cluster(machine.devices or (torch.cuda.device_count() if cuda else 1))
     if cuda and devices > torch.cuda.device_count():
-        raise LipreadError(f"{devices} devices were asked for, and there are {torch.cuda.device_count()}")
+        seen = torch.cuda.device_count()
+        if isinstance(environment, SLURMEnvironment):
+            raise LipreadError(
+                f"each task must see all {devices} GPUs of its node, and this one sees {seen}; "
+                f"give srun --gpus-per-node={devices} in place of --gpus-per-task or --gpu-bind"
+            )
+        raise LipreadError(f"{devices} devices were asked for, and there are {seen}")
     for chatty in ("lightning.fabric", "lightning.pytorch"):
         logging.getLogger(chatty).setLevel(logging.WARNING)
     if not cuda:
@@ -90,7 +96,10 @@ def _cluster(devices: int) -> tuple[ClusterEnvironment, int, int]:
     # Only srun sets the step's variables: a batch script's own shell is one process.
     if (tasks := int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))) > 1:
         if "SLURM_NTASKS_PER_NODE" not in os.environ:
-            raise LipreadError("under Slurm, ask for one task for each device with --ntasks-per-node")
+            raise LipreadError(
+                "under Slurm, ask for one task for each device: give srun --ntasks-per-node=N, "
+                "and for GPUs --gpus-per-node=N, not --gpus-per-task"
+            )
         nodes = int(os.environ["SLURM_STEP_NUM_NODES"])
         return SLURMEnvironment(auto_requeue=False), nodes, tasks // nodes
     return LightningEnvironment(), 1, devices

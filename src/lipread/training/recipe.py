@@ -12,6 +12,7 @@ from lipread.models.synchrony import SynchronySettings
 from lipread.search.settings import SearchSettings
 from lipread.settings import Settings
 from lipread.training.augment.settings import AugmentSettings
+from lipread.training.loggers import LoggerList
 from lipread.training.objective import ObjectiveSettings
 from lipread.training.optimiser import OptimiserSettings
 from lipread.training.schedule import Schedule
@@ -122,6 +123,7 @@ class Recipe(Settings):
     curriculum: Curriculum = Curriculum()
     solo: Solos = Solos()
     machine: Machine = Machine()
+    logger: LoggerList = ()
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -12,15 +12,15 @@ import torch
 from filelock import FileLock, Timeout
 
 from lipread.errors import LipreadError
-from lipread.files import whole_file, write_text
+from lipread.files import StrPath, whole_file, write_text
 from lipread.models.speech_model import SpeechModel
 from lipread.models.storage import stored_architecture
 from lipread.runtime.folder import ModelInfo
 from lipread.settings import Settings
 from lipread.stored import read_versioned
+from lipread.training.run_export import RUN_FILE, is_run
 
 FORMAT_VERSION = 1
-RUN_FILE = "run.json"
 LOCK_FILE = ".lock"
 
 Which = Literal["best", "last"]
@@ -28,12 +28,16 @@ Which = Literal["best", "last"]
 
 class RunInfo(Settings):
     format_version: int = FORMAT_VERSION
+    # What loggers know the run by.
+    id: str = ""
     recipe: dict[str, Any]
     # What an export will say about itself.
     model: dict[str, Any] = {}
     data: tuple[str, ...]
-    # Identifies the training clips, wherever they have been moved.
+    # These identify the clips, wherever they have been moved: by their text and lengths, and by their
+    # content. Runs of the first release have only the digest.
     data_digest: str
+    data_fingerprints: tuple[str, ...] = ()
     init: tuple[str, ...] = ()
 
 
@@ -84,12 +88,12 @@ class Progress:
 
 
 class RunFolder:
-    def __init__(self, path: Path) -> None:
-        self.path, self.features = path, path / "features"
+    def __init__(self, path: StrPath) -> None:
+        self.path, self.features = Path(path), Path(path, "features")
 
     @property
     def started(self) -> bool:
-        return (self.path / RUN_FILE).is_file()
+        return is_run(self.path)
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -103,8 +107,9 @@ class RunFolder:
         except Timeout as error:
             raise LipreadError(f"{self.path}: another process is training in this folder") from error
         try:
-            for scrap in self.path.rglob(".partial-*"):
-                scrap.unlink()
+            for scrap in (*self.path.glob(".partial-*"), *self.features.rglob(".partial-*")):
+                if scrap.is_file():  # a folder is an export's, which may be under way
+                    scrap.unlink()
             yield
         finally:
             lock.release()

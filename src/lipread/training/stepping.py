@@ -8,6 +8,8 @@ import torch
 from lightning.fabric import Fabric
 from torch import Tensor, nn
 
+from lipread.errors import LipreadError
+from lipread.training.machine import is_out_of_memory
 from lipread.training.optimiser import OptimiserSettings
 
 # A part of a batch: the share of its clips, and what computes their mean loss.
@@ -53,24 +55,40 @@ class Stepper:
             self.scaler.load_state_dict(state["scaler"])
 
     def step(self, passes: Iterable[Pass], rate_scale: float) -> float | None:
-        """The loss. If it or a gradient is not finite, None. Then, as on an error, the model is as it was."""
+        """The loss, or None if it or a gradient is not finite. After an error, it may be tried again."""
         statistics = [buffer.clone() for buffer in self.model.buffers()]
         stepped = False
         try:
             loss = self._gradients(passes)
-            self.scaler.unscale_(self.optimiser)
-            if nn.utils.clip_grad_norm_(self.weights, self.clip).isfinite():
-                for group in self.optimiser.param_groups:
-                    group["lr"] = group["initial_lr"] * rate_scale
-                self.scaler.step(self.optimiser)
-                stepped = True
-            self.scaler.update()
+            stepped = self._update(rate_scale)
         finally:
             self.model.zero_grad()
             if not stepped:
                 for buffer, before in zip(self.model.buffers(), statistics, strict=True):
                     buffer.copy_(before)
         return float(loss) if stepped else None
+
+    def _update(self, rate_scale: float) -> bool:
+        known = set(self.optimiser.state)
+        try:
+            self.scaler.unscale_(self.optimiser)
+            if finite := bool(nn.utils.clip_grad_norm_(self.weights, self.clip).isfinite()):
+                for group in self.optimiser.param_groups:
+                    group["lr"] = group["initial_lr"] * rate_scale
+                self.scaler.step(self.optimiser)
+        except (RuntimeError, MemoryError) as error:
+            if self.rendezvous and is_out_of_memory(error):
+                # The other processes have taken this step, so trying again would part the weights.
+                raise LipreadError(
+                    "out of memory in the optimiser's step; use a smaller model, or freeze part of it"
+                ) from error
+            # Forget that the gradients were unscaled, and any state that was half allocated.
+            self.scaler.update(self.scaler.get_scale())
+            for weight in set(self.optimiser.state) - known:
+                del self.optimiser.state[weight]
+            raise
+        self.scaler.update()
+        return finite
 
     def _gradients(self, passes: Iterable[Pass]) -> Tensor:
         device = self.fabric.device

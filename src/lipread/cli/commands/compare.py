@@ -5,16 +5,53 @@ from typing import Annotated
 
 import typer
 
+from lipread.cli import options
+from lipread.cli.console import say
+from lipread.errors import LipreadError, needs_extra
+from lipread.files import check_output
+
 app = typer.Typer()
 
 
 @app.command()
 def compare(
-    first: Annotated[Path, typer.Argument(help="A folder that lipread evaluate saved.")],
-    second: Annotated[Path, typer.Argument(help="Another, of the same clips.")],
+    folders: Annotated[
+        list[Path], typer.Argument(help="Two evaluations of the same clips, or two or more training runs.")
+    ],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="For runs' curves: .png, .svg or .pdf. Default: comparison.png."),
+    ] = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
-    """Say whether two evaluations really differ, with paired 95% intervals."""
-    from lipread.evaluation.report import describe_differences
-    from lipread.evaluation.results import Evaluation
+    """Say whether two evaluations really differ, with paired 95% intervals, or overlay runs' curves."""
+    from lipread.evaluation.results import RESULTS_FILE, Evaluation
+    from lipread.training.run_export import is_run
 
-    print(describe_differences(Evaluation.read(first), Evaluation.read(second)))
+    if missing := [folder for folder in folders if not folder.exists()]:
+        raise LipreadError(f"{missing[0]}: no such evaluation or run")
+    # An evaluation may have been saved into its run's folder.
+    evaluations = [not is_run(folder) or (folder / RESULTS_FILE).exists() for folder in folders]
+    if len(folders) == 2 and all(evaluations) and output is None:
+        from lipread.evaluation.report import describe_differences
+
+        print(describe_differences(*map(Evaluation.read, folders)))
+    elif len(folders) > 1 and all(map(is_run, folders)):
+        _compare_runs(folders, output or Path("comparison.png"), overwrite)
+    else:
+        raise LipreadError("give two evaluations, or two or more training runs; -o is for runs")
+
+
+def _compare_runs(runs: list[Path], output: Path, overwrite: bool) -> None:
+    from lipread.text.captions import one_line
+    from lipread.training.curves import best_row, describe_scores, overlay_curves, read_history
+
+    if output.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise LipreadError(f"{output}: curves are drawn as .png, .svg or .pdf")
+    histories = {one_line(str(run)): read_history(run) for run in runs}
+    for name, history in histories.items():
+        print(f"{name}: best at {one_line(describe_scores(best_row(history)))}")
+    check_output(output, overwrite)
+    with needs_extra("train", "drawing curves"):
+        overlay_curves(histories, output, overwrite=overwrite)
+    say(f"curves in {output}")

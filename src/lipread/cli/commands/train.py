@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from lipread.cli import options
 from lipread.cli.console import progress, say
 from lipread.errors import needs_extra
 from lipread.training.recipe_files import check_recipe, read_recipe, recipe_names
@@ -26,15 +27,31 @@ def train(
         list[str] | None,
         typer.Option(metavar="MODEL", help="A model or a run to start from. Repeat it to join two streams."),
     ] = None,
+    threads: options.Threads = None,
 ) -> None:
-    """Train a model from a recipe. The same command again resumes."""
-    table = read_recipe(recipe, overrides or ())
+    """Train a model from a recipe. The same command again resumes, and a higher schedule.epochs trains on."""
+    table = read_recipe(recipe, [*(overrides or ()), *([f"machine.threads={threads}"] if threads else [])])
     with needs_extra("train", "lipread train"):
         from lipread.corpora.prepared import PreparedData
         from lipread.training import train as training
         from lipread.training.recipe import Recipe
 
     prepared = [PreparedData(path) for path in data]
-    with progress("training") as update:
-        done = training.train(check_recipe(Recipe, table), prepared, output, init or (), update)
+    try:
+        with progress("training") as update:
+            done = training.train(check_recipe(Recipe, table), prepared, output, init or (), update)
+    except KeyboardInterrupt:
+        say(f"stopped; {_what_is_saved(output)}")
+        raise
     say(f"{done.steps} steps in {done.seconds / 60:.1f} minutes; next: lipread export {output} -o MODEL")
+
+
+def _what_is_saved(run: Path) -> str:
+    from lipread.training.run_folder import RunFolder
+
+    folder = RunFolder(run)
+    if not folder.checkpoint("last").exists():
+        return "nothing was saved yet, so the same command starts again"
+    saved = f"step {folder.load('last')[0].steps} is saved in {folder.checkpoint('last')}"
+    best = f", and `lipread export {run} -o MODEL` takes the best weights so far"
+    return f"{saved}. The same command resumes from there{best * folder.checkpoint('best').exists()}"

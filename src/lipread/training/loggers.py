@@ -1,0 +1,75 @@
+"""Sending a run's figures to TensorBoard, Weights & Biases and the like, through Lightning's loggers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from lightning.fabric.loggers.logger import Logger
+from pydantic import BeforeValidator, ConfigDict
+
+from lipread.errors import LipreadError
+from lipread.settings import Settings
+
+
+class LoggerSettings(Settings):
+    """Other keys are arguments of Lightning's class for that kind."""
+
+    model_config = ConfigDict(extra="allow")
+
+    kind: Literal["tensorboard", "wandb", "mlflow", "comet", "csv"]
+
+    def build(self, run: Path, run_id: str) -> Logger:
+        """Where the service can, a run that is resumed goes on under the same id."""
+        from lightning.pytorch import loggers
+
+        name, folder = run.resolve().name, str(run / self.kind)
+        kinds: dict[str, tuple[type[Logger], str, dict[str, Any]]] = {
+            "tensorboard": (
+                loggers.TensorBoardLogger,
+                "tensorboard",
+                {"save_dir": folder, "name": "", "version": "", "default_hp_metric": False},
+            ),
+            "wandb": (loggers.WandbLogger, "wandb", {"save_dir": str(run), "name": name, "id": run_id}),
+            "mlflow": (loggers.MLFlowLogger, "mlflow", {"save_dir": folder, "run_name": name}),
+            "comet": (loggers.CometLogger, "comet-ml", {"name": name, "experiment_key": run_id}),
+            "csv": (loggers.CSVLogger, "", {"save_dir": folder, "name": ""}),
+        }
+        logger, package, defaults = kinds[self.kind]
+        try:
+            return logger(**defaults | (self.model_extra or {}))
+        except ModuleNotFoundError as error:
+            raise LipreadError(f"logger: {self.kind} is not installed; run pip install {package}") from error
+        except TypeError as error:
+            raise LipreadError(f"logger: {error}") from error
+
+
+def _as_tables(value: Any) -> Any:
+    """One logger or several, each as its kind alone or as a table."""
+    if isinstance(value, str):
+        value = [] if value.lower() == "none" else [kind.strip() for kind in value.strip("[]").split(",")]
+    listed = value if isinstance(value, list | tuple) else [value]
+    return [{"kind": each} if isinstance(each, str) else each for each in listed]
+
+
+LoggerList = Annotated[tuple[LoggerSettings, ...], BeforeValidator(_as_tables)]
+
+
+@contextmanager
+def logging_to(loggers: Sequence[Logger], hyperparameters: dict[str, Any]) -> Iterator[None]:
+    status = "failed"
+    try:
+        for logger in loggers:
+            with suppress(NotImplementedError):
+                logger.log_hyperparams(hyperparameters)
+        yield
+        status = "success"
+    finally:
+        for logger in loggers:
+            logger.finalize(status)
+
+
+def log_figures(loggers: Sequence[Logger], figures: Mapping[str, float], step: int) -> None:
+    """`val WER` becomes `val/WER`, which dashboards group by its first part."""
+    for logger in loggers:
+        logger.log_metrics({name.replace(" ", "/"): value for name, value in figures.items()}, step)
