@@ -131,3 +131,9 @@ def test_a_bad_file_is_refused_with_its_cause(arpa, saved, cause):
     arpa.write_bytes(saved)
     with pytest.raises(LipreadError, match=f"words.arpa: .*{cause}"):
         NgramModel.read(arpa, TOKENIZERS["characters"])
+
+
+@pytest.mark.parametrize("word", ["NEW\u00a0YORK", "\u00a0", "\u3000", "END\u2009", "\x85"])
+def test_a_word_may_hold_any_space_but_the_plain_one(arpa, word):
+    arpa.write_text(WORDS.replace("MAT", word), encoding="utf-8")
+    assert Arpa.read(str(arpa)).vocabulary == ["<s>", "</s>", "THE", "BAT", word, "BATH"]

@@ -15,11 +15,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lipread.errors import LipreadError
+from lipread.files import StrPath
 
 MAX_NGRAMS = 20_000_000
 MAX_ORDER = 20
 _LONGEST_LINE = 1 << 16
 _LONGEST_PREAMBLE = 1000  # lines
+# Only these part words. Any other, such as a no-break space, may be in one, or be one.
+_SPACES = " \t\n"
 _COUNT = re.compile(r"ngram\s+(\d{1,3})\s*=\s*(\d{1,15})", re.IGNORECASE)
 
 Context = tuple[int, ...]
@@ -44,8 +47,8 @@ class Arpa:
     tables: list[_Table]
 
     @classmethod
-    def read(cls, path: Path) -> "Arpa":
-        opener = gzip.open if path.suffix.lower() == ".gz" else open
+    def read(cls, path: StrPath) -> "Arpa":
+        opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
         try:
             with opener(path, "rt", encoding="utf-8-sig") as file:
                 return _parse(iter(lambda: file.readline(_LONGEST_LINE), ""))
@@ -74,7 +77,7 @@ class Arpa:
 
 
 def _parse(text: Iterable[str]) -> Arpa:
-    lines = ((number, stripped) for number, line in enumerate(text, 1) if (stripped := line.strip()))
+    lines = ((number, stripped) for number, line in enumerate(text, 1) if (stripped := line.strip(_SPACES)))
     if not any(line.lower() == "\\data\\" for _, line in islice(lines, _LONGEST_PREAMBLE)):
         raise LipreadError("not an ARPA file: it has no \\data\\ line")
     counts: list[int] = []
@@ -111,7 +114,7 @@ def _table(lines: Iterator[tuple[int, str]], order: int, ids: dict[str, int]) ->
     words, log10s = array("i"), array("f")
     for number, line in lines:
         try:
-            probability, *fields = line.split()
+            probability, *fields = filter(None, line.replace("\t", " ").split(" "))
             if not order <= len(fields) <= order + 1:
                 raise ValueError
             if order == 1:

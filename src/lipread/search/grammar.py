@@ -2,10 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
 from lipread.errors import LipreadError
-from lipread.files import read_text
+from lipread.files import StrPath, read_text
 from lipread.text.normalise import normalise
 
 MAX_GRAMMAR_BYTES = 1 << 20
@@ -47,7 +46,7 @@ class Grammar:
         return cls(tuple(_pattern(block) for block in blocks if block))
 
     @classmethod
-    def read(cls, path: Path) -> "Grammar":
+    def read(cls, path: StrPath) -> "Grammar":
         text = read_text(path, MAX_GRAMMAR_BYTES)
         try:
             return cls.parse(text)

@@ -4,7 +4,6 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from lipread.arrays import Floats, Integers
 from lipread.errors import LipreadError
+from lipread.files import StrPath
 from lipread.search.arpa import Arpa, Context
 from lipread.search.language_model import Prediction
 from lipread.text.tokens import WORD_MARK, Tokenizer
@@ -71,7 +71,7 @@ class NgramModel:
         self._predict = _cached(self._prediction, len(tokenizer))
 
     @classmethod
-    def read(cls, path: Path, tokenizer: Tokenizer) -> "NgramModel":
+    def read(cls, path: StrPath, tokenizer: Tokenizer) -> "NgramModel":
         arpa = Arpa.read(path)
         letters = set("".join(tokenizer.spellings))
         known = {token.lower() for token in tokenizer.tokens} if tokenizer.kind == "words" else None
