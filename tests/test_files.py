@@ -11,7 +11,7 @@ from lipread.files import read_text, whole_file, whole_folder, write_text
 
 def test_text_reads_the_same_however_it_was_saved(tmp_path):
     path = tmp_path / "saved.txt"
-    path.write_bytes("\ufeffcafe\u0301\r\nnow\r".encode())
+    path.write_bytes("\ufeffcafe\u0301\r\n\x1b[1;32mnow\x1b[0m\r".encode())
     assert read_text(path) == "caf\u00e9\nnow\n"
 
 
@@ -33,10 +33,20 @@ def test_utf8_is_never_misread(tmp_path_factory, text):
     assert read_text(path) == unicodedata.normalize("NFC", text)
 
 
-def test_a_binary_file_is_refused(tmp_path):
-    (tmp_path / "video.txt").write_bytes(bytes(range(256)))
-    with pytest.raises(LipreadError, match=r"video\.txt: not text"):
-        read_text(tmp_path / "video.txt")
+@pytest.mark.parametrize(
+    "saved",
+    [
+        bytes(range(256)),
+        "добрый день".encode("cp1251"),
+        "你好今天天气很好".encode("gbk"),
+        b"caf\xc3\xa9 \xff!",
+    ],
+    ids=["binary", "Cyrillic", "Chinese", "damaged UTF-8"],
+)
+def test_what_would_be_misread_is_refused(tmp_path, saved):
+    (tmp_path / "saved.txt").write_bytes(saved)
+    with pytest.raises(LipreadError, match=r"saved\.txt: not text"):
+        read_text(tmp_path / "saved.txt")
 
 
 def test_a_file_that_appears_during_the_work_is_kept(tmp_path):

@@ -1,6 +1,7 @@
 """Reading users' text files, and writing files whole or not at all."""
 
 import os
+import re
 import shutil
 import stat
 import unicodedata
@@ -15,10 +16,14 @@ StrPath = str | os.PathLike[str]
 
 MAX_TEXT_BYTES = 16 << 20
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 
 
 def read_text(path: StrPath, max_bytes: int = MAX_TEXT_BYTES) -> str:
-    """A file's text, with any byte-order mark dropped, plain line ends and composed accents."""
+    """A file's text, with any byte-order mark dropped, plain line ends and composed accents.
+
+    A terminal's colours, which a tool's saved output may hold, are dropped too.
+    """
     import chardet
 
     try:
@@ -31,9 +36,18 @@ def read_text(path: StrPath, max_bytes: int = MAX_TEXT_BYTES) -> str:
         raise LipreadError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError:
         text = "\0"
-    if "\0" in text:
+    if "\0" in text or (encoding == "Windows-1252" and _is_garbled(text)):
         raise LipreadError(f"{path}: not text in an encoding that is read; save it again as UTF-8")
-    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n"))
+    text = _COLOUR_CODE.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
+    return unicodedata.normalize("NFC", text)
+
+
+def _is_garbled(text: str) -> bool:
+    """Nearly any bytes pass for Windows-1252, but other scripts and damaged UTF-8 then make no sense."""
+    if text.isascii():
+        return False
+    accented, plain = (len(re.sub(other, "", text)) for other in ("[^\xc0-\xff]+", "[^A-Za-z]+"))
+    return accented > plain + 5 or re.search("\xc3[\xa0-\xbf]|\xe2\u20ac", text) is not None
 
 
 def check_output(path: Path, overwrite: bool) -> None:

@@ -143,6 +143,7 @@ def test_a_faulty_cue_is_named_and_costs_only_itself(tmp_path, times, cause):
         ("THE ANSWER IS: NO", "", "the answer is no"),
         ("Remember: shut it", "", "remember shut it"),
         ("Buy three things: eggs", "", "buy three things eggs"),
+        ("It costs: 3,000", "", "it costs 3000"),
         ("Monday 10:30 then", "", "monday 10 30 then"),
     ],
 )

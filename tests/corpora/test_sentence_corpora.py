@@ -176,3 +176,13 @@ def test_lrs3_does_not_pretrain_on_the_talks_that_it_validates_on(tmp_path):
         split: {e.speaker for e in entries if e.split == split} for split in ("val", "preval", "pretrain")
     }
     assert talks["val"] == talks["preval"] and len(talks["pretrain"] - talks["val"]) == 3
+
+
+@pytest.mark.parametrize(
+    "saved", ['sep=;\ndataset;path;frames;ids\n"d";"a.mp4";75;1;;\n;;;;', "My list\n\nd\ta.mp4\t\t1\r\n"]
+)
+def test_a_list_that_went_through_a_spreadsheet(tmp_path, saved):
+    put(tmp_path / "d/a.txt", "words")
+    put(tmp_path / "labels/a.csv", saved)
+    corpus = read_corpus("auto-avsr", tmp_path)
+    assert ([entry.id for entry in corpus.entries], corpus.skipped) == (["d/a"], [])

@@ -1,6 +1,7 @@
 """A corpus's lists, and the ids of its files."""
 
 import csv
+import re
 from itertools import dropwhile
 from pathlib import Path
 
@@ -23,10 +24,20 @@ def is_note(path: Path) -> bool:
     return path.name.lower().startswith(("readme", "licen", "copying", "notice", "credits"))
 
 
-def read_table(path: Path) -> list[list[str]]:
-    """The rows of a list that has a count in each, without a header or the empty cells of a spreadsheet."""
+def read_table(path: Path, columns: int) -> list[list[str]]:
+    """Rows of at least so many cells, without what a spreadsheet adds: titles, a header and empty cells."""
     lines = read_lines(path)
     delimiter = max(",;\t", key="".join(lines[:20]).count)
     cells = (next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter)) for line in lines)
-    rows = [row for each in cells if (row := [cell.strip() for cell in each if cell.strip()])]
-    return list(dropwhile(lambda row: not any(map(str.isdecimal, row)), rows)) or rows
+    rows = [row for each in cells if (row := _without_empty_end([cell.strip() for cell in each]))]
+
+    def is_heading(row: list[str]) -> bool:
+        return len(row) < columns or not re.search(r"\d", "".join(row))
+
+    return list(dropwhile(is_heading, rows)) or rows
+
+
+def _without_empty_end(row: list[str]) -> list[str]:
+    while row and not row[-1]:
+        row.pop()
+    return row

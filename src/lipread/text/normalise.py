@@ -4,13 +4,14 @@ import re
 import unicodedata
 
 _APOSTROPHES = str.maketrans("\u2018\u2019\u02bc", "'''")
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 _QUOTE_MARK = re.compile(r"(?<![^ '])'|'(?![^ '])")
 
 
 def normalise(text: str) -> str:
     """Lower case, in any script, with single spaces and no punctuation but apostrophes inside words."""
     text = unicodedata.normalize("NFKC", text).lower().translate(_APOSTROPHES)
-    kept = "".join(map(_spoken, text))
+    kept = "".join(map(_spoken, _THOUSANDS.sub("", text)))
     return unicodedata.normalize("NFC", " ".join(_QUOTE_MARK.sub(" ", kept).split()))
 
 

@@ -21,7 +21,7 @@ def read(source: Source) -> Corpus:
     root, corpus = source.root, Corpus("auto-avsr")
     pieces, listed = _read_pieces(root), set()
     for path in find_files(root / "labels", {".csv"}):
-        for number, row in enumerate(read_table(path), 1):
+        for number, row in enumerate(read_table(path, 3), 1):
             with corpus.skipping(f"{path.name}:{number}"):
                 if len(row) < 3 or not Path(row[1]).suffix:
                     raise LipreadError(

@@ -38,7 +38,7 @@ def read(source: Source) -> Corpus:
 
 def _add_list(corpus: Corpus, path: Path) -> None:
     rows = read_lines(path)
-    base = rows.pop(0) if rows and "\t" not in rows[0] else ""
+    base = rows.pop(0).strip('"') if rows and "\t" not in rows[0] else ""
     texts = _read_texts(path.with_suffix(".wrd"), len(rows))
     for number, (row, text) in enumerate(zip(rows, texts, strict=True), 1):
         with corpus.skipping(f"{path.name}:{number}"):
@@ -67,7 +67,7 @@ def _read_texts(path: Path, count: int) -> list[str]:
 
 
 def _entry(path: Path, base: str, row: str, text: str) -> Entry:
-    fields = [field.strip() for field in row.split("\t")]
+    fields = [field.strip(' "') for field in row.split("\t")]
     if len(fields) != 5:
         raise LipreadError(f"{path}: expected five fields separated by tabs: {row[:100]}")
     clip_id = fields[0]

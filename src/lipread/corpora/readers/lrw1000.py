@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lipread.corpora.corpus import Corpus, Entry, Source
-from lipread.corpora.lists import read_lines
+from lipread.corpora.lists import read_table
 from lipread.corpora.pictures import ShotFrames
 from lipread.errors import LipreadError
 
@@ -35,9 +35,9 @@ def read(source: Source) -> Corpus:
         )
     sounds = _sound_files(source.root)
     for split, path in lists.items():
-        for number, line in enumerate(read_lines(path), 1):
+        for number, row in enumerate(read_table(path, 5), 1):
             with corpus.skipping(f"{path.name}:{number}"):
-                fields, word = _parse(line, 5, path)
+                fields, word = _parse(row, 5, path)
                 clip_id = f"{split}/{word.shot}/{number}"
                 # Spellings that sound alike are one class. The case is kept: one class is the letter C.
                 corpus.entries.append(_entry(clip_id, fields[2], split, word, frames, sounds.get(word)))
@@ -49,14 +49,14 @@ def _first_folder(root: Path, names: tuple[str, ...]) -> Path | None:
     return next((root / name for name in names if (root / name).is_dir()), None)
 
 
-def _parse(line: str, count: int, path: Path) -> tuple[list[str], _Timed]:
-    fields = [field.strip() for field in line.split(",")]
+def _parse(fields: list[str], count: int, path: Path) -> tuple[list[str], _Timed]:
     try:
         word = _Timed(fields[0], *map(float, fields[count - 2 :]))
-        if word.start >= 0 and 0 <= word.end - word.start <= MAX_WORD_SECONDS:
+        if all(fields) and word.start >= 0 and 0 <= word.end - word.start <= MAX_WORD_SECONDS:
             return fields, word
     except (ValueError, TypeError):
         pass
+    line = ",".join(fields)
     raise LipreadError(f"{path}: expected {count} fields that end in a word's start and end: {line[:100]}")
 
 
@@ -64,7 +64,7 @@ def _sound_files(root: Path) -> dict[_Timed, Path]:
     path, folder = root / "info" / "all_audio_video.txt", _first_folder(root, SOUND_ROOTS)
     if not folder or not path.is_file():
         return {}
-    rows = (_parse(line, 6, path) for line in read_lines(path))
+    rows = (_parse(row, 6, path) for row in read_table(path, 6))
     return {word: folder / f"{fields[1]}.wav" for fields, word in rows}
 
 
