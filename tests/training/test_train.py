@@ -13,6 +13,8 @@ from lipread.face.settings import CropSettings
 from lipread.loading import load_model
 from lipread.runtime.folder import read_info
 from lipread.runtime.neural_lm import open_language_model, read_language_info
+from lipread.text.tokens import Tokenizer
+from lipread.training.dataset import ClipDataset
 from lipread.training.exporting import export_run
 
 
@@ -73,6 +75,11 @@ def test_a_classifier_learns_with_mixup_and_word_boundaries(fit, tmp_path):
     export_run(run.path, tmp_path / "model", calibrated=False)
     readings, truth = read(tmp_path / "model", data)
     assert readings == truth
+
+
+def test_a_clip_with_no_word_boundary_is_marked_in_training_as_it_is_in_reading(toy):
+    dataset = ClipDataset(toy, "train", Tokenizer.from_texts("words", ["ab cd ef"]), None)
+    assert dataset[0].boundary.tolist() == [1] * 20
 
 
 def test_modality_dropout_gives_a_model_that_reads_either_stream(fit, tmp_path):

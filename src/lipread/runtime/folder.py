@@ -7,7 +7,7 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from lipread.errors import ModelError
 from lipread.face.settings import CropSettings
-from lipread.files import write_text
+from lipread.files import StrPath, write_text
 from lipread.search.settings import SearchSettings
 from lipread.settings import Settings
 from lipread.stored import read_versioned
@@ -62,8 +62,8 @@ def graph_file(part: Part, index: int) -> str:
     return f"{part}-{index}.onnx"
 
 
-def read_info(folder: Path) -> ModelInfo:
-    path = folder / INFO_FILE
+def read_info(folder: StrPath) -> ModelInfo:
+    path = Path(folder, INFO_FILE)
     if not path.is_file():
         raise ModelError(f"{folder}: not a model folder (it has no {INFO_FILE})")
     return read_versioned(path, ModelInfo, FORMAT_VERSION, ModelError)

@@ -193,6 +193,6 @@ class ClipDataset(Dataset[Example]):
         return torch.from_numpy(labels)
 
     def _boundary(self, clip: Clip, frames: int) -> Tensor:
-        start, end = clip.boundary or (0.0, 0.0)
+        start, end = clip.boundary or (0.0, math.inf)  # as when the model reads
         middles = (torch.arange(frames) + 0.5) * (clip.frames / frames / self.frame_rate)
         return ((start <= middles) & (middles < end)).float()

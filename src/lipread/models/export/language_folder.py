@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from safetensors.torch import save_file
 
-from lipread.files import whole_folder, write_text
+from lipread.files import StrPath, whole_folder, write_text
 from lipread.models.export.attention import check_steps, write_step
 from lipread.models.export.onnx_graph import write_graph
 from lipread.models.export.precision import MOST_CHANGED_WORDS, Precision, wants_int8
@@ -26,7 +26,7 @@ CHECKED_SENTENCES, CHECKED_TOKENS = 16, 32
 
 @torch.no_grad()
 def write_language_folder(
-    model: Lstm | Decoder, info: LanguageInfo, folder: Path, precision: Precision = "auto"
+    model: Lstm | Decoder, info: LanguageInfo, folder: StrPath, precision: Precision = "auto"
 ) -> None:
     """Write `model`, whole or not at all. It is left on the CPU, in evaluation mode.
 
@@ -34,7 +34,7 @@ def write_language_folder(
     """
     model.cpu().eval()
     info = info.model_copy(update={"architecture": model.settings.model_dump(mode="json")})
-    with whole_folder(folder) as scratch:
+    with whole_folder(Path(folder)) as scratch:
         write_text(scratch / INFO_FILE, info.model_dump_json(indent=2) + "\n")
         save_file(model.state_dict(), scratch / WEIGHTS_FILE)
         (scratch / WEIGHTS_FILE).chmod((scratch / INFO_FILE).stat().st_mode)
