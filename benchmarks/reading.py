@@ -17,17 +17,17 @@ from lipread.media.encode import write_video
 
 
 def command(name: str, *arguments: str | Path) -> Process:
-    return Process(name, ["-m", "lipread", "transcribe", *arguments])
+    return Process(name, ["-m", "lipread", "transcribe", "-m", "grid", *arguments])
 
 
 def api_loop(folder: str) -> Callable[[], str]:
-    reader, paths = lipread.load(), sorted(Path(folder).iterdir())
+    reader, paths = lipread.load("grid"), sorted(Path(folder).iterdir())
     return lambda: f"{sum(len(reader.transcribe(path).segments) for path in paths)} segments"
 
 
 def stream_file(path: Path) -> None:
     """The file's frames stand in for a camera's, so decoding them is counted too."""
-    stream = lipread.load().stream()
+    stream = lipread.load("grid").stream()
     for frame in Media(path).frames(25, sound=False, threads=1):
         stream.push(frame.picture, frame.index / 25)
 

@@ -17,7 +17,7 @@ with av.open(sys.argv[1]) as container:
 
 
 def transcribe(path: Path) -> Process:
-    return Process("lipread transcribe", ["-m", "lipread", "transcribe", path])
+    return Process("lipread transcribe", ["-m", "lipread", "transcribe", "-m", "grid", path])
 
 
 def rows(bench: Bench) -> Iterator[Row]:

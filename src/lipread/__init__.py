@@ -1,7 +1,7 @@
 """Turn video of a talking face into text.
 
 >>> import lipread
->>> lipread.load().transcribe(lipread.SAMPLE).text
+>>> lipread.load("grid").transcribe(lipread.SAMPLE).text
 'set green with m four please'
 """
 
@@ -14,6 +14,8 @@ from lipread.errors import LipreadError
 
 if TYPE_CHECKING:
     from lipread.loading import load
+    from lipread.pipeline.frame_outputs import Embedding
+    from lipread.pipeline.options import PipelineOptions
     from lipread.pipeline.reader import Reader
     from lipread.pipeline.stream import Stream
     from lipread.pipeline.transcriber import Caption
@@ -23,7 +25,9 @@ __all__ = [
     "SAMPLE",
     "Candidate",
     "Caption",
+    "Embedding",
     "LipreadError",
+    "PipelineOptions",
     "Reader",
     "Segment",
     "Stream",
@@ -36,12 +40,16 @@ __all__ = [
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
+__version__ = "0.2.0"
+
 # Three seconds of a drawn face with synthetic speech.
 SAMPLE = Path(__file__).with_name("bundled") / "sample.mp4"
 
 # Each name is imported on first use: training needs no video decoder, and `--help` needs nothing.
 _HOMES = {
     "load": "loading",
+    "Embedding": "pipeline.frame_outputs",
+    "PipelineOptions": "pipeline.options",
     "Reader": "pipeline.reader",
     "Caption": "pipeline.transcriber",
     "Stream": "pipeline.stream",

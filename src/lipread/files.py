@@ -9,12 +9,14 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeGuard
 
 from lipread.errors import LipreadError
 
 StrPath = str | os.PathLike[str]
 
 MAX_TEXT_BYTES = 16 << 20
+_FILE_NAME = re.compile(r"[^\n|]*\.[A-Za-z]\w{1,7}|[^\s|]*[/\\][^\s|]*")
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 
@@ -48,6 +50,11 @@ def _is_garbled(text: str) -> bool:
         return False
     accented, plain = (len(re.sub(other, "", text)) for other in ("[^\xc0-\xff]+", "[^A-Za-z]+"))
     return accented > plain + 5 or re.search("\xc3[\xa0-\xbf]|\xe2\u20ac", text) is not None
+
+
+def is_text(given: StrPath) -> TypeGuard[str]:
+    """Whether a program gave a text itself, and not its file. A mistyped name is never taken for text."""
+    return isinstance(given, str) and not os.path.isfile(given) and not _FILE_NAME.fullmatch(given)  # noqa: PTH113
 
 
 def check_output(path: Path, overwrite: bool) -> None:

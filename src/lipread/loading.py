@@ -6,15 +6,14 @@ import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from lipread.downloads import fetch_repository
 from lipread.errors import LipreadError, ModelError, needs_extra
+from lipread.files import StrPath
 from lipread.releases import Release, install, releases_of
 
 if TYPE_CHECKING:
-    from typing import TypedDict, Unpack
-
     from lipread.pipeline.options import PipelineOptions
     from lipread.pipeline.reader import Reader
     from lipread.recognisers.model import ModelRecogniser
@@ -23,45 +22,52 @@ if TYPE_CHECKING:
     from lipread.runtime.network import Network
     from lipread.search.language_model import LanguageModel
 
-    class Options(TypedDict, total=False):
-        """The fields of `ReadOptions`."""
-
-        beam_size: int | None
-        lm: "Source | None"
-        lm_weight: float | None
-        grammar: "Source | None"
-        use_grammar: bool
-        min_confidence: float | None
-        language: str | None
-
-
-Source = str | os.PathLike[str]
-
 LIPS_MODEL = "grid"
 SPEECH_MODEL = "whisper-base"
-DEFAULT_MODEL = LIPS_MODEL
+# `SPEECH_MODEL` for sound that holds speech, and otherwise `LIPS_MODEL`.
+DEFAULT_MODEL = "auto"
 BUNDLED = Path(__file__).with_name("bundled")
 # `owner/name` alone could be a mistyped path, and a mistake must never reach the network.
 HUB_PREFIX = "hf:"
 
 
 def load(
-    name: Source = DEFAULT_MODEL,
+    name: StrPath = DEFAULT_MODEL,
     *,
     device: str = "cpu",
     threads: int | None = None,
+    language: str | None = None,
+    min_confidence: float | None = None,
+    grammar: StrPath | None = None,
+    use_grammar: bool = True,
+    lm: StrPath | None = None,
+    lm_weight: float | None = None,
+    beam_size: int | None = None,
     pipeline: "PipelineOptions | None" = None,
-    **options: "Unpack[Options]",
 ) -> "Reader":
-    """Load a model by name, from a folder, or from the Hugging Face Hub as `hf:owner/repository`."""
+    """Load a model by name, from a folder, or from the Hugging Face Hub as `hf:owner/repository`.
+
+    What is None is left to the model. `grammar` is a grammar's text or its file.
+    """
     from lipread.pipeline.reader import Reader
 
-    recogniser = load_recogniser(name, device=device, threads=threads, **options)
-    return Reader(recogniser, min_confidence=options.get("min_confidence"), options=pipeline, threads=threads)
+    common: dict[str, Any] = {"min_confidence": min_confidence, "beam_size": beam_size}
+    open_model = partial(load_recogniser, device=device, threads=threads, **common)
+    recogniser = open_model(name, grammar=grammar, use_grammar=use_grammar, lm=lm, lm_weight=lm_weight)
+    only_for_lips = grammar is not None or lm is not None or not use_grammar
+    for_speech = open_model(SPEECH_MODEL) if name == DEFAULT_MODEL and not only_for_lips else None
+    return Reader(
+        recogniser,
+        for_speech=for_speech,
+        language=language,
+        min_confidence=min_confidence,
+        options=pipeline,
+        threads=threads,
+    )
 
 
 def load_recogniser(
-    name: Source, *, device: str = "cpu", threads: int | None = None, **options: "Unpack[Options]"
+    name: StrPath, *, device: str = "cpu", threads: int | None = None, **options: Any
 ) -> "Recogniser":
     """Any kind of model. Whisper is neither downloaded nor opened until it first has something to hear."""
     from lipread.recognisers.options import ReadOptions
@@ -77,11 +83,11 @@ def load_recogniser(
 
 
 def load_model(
-    name: Source = LIPS_MODEL,
+    name: StrPath = LIPS_MODEL,
     *,
     device: str = "cpu",
     threads: int | None = None,
-    **options: "Unpack[Options]",
+    **options: Any,
 ) -> "ModelRecogniser":
     """The recogniser of a model folder."""
     from lipread.recognisers.options import ReadOptions
@@ -103,7 +109,7 @@ def load_model(
 
 
 def load_network(
-    name: Source = LIPS_MODEL, device: str = "cpu", threads: int | None = None
+    name: StrPath = LIPS_MODEL, device: str = "cpu", threads: int | None = None
 ) -> tuple[Path, "ModelInfo", "Network"]:
     """The CPU runs the model's ONNX export. Any other device runs the PyTorch module."""
     from lipread.runtime.folder import read_info
@@ -122,13 +128,14 @@ def load_network(
     return folder, info, TorchNetwork(folder, device)
 
 
-def find_model(name: Source, *, weights: bool = True) -> Path:
+def find_model(name: StrPath, *, weights: bool = True) -> Path:
     """The folder of a model. A known name wins over a folder of that name, which `./name` reaches.
 
     Without `weights`, a download from the Hub leaves out those that only PyTorch reads.
     """
     releases, path = releases_of("model"), Path(os.path.expanduser(name))  # noqa: PTH111
     if isinstance(name, str):
+        name = LIPS_MODEL if name == DEFAULT_MODEL else name
         if name in bundled_models():
             return BUNDLED / name
         if release := _release(name):
@@ -146,7 +153,7 @@ def find_model(name: Source, *, weights: bool = True) -> Path:
     if path.is_file():
         raise ModelError(f"{name}: a model is a folder, not a file; `lipread import` converts checkpoints")
     if not os.fspath(name) or not path.is_dir():
-        raise _miss(name, "model or folder", [*bundled_models(), *releases])
+        raise _miss(name, "model or folder", [DEFAULT_MODEL, *bundled_models(), *releases])
     return path
 
 
@@ -154,7 +161,7 @@ def bundled_models() -> list[str]:
     return sorted(path.parent.name for path in BUNDLED.glob("*/model.json"))
 
 
-def _release(name: Source) -> Release | None:
+def _release(name: StrPath) -> Release | None:
     """Whisper's sizes also answer to their repositories' names."""
     if not isinstance(name, str):
         return None
@@ -168,7 +175,7 @@ def _check_machine(device: str, threads: int | None) -> None:
         raise LipreadError("the number of threads must be at least 1")
 
 
-def _check_language_model(name: Source) -> None:
+def _check_language_model(name: StrPath) -> None:
     """Done first, so that a mistake does not wait for the model, which may be a long download."""
     releases = releases_of("lm")
     named = isinstance(name, str) and (name in releases or name.startswith(HUB_PREFIX))
@@ -176,7 +183,7 @@ def _check_language_model(name: Source) -> None:
         raise _miss(name, "language model, file or folder", list(releases))
 
 
-def _load_language_model(name: Source, info: "ModelInfo", threads: int | None) -> "LanguageModel":
+def _load_language_model(name: StrPath, info: "ModelInfo", threads: int | None) -> "LanguageModel":
     from lipread.runtime.neural_lm import INFO_FILE, load_language_model
 
     releases, path = releases_of("lm"), Path(name)
@@ -194,7 +201,7 @@ def _load_language_model(name: Source, info: "ModelInfo", threads: int | None) -
     return NgramModel.read(path, Tokenizer(info.token_kind, info.tokens))
 
 
-def _miss(source: Source, what: str, names: list[str]) -> ModelError:
+def _miss(source: StrPath, what: str, names: list[str]) -> ModelError:
     name = os.fspath(source)
     message = f"{name}: no such {what}; the names are {', '.join(names)}"
     if close := difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.7):

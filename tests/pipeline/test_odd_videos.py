@@ -12,7 +12,7 @@ each_modality = pytest.mark.parametrize("modality", ["auto", "video"])
 @pytest.fixture
 def read(cli, shared):
     def run(name, *options):
-        outcome = cli("transcribe", shared / "data/odd" / name, "-f", "json", *options)
+        outcome = cli("transcribe", shared / "data/odd" / name, "-m", "grid", "-f", "json", *options)
         outcome.json = json.loads(outcome.out) if outcome.status == 0 else None
         return outcome
 
@@ -82,7 +82,9 @@ def test_each_face_is_credited_with_its_own_words(read, name, modality):
 def test_one_of_two_faces_can_be_chosen_and_subtitles_name_both(read, cli, shared):
     [segment] = read("two-faces-with-sound.mp4", "--face", "1").json["segments"]
     assert_says(segment, B, face=1)
-    assert cli("transcribe", shared / "data/odd/two-faces.mp4", "-f", "vtt").out.count("<v ") == 2
+    assert (
+        cli("transcribe", shared / "data/odd/two-faces.mp4", "-m", "grid", "-f", "vtt").out.count("<v ") == 2
+    )
 
 
 @each_modality

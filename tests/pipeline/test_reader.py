@@ -5,17 +5,20 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support.sample import SENTENCE, forgiven, sample_frames, sample_sound
+from support.sample import SENTENCE, sample_frames, sample_sound
 from support.scripted import scripted_reader
 
 import lipread
+from lipread.activity.endpointing import EndpointingOptions
+from lipread.face.clip import read_clip
 from lipread.media.encode import write_video
+from lipread.phrases.book import PhraseBook, Take
 from lipread.pipeline.selection import select_streams
 
 
 @pytest.fixture(scope="module")
 def reader():
-    return lipread.load()
+    return lipread.load("grid")
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +46,7 @@ def test_segments_come_before_the_file_is_read_and_in_order(reader, long_video):
     first = next(segments)
     assert done[-1] < 0.5
     everything = [first, *segments]
-    assert [forgiven(segment.text) for segment in everything] == [SENTENCE] * 8
+    assert [segment.text for segment in everything] == [SENTENCE] * 8
     assert [segment.start for segment in everything] == pytest.approx(0.79 + 3 * np.arange(8), abs=0.16)
 
 
@@ -70,7 +73,7 @@ def test_two_faces_are_read_in_order_of_time_and_can_be_watched(reader, tmp_path
     write_video(tmp_path / "two.mp4", frames, 25)
     seen = []
     segments = reader.transcribe(tmp_path / "two.mp4", watch=seen.append).segments
-    assert [(segment.face, forgiven(segment.text)) for segment in segments] == [(1, SENTENCE), (0, SENTENCE)]
+    assert [(segment.face, segment.text) for segment in segments] == [(1, SENTENCE), (0, SENTENCE)]
     assert len(seen) == 200
     assert all(abs(each.x - (0.25 + each.face / 2)) < 0.05 and 0.1 < each.size < 0.3 for each in seen)
 
@@ -89,3 +92,39 @@ def test_two_faces_are_read_in_order_of_time_and_can_be_watched(reader, tmp_path
 def test_a_stream_that_is_missing_is_named(model, modality, picture, sound, complaint):
     with pytest.raises(lipread.LipreadError, match=complaint):
         select_streams(scripted_reader(**model), modality, None, "clip.mp4", picture=picture, sound=sound)
+
+
+def test_a_gap_in_a_picture_of_a_mouth_moves_no_later_word(reader, shared):
+    segments = reader.transcribe(shared / "data/faults/mouth-with-gap.mkv", cropped=True).segments
+    assert [(each.text, each.face) for each in segments] == [(SENTENCE, 0)] * 2
+    assert [each.start for each in segments] == pytest.approx([0.8, 8.8], abs=0.16)
+
+
+def test_a_loud_beep_does_not_erase_quieter_speech(reader, shared):
+    assert reader.transcribe(shared / "data/faults/quiet-then-beep.wav").text == "bin blue at f two now"
+
+
+def test_a_phrase_book_keeps_the_reader_s_threshold(tmp_path):
+    book = PhraseBook()
+    for name, crops in {"one": np.s_[:30], "two": np.s_[:20:-1]}.items():
+        book.add(name, Take.from_crops(read_clip(lipread.SAMPLE, book.crop, book.frame_rate).video[crops]))
+    book.write(tmp_path / "book")
+    for least, sure in [(0, True), (1, False)]:
+        [segment] = (
+            lipread.load(min_confidence=least).with_phrases(tmp_path / "book").segments(lipread.SAMPLE)
+        )
+        assert segment.sure is sure
+
+
+def test_a_grammar_may_be_given_as_text_and_a_mistyped_file_is_not_taken_for_one():
+    reader = lipread.load(grammar="set | lay\ngreen | red\nwith m four please")
+    assert reader.transcribe(str(lipread.SAMPLE), face="all").text == SENTENCE
+    with pytest.raises(lipread.LipreadError, match=r"menu\.txt: No such file"):
+        lipread.load(grammar="menu.txt")
+
+
+def test_endpointing_can_be_set():
+    options = lipread.PipelineOptions(endpointing=EndpointingOptions(0.5, padding_s=0, max_duration_s=0.9))
+    segments = lipread.load(use_grammar=False, pipeline=options).transcribe(lipread.SAMPLE).segments
+    assert len(segments) > 1
+    assert max(each.end - each.start for each in segments) <= 0.93

@@ -3,7 +3,7 @@ import threading
 
 import numpy as np
 import pytest
-from support.sample import SENTENCE, forgiven, sample_frames, sample_sound
+from support.sample import SENTENCE, sample_frames, sample_sound
 
 import lipread
 from lipread.pipeline import live_source
@@ -15,7 +15,7 @@ SPEECH = (0.79, 2.31)
 
 @pytest.fixture(scope="module")
 def reader():
-    return lipread.load()
+    return lipread.load("grid")
 
 
 def film(stream, rate=25, start=0.0, seconds=3, sound=False):
@@ -38,7 +38,7 @@ def test_partials_lead_to_one_final_on_the_callers_clock(reader, rate, start, so
     stream = reader.stream(sound=sound)
     times, captions = zip(*film(stream, rate, start, sound=sound), strict=True)
     [segment] = finals([*captions, *stream.finish()])
-    assert (forgiven(segment.text), segment.sure, segment.face) == (SENTENCE, True, 0)
+    assert (segment.text, segment.sure, segment.face) == (SENTENCE, True, 0)
     assert (segment.start - start, segment.end - start) == pytest.approx(SPEECH, abs=0.2)
     assert not captions[0].final
     assert times[0] - start < SPEECH[1]
@@ -46,15 +46,13 @@ def test_partials_lead_to_one_final_on_the_callers_clock(reader, rate, start, so
 
 def test_promised_sound_that_never_comes_does_not_hold_up_the_lips(reader):
     captions = [caption for _, caption in film(reader.stream(sound=True), seconds=4)]
-    assert [forgiven(segment.text) for segment in finals(captions)] == [SENTENCE]
+    assert [segment.text for segment in finals(captions)] == [SENTENCE]
 
 
 def test_sound_alone_can_be_streamed_in_pieces_of_any_size(reader):
     stream = reader.stream(modality="audio")
     captions = [each for piece in np.array_split(sample_sound(), 37) for each in stream.push_sound(piece)]
-    assert [(forgiven(each.text), each.face) for each in finals(captions + stream.finish())] == [
-        (SENTENCE, None)
-    ]
+    assert [(each.text, each.face) for each in finals(captions + stream.finish())] == [(SENTENCE, None)]
 
 
 def test_a_leap_in_time_is_not_filled_with_frames(reader):
@@ -145,6 +143,16 @@ def test_the_command_names_a_missing_camera_or_file(cli):
 def test_the_command_plays_a_file(cli, monkeypatch):
     # A busy test machine must not skip the sentence.
     monkeypatch.setattr(live_source, "MAX_BACKLOG_S", 60)
-    *partials, final = map(json.loads, cli("live", lipread.SAMPLE, "-f", "json").out.splitlines())
-    assert (final["final"], forgiven(final["text"])) == (True, SENTENCE)
+    *partials, final = map(
+        json.loads, cli("live", lipread.SAMPLE, "-m", "grid", "-f", "json").out.splitlines()
+    )
+    assert (final["final"], final["text"]) == (True, SENTENCE)
     assert {line["final"] for line in partials} == {False}
+
+
+def test_sound_that_came_before_any_picture_is_not_read_by_the_next_use(reader):
+    stream = reader.stream(sound=True)
+    stream.push_sound(sample_sound())
+    assert stream.finish() == []
+    captions = [each for index in range(75) for each in stream.push(sample_frames()[0], index / 25)]
+    assert finals(captions + stream.finish()) == []

@@ -151,9 +151,8 @@ def test_times_leave_out_a_model_s_own_padding():
     assert (segment.start, segment.end) == pytest.approx((0.2, 0.92))
 
 
-@pytest.mark.parametrize("frames", [30, 2])
-def test_a_decoder_s_tokens_are_timed_whatever_ctc_thinks(frames, tmp_path, monkeypatch):
-    network = Fixed(say(WORDS, "open red door", hold=6, gap=0)[:frames])
+def test_a_decoder_s_tokens_are_timed_whatever_ctc_thinks(tmp_path, monkeypatch):
+    network = Fixed(say(WORDS, "open red door", hold=6, gap=0))
     decoder = SimpleNamespace(search=lambda *_: WORDS.encode("open green door"))
     monkeypatch.setattr(attention, "OnnxDecoder", lambda *_: decoder)
     clips = attention.AttentionRecogniser(info_for(WORDS), network, folder=tmp_path)
@@ -161,6 +160,8 @@ def test_a_decoder_s_tokens_are_timed_whatever_ctc_thinks(frames, tmp_path, monk
     assert segment.text == "open green door"
     assert times(segment) == sorted(times(segment))
     assert segment.words[1].probability < 0.1
+    network.log_probs = network.log_probs[:2]
+    assert clips.read(crops(2), None) == [], "words that cannot fit get no times"
 
 
 def test_a_classifier_gives_one_segment_with_candidates():

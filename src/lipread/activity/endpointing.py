@@ -40,6 +40,8 @@ class EndpointingOptions:
     single_utterance_s: float = 0.0
     # Less activity than this, just after an utterance, is the mouth closing and is not read.
     min_trailing_s: float = 0.0
+    # False takes every frame for speech, so that still lips are read too.
+    skip_silence: bool = True
 
 
 # For a classifier or a phrase book, which gives one answer for each utterance.
@@ -62,6 +64,7 @@ def find_utterances(
 
     `strength` is the voice's probability or the lips' motion. An overlong utterance is cut where it is least.
     """
+    active = active | (not options.skip_silence)
     silence_s = options.max_duration_s if options.pack_utterances and not live else options.min_silence_s
     runs = find_runs(active, round(silence_s * frame_rate))
     if not options.incremental:

@@ -1,5 +1,6 @@
-"""Standard error: warnings, errors and progress bars."""
+"""The terminal: results on standard output, and warnings, errors and progress bars on standard error."""
 
+import io
 import logging
 import sys
 from collections.abc import Callable, Iterator
@@ -45,3 +46,10 @@ def progress(label: str) -> Iterator[Callable[[float, float | None], None]]:
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
         task = bar.add_task(escape(label), total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def write_out(text: str) -> None:
+    """Standard output is UTF-8 whatever the locale, since speech can be in any language."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    print(text, end="", flush=True)

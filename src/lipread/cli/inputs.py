@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from lipread.errors import LipreadError
 from lipread.walking import VIDEO_SUFFIXES, find_files
 
 
@@ -15,6 +16,7 @@ class Job:
     path: Path
     # The output's place under the output folder, without a suffix.
     stem: str
+    in_folder: bool = False
 
 
 def find_jobs(inputs: Sequence[Path]) -> list[Job]:
@@ -22,7 +24,7 @@ def find_jobs(inputs: Sequence[Path]) -> list[Job]:
     jobs = []
     for given in inputs:
         videos = list(find_files(given, VIDEO_SUFFIXES)) if os.path.isdir(given) else []  # noqa: PTH112
-        jobs += [Job(path, str(path.relative_to(given).with_suffix(""))) for path in videos]
+        jobs += [Job(path, str(path.relative_to(given).with_suffix("")), in_folder=True) for path in videos]
         if not videos:
             jobs.append(Job(given, given.stem))
     return jobs
@@ -32,6 +34,8 @@ def name_outputs(
     jobs: Sequence[Job], folder: Path, suffix: str, also_read: Sequence[Path] = ()
 ) -> list[Path]:
     """`folder/<stem>.<suffix>`, or `<stem>-2` and so on where that is an input or another output."""
+    if folder.is_file():
+        raise LipreadError(f"{folder}: a file, where -o needs a folder")
     root = Path(os.path.realpath(folder))
 
     def key(name: str) -> str:

@@ -1,7 +1,11 @@
 """Options that several commands share."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -28,3 +32,47 @@ Device = Annotated[str, typer.Option("--device", help="cpu, cuda, cuda:N or mps.
 Threads = Annotated[
     int | None, typer.Option("--threads", min=1, help="For the network. Default: every core.")
 ]
+Scheduler = Annotated[
+    str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Use the workers of this Dask scheduler.")
+]
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """How a model's outputs are searched."""
+
+    beam_size: BeamSize = None
+    lm: Lm = None
+    lm_weight: LmWeight = None
+    grammar: GrammarFile = None
+    no_grammar: NoGrammar = False
+
+    def keywords(self) -> dict[str, Any]:
+        """As `lipread.load` takes them."""
+        chosen = {name: getattr(self, name) for name in ("beam_size", "lm", "lm_weight", "grammar")}
+        return {**chosen, "use_grammar": not self.no_grammar}
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer has no groups of options. Here, a parameter whose type is a dataclass stands for its fields."""
+    parameters = inspect.signature(command).parameters
+    groups = {
+        name: inspect.signature(each.annotation).parameters
+        for name, each in parameters.items()
+        if isinstance(each.annotation, type) and is_dataclass(each.annotation)
+    }
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        for name, fields in groups.items():
+            values[name] = parameters[name].annotation(**{field: values.pop(field) for field in fields})
+        command(**values)
+
+    flat = [
+        field.replace(kind=field.KEYWORD_ONLY)
+        for name, each in parameters.items()
+        for field in groups.get(name, {name: each}).values()
+    ]
+    run.__annotations__ = {each.name: each.annotation for each in flat}
+    run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    return run

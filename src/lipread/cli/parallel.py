@@ -1,125 +1,191 @@
-"""Reading several files at once."""
+"""Reading many files at once: on threads, in processes or on a Dask cluster."""
 
 import multiprocessing
 import threading
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
-from functools import cache, partial
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
 
-from lipread.cli.console import show_log
+import typer
+
+from lipread.cli.console import progress, report, say, show_log
+from lipread.cli.inputs import Job
 from lipread.cli.reading import Request
 from lipread.errors import LipreadError
-from lipread.loading import find_model
-from lipread.pipeline.reader import Progress, Reader
-from lipread.text.transcript import Transcript
+from lipread.files import check_output
+from lipread.loading import DEFAULT_MODEL, LIPS_MODEL
+from lipread.pipeline.reader import FileOptions, Reader
+from lipread.pipeline.transcription import Progress
+from lipread.runtime.onnx_session import default_threads
+from lipread.workers import Pool, cluster_pool, local_pool
 
-Item = TypeVar("Item")
-Outcomes = Generator[Future[Transcript]]
+Result = TypeVar("Result")
+# Reads one file. It must be a module's function, or a partial of one, to be sent to a worker.
+Task = Callable[[Reader, Path, FileOptions], Result]
 
 # Threads start at once and share one model, but face tracking makes them queue for the interpreter.
 # Processes repay their start from this many files, if the model is small enough for each to hold it.
 MANY_FILES = 40
-_SMALL_MODEL_BYTES = 64 << 20
 
 
 def read_all(
-    request: Request, reader: Reader, paths: Sequence[Path], workers: int, show: Progress
-) -> Outcomes:
-    """Each file's outcome, in order. Progress is counted in files. Closing this stops the files under way."""
-    if workers > 1 and len(paths) >= MANY_FILES and _is_light(request):
-        return _in_processes(request, paths, workers, show)
-    return _in_threads(partial(_read, request, reader), paths, workers, show)
+    request: Request,
+    task: Task[Result],
+    jobs: Sequence[Job],
+    outputs: Sequence[Path | None],
+    deliver: Callable[[Result, Path, Path | None], None],
+    *,
+    overwrite: bool,
+    scheduler: str | None,
+) -> None:
+    """Read each job whose output is free, and `deliver` its result with its input and its output.
+
+    A job that fails is named, the others are still done, and the command then exits with status 1.
+    """
+    wanted, failed = _unwritten(jobs, outputs, overwrite)
+    cores = request.threads or default_threads()
+    workers = max(min(cores, len(wanted)), 1)
+    request = replace(request, threads=1 if scheduler else cores // workers)
+    paths = {number: jobs[number].path for number in wanted}
+    with (
+        progress("reading") as show,
+        closing(_results(request, task, paths, workers, scheduler, show)) as results,
+    ):
+        for number, result in results if any(outputs) else _in_order(results, wanted):
+            try:
+                if isinstance(result, Exception):
+                    raise result
+                deliver(result, jobs[number].path, outputs[number])
+            except (LipreadError, OSError) as error:
+                report(error)
+                failed = True
+    if failed:
+        raise typer.Exit(1)
 
 
-def _is_light(request: Request) -> bool:
-    if request.phrases is not None:
-        return True
-    size = sum(file.stat().st_size for file in find_model(request.model, weights=False).glob("*.onnx"))
-    return request.device == "cpu" and request.options.lm is None and size < _SMALL_MODEL_BYTES
+def _unwritten(
+    jobs: Sequence[Job], outputs: Sequence[Path | None], overwrite: bool
+) -> tuple[list[int], bool]:
+    """The jobs to do, and whether any was refused. To find a folder partly done is to resume it."""
+    wanted, refused = [], False
+    for number, (job, output) in enumerate(zip(jobs, outputs, strict=True)):
+        try:
+            if output is not None:
+                check_output(output, overwrite)
+            wanted.append(number)
+        except LipreadError as error:
+            if job.in_folder and output is not None and output.is_file():
+                say(f"{output}: already there, and kept; --overwrite would replace it")
+            else:
+                report(error)
+                refused = True
+    return wanted, refused
 
 
-def _read(request: Request, reader: Reader, path: Path, progress: Progress | None = None) -> Transcript:
-    if path.is_dir():
-        raise LipreadError(f"{path}: there is no video in this folder")
-    return reader.transcribe(
-        path, modality=request.modality, face=request.face, cropped=request.cropped, progress=progress
-    )
+def _results(
+    request: Request,
+    task: Task[Result],
+    paths: dict[int, Path],
+    workers: int,
+    scheduler: str | None,
+    show: Progress,
+) -> Generator[tuple[int, Result | Exception]]:
+    """As they finish. Closing this stops the files under way."""
+    if not paths:
+        return
+    reader = request.load()
+    is_small = request.device == "cpu" and request.model in (DEFAULT_MODEL, LIPS_MODEL)
+    if scheduler or (workers > 1 and len(paths) >= MANY_FILES and is_small):
+        if scheduler:
+            request, paths = request.anywhere(), {number: path.absolute() for number, path in paths.items()}
+        with cluster_pool(scheduler) if scheduler else _processes(workers) as pool:
+            for done, result in enumerate(pool.map(partial(_work, request, task), paths.items()), 1):
+                show(done, len(paths))
+                yield result
+        return
+    meter = _Meter(len(paths), show)
+    with ThreadPoolExecutor(workers) as executor:
+        work = partial(_read_metered, request, task, reader, meter)
+        try:
+            yield from Pool(executor, lambda: workers).map(work, paths.items())
+        finally:
+            meter.cancelled = True
 
 
 class _Cancelled(Exception):
     pass
 
 
-def _in_threads(
-    read: Callable[[Path, Progress], Transcript], paths: Sequence[Path], workers: int, show: Progress
-) -> Outcomes:
-    cancelled, lock = threading.Event(), threading.Lock()
-    shares = [0.0] * len(paths)
+class _Meter:
+    """Adds up the progress of files that threads are reading. Here too they learn that they should stop."""
 
-    def advance(number: int, done: float, total: float | None) -> None:
-        if cancelled.is_set():
+    def __init__(self, files: int, show: Progress) -> None:
+        self.cancelled, self._files, self._show = False, files, show
+        self._shares: dict[int, float] = {}
+        self._total, self._lock = 0.0, threading.Lock()
+
+    def advance(self, number: int, done: float, total: float | None) -> None:
+        if self.cancelled:
             raise _Cancelled
-        with lock:
-            shares[number] = min(done / total, 1) if total else 0
-            show(sum(shares), len(paths) if total or len(paths) > 1 else None)
+        with self._lock:
+            share = min(done / total, 1) if total else 0
+            self._total += share - self._shares.get(number, 0)
+            self._shares[number] = share
+            self._show(self._total, self._files if total or self._files > 1 else None)
 
-    def work(number: int) -> Transcript:
-        try:
-            return read(paths[number], partial(advance, number))
-        finally:
-            advance(number, 1, 1)
 
-    pool = ThreadPoolExecutor(workers)
+def _read(
+    request: Request,
+    task: Task[Result],
+    reader: Reader,
+    job: tuple[int, Path],
+    advance: Progress | None = None,
+) -> tuple[int, Result | Exception]:
+    number, path = job
     try:
-        yield from _in_order(pool, work, range(len(paths)), workers)
-    finally:
-        cancelled.set()
-        pool.shutdown(cancel_futures=True)
+        if path.is_dir():
+            raise LipreadError(f"{path}: there is no video in this folder")
+        return number, task(reader, path, request.file_options(advance))
+    except (LipreadError, OSError) as error:
+        return number, error
 
 
-def _in_processes(request: Request, paths: Sequence[Path], workers: int, show: Progress) -> Outcomes:
-    from lipread.workers import local_pool
+def _read_metered(
+    request: Request, task: Task[Result], reader: Reader, meter: _Meter, job: tuple[int, Path]
+) -> tuple[int, Result | Exception]:
+    result = _read(request, task, reader, job, partial(meter.advance, job[0]))
+    meter.advance(job[0], 1, 1)
+    return result
 
+
+def _work(request: Request, task: Task[Result], job: tuple[int, Path]) -> tuple[int, Result | Exception]:
+    return _read(request, task, _worker_reader(request), job)
+
+
+@lru_cache(maxsize=1)
+def _worker_reader(request: Request) -> Reader:
+    show_log()
+    return request.load()
+
+
+@contextmanager
+def _processes(workers: int) -> Iterator[Pool]:
     others = set(multiprocessing.active_children())
     with local_pool(workers) as pool:
-        assert pool.executor is not None
         try:
-            for done, outcome in enumerate(
-                _in_order(pool.executor, partial(_work, request), paths, workers), 1
-            ):
-                if isinstance(error := outcome.exception(), BrokenExecutor):
-                    raise error
-                show(done, len(paths))
-                yield outcome
-        except BrokenExecutor as error:
-            raise LipreadError(
-                "a worker died, perhaps for want of memory; try again with fewer --threads"
-            ) from error
+            yield pool
         finally:
             for worker in set(multiprocessing.active_children()) - others:
                 worker.terminate()
 
 
-def _work(request: Request, path: Path) -> Transcript:
-    return _read(request, _start_worker(request), path)
-
-
-@cache
-def _start_worker(request: Request) -> Reader:
-    show_log()
-    return request.load()
-
-
-def _in_order(
-    pool: Executor, work: Callable[[Item], Transcript], items: Iterable[Item], workers: int
-) -> Outcomes:
-    """The workers run ahead of a slow file, but not without limit."""
-    waiting: deque[Future[Transcript]] = deque()
-    for item in items:
-        waiting.append(pool.submit(work, item))
-        if len(waiting) > 16 * workers:
-            yield waiting.popleft()
-    yield from waiting
+def _in_order(results: Iterator[tuple[int, Result]], numbers: Sequence[int]) -> Iterator[tuple[int, Result]]:
+    early: dict[int, Result] = {}
+    for number in numbers:
+        while number not in early:
+            early.update([next(results)])
+        yield number, early.pop(number)

@@ -1,86 +1,104 @@
-"""The options that the commands which read lips have in common."""
+"""The options that the commands which read files have in common."""
 
-import io
-import re
-import sys
-from dataclasses import asdict, dataclass
+import os
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import typer
 
+from lipread.cli import options
 from lipread.errors import LipreadError
-from lipread.loading import load
+from lipread.loading import DEFAULT_MODEL, bundled_models, load
 
 if TYPE_CHECKING:
-    from lipread.pipeline.reader import Reader
-    from lipread.recognisers.options import ReadOptions
+    from lipread.pipeline.reader import FileOptions, Reader
+    from lipread.pipeline.transcription import Progress
 
-Model = Annotated[str, typer.Option("--model", "-m", metavar="NAME|DIR", help="See `lipread models`.")]
-Modality = Annotated[
-    Literal["auto", "video", "audio", "both"],
-    typer.Option(help="What to read. auto: every stream that the input and the model both have."),
-]
-Face = Annotated[
-    str, typer.Option(metavar="N|all", help="Faces count from 0, as they appear and left to right.")
-]
 Cropped = Annotated[bool, typer.Option("--cropped", help="The picture is only a mouth: look for no face.")]
-Phrases = Annotated[Path | None, typer.Option(metavar="BOOK", help="Answer with the phrases of this book.")]
-Threads = Annotated[int | None, typer.Option(min=1, metavar="N", help="Cores to use. Default: all, up to 8.")]
+File = Annotated[Path, typer.Argument(help="A video, or sound.")]
+Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Videos, sound, or folders of videos.")]
 
 
 @dataclass(frozen=True)
 class Request:
-    """What the user asked for, in a form that can be sent to another process."""
+    """What to read, and with which model. It can be sent to another process."""
 
-    model: str
-    device: str
-    threads: int | None
-    options: "ReadOptions"
-    phrases: Path | None
-    modality: Modality
-    face: int | None
-    cropped: bool
+    model: Annotated[str, typer.Option("--model", "-m", metavar="NAME|DIR", help="See `lipread models`.")] = (
+        DEFAULT_MODEL
+    )
+    modality: Annotated[
+        Literal["auto", "video", "audio", "both"],
+        typer.Option(help="What to read. auto: every stream that the input and the model both have."),
+    ] = "auto"
+    face: Annotated[
+        str, typer.Option(metavar="N|all", help="Faces count from 0, as they appear and left to right.")
+    ] = "all"
+    cropped: Cropped = False
+    language: Annotated[
+        str | None, typer.Option(metavar="CODE", help="Such as en or fr. Default: the model finds it.")
+    ] = None
+    min_confidence: options.MinConfidence = None
+    device: options.Device = "cpu"
+    threads: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Cores to use. Default: all, up to 8.")
+    ] = None
+
+    @property
+    def chosen_face(self) -> int | None:
+        if self.face.lower() == "all":
+            return None
+        if not (self.face.isdecimal() and len(self.face) < 10):
+            raise LipreadError(f"--face takes a number from 0, or all, not {self.face!r}")
+        return int(self.face)
 
     def load(self) -> "Reader":
+        face, reader = self.chosen_face, self._reader()
+        reader.check(self.modality, face)
+        return reader
+
+    def file_options(self, progress: "Progress | None") -> "FileOptions":
+        return {
+            "modality": self.modality,
+            "face": self.chosen_face,
+            "cropped": self.cropped,
+            "progress": progress,
+        }
+
+    def anywhere(self) -> Self:
+        """With its paths made absolute, for a worker that runs in another folder."""
+        paths: dict[str, Any] = {
+            name: type(value)(os.path.abspath(value))  # noqa: PTH100
+            for name, value in vars(self).items()
+            if name in ("model", "lm", "grammar", "phrases")
+            and value not in (None, DEFAULT_MODEL, *bundled_models())
+            and Path(value).exists()
+        }
+        return replace(self, **paths)
+
+    def _reader(self, **search: Any) -> "Reader":
+        return load(
+            self.model,
+            language=self.language,
+            device=self.device,
+            threads=self.threads,
+            min_confidence=self.min_confidence,
+            **search,
+        )
+
+
+@dataclass(frozen=True)
+class TranscriptionRequest(options.Decoding, Request):
+    phrases: Annotated[
+        Path | None, typer.Option(metavar="BOOK", help="Answer with the phrases of this book.")
+    ] = None
+
+    def _reader(self, **search: Any) -> "Reader":
         from lipread.phrases.recogniser import load_phrases
         from lipread.pipeline.reader import Reader
 
-        options = self.options
         if self.phrases is None:
-            reader = load(self.model, device=self.device, threads=self.threads, **asdict(options))
-        elif options.beam_size or options.lm or options.grammar:
+            return super()._reader(**self.keywords())
+        if self.beam_size or self.lm or self.grammar:
             raise LipreadError("--phrases takes no grammar, language model or beam size")
-        else:
-            reader = Reader(
-                load_phrases(self.phrases), min_confidence=options.min_confidence, threads=self.threads
-            )
-        reader.check(self.modality, self.face)
-        return reader
-
-
-class Adviser:
-    """Gives each piece of advice in full once, and only its first clause after that."""
-
-    def __init__(self) -> None:
-        self._given: set[str] = set()
-
-    def shorten(self, advice: str) -> str:
-        line = re.split(r"[,;.] ", advice)[0] if advice in self._given else advice
-        self._given.add(advice)
-        return line
-
-
-def parse_face(face: str) -> int | None:
-    if face.lower() == "all":
-        return None
-    if not (face.isdecimal() and len(face) < 10):
-        raise LipreadError(f"--face takes a number from 0, or all, not {face!r}")
-    return int(face)
-
-
-def write_out(text: str) -> None:
-    """Standard output is UTF-8 whatever the locale, since phrases can be in any language."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
-    print(text, end="", flush=True)
+        return Reader(load_phrases(self.phrases), min_confidence=self.min_confidence, threads=self.threads)

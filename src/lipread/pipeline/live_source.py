@@ -17,7 +17,7 @@ from lipread.media.decode import Media
 from lipread.media.picture import Picture
 from lipread.pipeline.framing import MouthPosition
 from lipread.pipeline.reader import Reader
-from lipread.pipeline.selection import Selection, select_streams
+from lipread.pipeline.selection import Selection
 from lipread.pipeline.stream import MAX_GAP_S
 from lipread.pipeline.transcriber import Caption
 from lipread.runtime.network import Modality
@@ -44,9 +44,7 @@ class LiveSource:
         self._saw_face = False
         if isinstance(source, int):
             self._name, self._moments = f"camera {source}", _film(source)
-            self.selection = select_streams(
-                reader.recogniser, modality, face, self._name, picture=True, sound=False
-            )
+            self.selection = reader.select_live(modality, face, self._name, sound=False)
         else:
             self.selection = reader.select(media := Media(source), modality, face)
             self._name, self._moments = str(source), _play(media, self.selection)

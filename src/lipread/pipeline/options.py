@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from lipread.activity.active_speaker import ActivityOptions
 from lipread.activity.endpointing import EndpointingOptions
+from lipread.pipeline.text_search import TextSearchOptions
 
 
 @dataclass(frozen=True)
@@ -11,6 +12,7 @@ class PipelineOptions:
     # None leaves it to the recogniser.
     endpointing: EndpointingOptions | None = None
     activity: ActivityOptions = ActivityOptions()
+    text_search: TextSearchOptions = TextSearchOptions()
     # How much input arrives between two readings of the held frames.
     file_step_s: float = 10.0
     live_step_s: float = 0.08

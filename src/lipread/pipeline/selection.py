@@ -1,11 +1,14 @@
 """Which streams one reading uses, given the recogniser, the input and the caller's wishes."""
 
 from dataclasses import dataclass
-from typing import get_args
+from numbers import Integral
+from typing import Literal, get_args
 
 from lipread.errors import LipreadError, MediaError, ModelError
 from lipread.recognisers.protocol import Recogniser, RecogniserSpec
 from lipread.runtime.network import Modality
+
+Face = int | Literal["all"] | None
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,7 @@ class Selection:
     separable: bool
     # The one face whose words are wanted, or None for all.
     face: int | None
+    language: str | None = None
 
     @property
     def spec(self) -> RecogniserSpec:
@@ -27,10 +31,10 @@ class Selection:
 
 
 def select_streams(
-    recogniser: Recogniser, modality: Modality, face: int | None, name: str, *, picture: bool, sound: bool
+    recogniser: Recogniser, modality: Modality, face: Face, name: str, *, picture: bool, sound: bool
 ) -> Selection:
     """`picture` and `sound` say what the input called `name` has."""
-    spec = recogniser.spec
+    spec, face = recogniser.spec, None if face == "all" else face
     streams = wanted_streams(spec, modality, face)
     insists = modality != "auto" or len(streams) == 1 or spec.needs_both
     if not picture and "video" in streams and (insists or not sound):
@@ -50,7 +54,7 @@ def select_streams(
     )
 
 
-def wanted_streams(spec: RecogniserSpec, modality: Modality, face: int | None) -> set[str]:
+def wanted_streams(spec: RecogniserSpec, modality: Modality, face: Face) -> set[str]:
     """Refuses what no input could satisfy."""
     if modality not in get_args(Modality):
         raise LipreadError(f"unknown modality {modality!r}: use {', '.join(get_args(Modality))}")
@@ -61,8 +65,8 @@ def wanted_streams(spec: RecogniserSpec, modality: Modality, face: int | None) -
     if not wanted <= known or (spec.needs_both and wanted != known):
         reads = "both streams together" if len(known) == 2 else f"{known.pop()} only"
         raise ModelError(f"{spec.name} reads {reads}; leave out --modality")
-    if face is not None and face < 0:
-        raise LipreadError("faces are numbered from 0")
-    if face is not None and modality == "audio":
+    if face not in (None, "all") and not (isinstance(face, Integral) and int(face) >= 0):
+        raise LipreadError(f"faces are numbered from 0, so choose a number or all, not {face!r}")
+    if face not in (None, "all") and modality == "audio":
         raise LipreadError("a face cannot be chosen when only the sound is read")
     return wanted

@@ -185,7 +185,9 @@ class Transcriber:
                     part
                 )
 
-            utterance = Utterance(frames, self._held(channel), streams, inputs, active, ended, speaking)
+            utterance = Utterance(
+                frames, self._held(channel), streams, inputs, active, ended, speaking, selection.language
+            )
             found = selection.recogniser.recognise(utterance, channel.state)
             return [replace(each.shifted(frames.start / self._rate), face=channel.face) for each in found]
 

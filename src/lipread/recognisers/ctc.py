@@ -8,6 +8,7 @@ import numpy as np
 from lipread.activity.endpointing import EndpointingOptions
 from lipread.arrays import Floats
 from lipread.errors import LipreadError
+from lipread.files import is_text
 from lipread.recognisers.confidence import SearchKind, discount_chance
 from lipread.recognisers.confidence_features import weigh_reading
 from lipread.recognisers.model import ModelRecogniser, Sentence
@@ -135,8 +136,10 @@ class CtcRecogniser(ModelRecogniser):
 
     def _grammar_search(self) -> GrammarSearch | None:
         options = self.options
-        if options.grammar is not None:
-            grammar, source = Grammar.read(Path(options.grammar)), options.grammar
+        if options.grammar is not None and is_text(options.grammar):
+            grammar, source = Grammar.parse(options.grammar), "the grammar"
+        elif options.grammar is not None:
+            grammar, source = Grammar.read(Path(options.grammar)), str(options.grammar)
         elif self.info.grammar and options.use_grammar and self._language_model is None:
             grammar, source = Grammar.parse(self.info.grammar), f"the grammar of {self.info.name}"
         else:

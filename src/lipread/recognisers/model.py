@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lipread.activity.endpointing import EndpointingOptions
+from lipread.activity.frames import widen
 from lipread.arrays import Floats, Pixels
 from lipread.recognisers.confidence import UNCALIBRATED, Calibration, Scale, SearchKind, read_calibration
 from lipread.recognisers.confidence_features import ConfidenceFeatures
 from lipread.recognisers.options import ReadOptions
 from lipread.recognisers.protocol import RecogniserSpec, State, Streams, Utterance
 from lipread.runtime.folder import ModelInfo
-from lipread.runtime.network import Network, Outputs, count_frames
+from lipread.runtime.network import Network, Outputs, count_frames, without_padding
 from lipread.search.hypothesis import WordSpan
 from lipread.search.language_model import LanguageModel
 from lipread.search.timing import timed_words
@@ -111,6 +112,19 @@ class ModelRecogniser(ABC):
         frames = count_frames(self.info, video, audio)
         outputs = self.network.run(video, audio, boundaries)
         return self._read_outputs(outputs, streams_of(video, audio), frames, speaking)
+
+    def features(self, utterance: Utterance, state: State) -> Floats:
+        frames = utterance.frames
+        window = widen(frames, round(self.endpointing.context_s * self.info.frame_rate), utterance.context)
+        features = without_padding(self.network.run(*utterance.inputs(window)).features, len(window))
+        return features[frames.start - window.start :][: len(frames)]
+
+    @property
+    def token_hold(self) -> int:
+        return self.info.search.hold
+
+    def delay_s(self, streams: Streams) -> float:
+        return self.scale(streams).delay
 
     def is_calibrated(self, streams: Streams) -> bool:
         return self.search_kind in self.calibration.scales.get(streams, {})

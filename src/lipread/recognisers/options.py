@@ -1,4 +1,4 @@
-"""What a user may choose about how a model's outputs are read."""
+"""The search options: what a user may choose about how a model's outputs are read."""
 
 import os
 from dataclasses import dataclass
@@ -6,7 +6,6 @@ from math import inf
 
 from lipread.errors import LipreadError
 from lipread.search.settings import MAX_BEAM_SIZE, SearchSettings
-from lipread.text.languages import language_code
 
 
 @dataclass(frozen=True)
@@ -19,7 +18,6 @@ class ReadOptions:
     min_confidence: float | None = None
     lm_weight: float | None = None
     use_grammar: bool = True  # False reads freely, although the model has a grammar
-    language: str | None = None  # a code or a name; None lets a model that knows several find it
 
     def __post_init__(self) -> None:
         if self.beam_size is not None and not 1 <= self.beam_size <= MAX_BEAM_SIZE:
@@ -28,8 +26,6 @@ class ReadOptions:
             raise LipreadError(f"the minimum confidence must be from 0 to 1, not {self.min_confidence}")
         if self.lm_weight is not None and not 0 <= self.lm_weight < inf:
             raise LipreadError(f"the language model's weight must be 0 or more, not {self.lm_weight}")
-        if self.language is not None:
-            object.__setattr__(self, "language", language_code(self.language))
         if self.grammar is not None and self.lm is not None:
             raise LipreadError("give a grammar or a language model, not both")
         if self.grammar is not None and not self.use_grammar:

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from lipread.activity.endpointing import EndpointingOptions
 from lipread.activity.frames import Flags
 from lipread.arrays import Floats, Pixels
 from lipread.face.settings import CropSettings
+from lipread.text.tokens import Tokenizer
 from lipread.text.transcript import Segment
 
 Streams = Literal["video", "audio", "both"]
@@ -47,6 +48,8 @@ class Utterance:
     ended: bool = True
     # Someone surely speaks, so a guess is wanted even where the model sees no word.
     speaking: bool = False
+    # The ISO 639 code that the user gave. A recogniser that knows several languages otherwise finds it.
+    language: str | None = None
 
 
 class Recogniser(Protocol):
@@ -57,4 +60,34 @@ class Recogniser(Protocol):
 
     def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
         """Its sentences in order, timed from its first frame, and `sure` by the model's own threshold."""
+        ...
+
+
+@runtime_checkable
+class CtcModel(Recogniser, Protocol):
+    """A recogniser that also gives its emissions. `align`, `find` and `rank` then search those."""
+
+    @property
+    def tokenizer(self) -> Tokenizer: ...
+
+    @property
+    def token_hold(self) -> int:
+        """The fewest frames that a token lasts."""
+        ...
+
+    def delay_s(self, streams: Streams) -> float:
+        """How late it sees words."""
+        ...
+
+    def emissions(self, utterance: Utterance, state: State) -> Floats:
+        """Log-probabilities of [frames, tokens], with any padding that the model adds on both sides."""
+        ...
+
+
+@runtime_checkable
+class FeatureModel(Recogniser, Protocol):
+    """A recogniser that also gives its features, for `embed`."""
+
+    def features(self, utterance: Utterance, state: State) -> Floats:
+        """What its head reads, as [frames, width]."""
         ...

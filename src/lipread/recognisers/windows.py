@@ -26,7 +26,7 @@ class OverlappingWindows:
         fresh = range(self._settled, frames.stop)
         window = widen(fresh, self._context, available)
         if fresh and (window.stop > self._seen or len(self._rows) < len(frames)):
-            rows = run_window(self._network, window, inputs)[fresh.start - window.start :]
+            rows = self._network.run(*inputs(window)).log_probs[fresh.start - window.start :]
             self._rows = _join(self._rows[: fresh.start - frames.start], rows)
             self._settled, self._seen = max(fresh.start, window.stop - self._context), window.stop
         return self._rows[: len(frames)]
@@ -49,12 +49,6 @@ class CachedState:
             self._next = fresh.stop
         self._rows = self._rows[len(self._rows) - (self._next - frames.start) :]
         return self._rows[: len(frames)]
-
-
-def run_window(network: Network, window: range, inputs: Inputs) -> Floats:
-    """One row a frame, without the padding that some models add."""
-    rows = network.run(*inputs(window)).log_probs
-    return rows[(len(rows) - len(window)) // 2 :][: len(window)]
 
 
 def _join(earlier: Floats, later: Floats) -> Floats:

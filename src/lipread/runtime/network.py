@@ -74,3 +74,8 @@ def whole_frames(info: ModelInfo, audio: Floats, frames: int) -> Floats:
     """Sound with exactly the network's number of samples to each frame."""
     samples = frames * (SAMPLE_RATE // info.frame_rate)
     return np.pad(audio[:samples].astype(np.float32), (0, max(samples - len(audio), 0)))
+
+
+def without_padding(rows: Floats, frames: int) -> Floats:
+    """One row a frame, from a model that may have padded a short clip on both sides."""
+    return rows[(len(rows) - frames) // 2 :][:frames]

@@ -33,17 +33,12 @@ class FreeSearch:
             for start, stop in pairwise(self._cuts(path)):
                 part = log_probs[start:stop]
                 path[start:stop] = _aligned(part, self._choose(part))
-        return self._reading(log_probs, path, _runs(path))
+        return self._reading(log_probs, path)
 
     def place(self, log_probs: Floats, tokens: Sequence[int]) -> Reading:
-        """Find the frames of tokens that were chosen elsewhere, such as by an attention decoder."""
+        """Time tokens that were chosen elsewhere, as by an attention decoder. Too many give no words."""
         path = _aligned(log_probs, tokens)
-        runs = _runs(path)
-        if len(runs) < len(tokens):  # more tokens than CTC can fit in these frames
-            starts = np.arange(len(tokens)) * len(path) // len(tokens)
-            path[starts] = tokens
-            runs = [(token, start, start + 1) for token, start in zip(tokens, starts.tolist(), strict=True)]
-        return self._reading(log_probs, path, runs)
+        return self._reading(log_probs, path)
 
     def _cuts(self, path: Integers) -> list[int]:
         """The ends of the clip, and the middle of each long pause."""
@@ -51,11 +46,11 @@ class FreeSearch:
         middles = ((spoken[:-1] + spoken[1:]) // 2)[np.diff(spoken) > self._pause]
         return [0, *middles.tolist(), len(path)] if len(path) else []
 
-    def _reading(self, log_probs: Floats, path: Integers, runs: list[_Run]) -> Reading:
+    def _reading(self, log_probs: Floats, path: Integers) -> Reading:
         chosen = np.maximum(log_probs[np.arange(len(path)), path], FLOOR, dtype=np.float32)
         probabilities = np.exp(chosen)
         sentences: list[list[WordSpan]] = []
-        for word in self._words(runs):
+        for word in self._words(_runs(path)):
             held = [probabilities[start:stop] for _, start, stop in word]
             text = self._tokenizer.decode(token for token, _, _ in word)
             clarity, weakest = np.concatenate(held).mean(), min(each.max() for each in held)

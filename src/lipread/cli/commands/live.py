@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from lipread.cli import options, reading
-from lipread.cli.console import say
-from lipread.loading import DEFAULT_MODEL
+from lipread.cli.console import say, write_out
+from lipread.cli.output import Adviser, say_nearest
 from lipread.text.captions import one_line
 from lipread.text.formats import render, segment_json
 from lipread.text.transcript import Transcript
@@ -23,6 +23,7 @@ app = typer.Typer()
 
 
 @app.command()
+@options.with_groups
 def live(
     source: Annotated[
         str,
@@ -30,35 +31,18 @@ def live(
             metavar="[CAMERA|FILE]", help="A camera's number, or a file to play at its real speed."
         ),
     ] = "0",
-    model: reading.Model = DEFAULT_MODEL,
     output_format: Annotated[
         Literal["txt", "json"],
         typer.Option("--output-format", "-f", help="json: a line for each caption, partial ones too."),
     ] = "txt",
-    modality: reading.Modality = "auto",
-    face: reading.Face = "all",
-    cropped: reading.Cropped = False,
-    min_confidence: options.MinConfidence = None,
-    phrases: reading.Phrases = None,
-    beam_size: options.BeamSize = None,
-    lm: options.Lm = None,
-    lm_weight: options.LmWeight = None,
-    grammar: options.GrammarFile = None,
-    no_grammar: options.NoGrammar = False,
-    device: options.Device = "cpu",
-    threads: reading.Threads = None,
+    request: reading.TranscriptionRequest = reading.TranscriptionRequest(),
 ) -> None:
     """Caption a camera as it happens, until Ctrl-C."""
     from lipread.pipeline.live_source import LiveSource
-    from lipread.recognisers.options import ReadOptions
 
-    choices = ReadOptions(beam_size, lm, grammar, min_confidence, lm_weight, use_grammar=not no_grammar)
-    request = reading.Request(
-        model, device, threads, choices, phrases, modality, reading.parse_face(face), cropped
-    )
     camera = re.fullmatch(r"(?:/dev/video)?(\d{1,3})", source)
     chosen = int(camera[1]) if camera else Path(source)
-    feed = LiveSource(request.load(), chosen, modality, request.face, cropped)
+    feed = LiveSource(request.load(), chosen, request.modality, request.chosen_face, request.cropped)
     screen = _Screen(feed.selection.spec.advice, as_json=output_format == "json")
     try:
         for captions, hint in feed:
@@ -71,7 +55,7 @@ class _Screen:
     """Final text goes to standard output. A terminal also gets one line of the words so far, or a hint."""
 
     def __init__(self, advice: str, as_json: bool) -> None:
-        self._advice, self._adviser, self._as_json = advice, reading.Adviser(), as_json
+        self._advice, self._adviser, self._as_json = advice, Adviser(), as_json
         self._partial = self._status = ""
 
     def show(self, captions: "list[Caption]", hint: str | None) -> None:
@@ -91,10 +75,10 @@ class _Screen:
         segment, transcript = caption.segment, Transcript((caption.segment,))
         if self._as_json:
             fields = {"final": caption.final, **segment_json(segment)}
-            reading.write_out(json.dumps(fields, ensure_ascii=False) + "\n")
+            write_out(json.dumps(fields, ensure_ascii=False) + "\n")
         elif caption.final:
-            reading.write_out(render(transcript, "txt"))
+            write_out(render(transcript, "txt"))
         if caption.final and segment.text and not segment.sure:
             say(self._adviser.shorten(self._advice))
-        if caption.final and segment.candidates and not self._as_json:
-            say("  nearest: " + ", ".join(f"{each.phrase} ({each.score:.2f})" for each in segment.candidates))
+        if caption.final and not self._as_json:
+            say_nearest(segment)

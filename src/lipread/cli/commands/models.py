@@ -11,10 +11,12 @@ app = typer.Typer()
 def models() -> None:
     """List the models that can be loaded by name, and those that are cached."""
     from lipread.downloads import cache_folder
-    from lipread.loading import BUNDLED, HUB_PREFIX, bundled_models
+    from lipread.loading import BUNDLED, DEFAULT_MODEL, HUB_PREFIX, LIPS_MODEL, SPEECH_MODEL, bundled_models
     from lipread.releases import RELEASES
     from lipread.runtime.folder import read_info
 
+    about = f"{SPEECH_MODEL} for sound that holds speech, and otherwise {LIPS_MODEL} for the lips."
+    _show(f"--model {DEFAULT_MODEL}", "the default", about)
     for name in bundled_models():
         info = read_info(BUNDLED / name)
         _show(f"--model {name}", "bundled", f"Reads {info.domain or 'speech'}. Licence: {info.licence}")

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lipread.cli.console import progress, report, say
-from lipread.cli.reading import Cropped, write_out
+from lipread.cli.console import progress, report, say, write_out
+from lipread.cli.reading import Cropped
 from lipread.errors import LipreadError
 
 if TYPE_CHECKING:

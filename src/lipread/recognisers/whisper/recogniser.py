@@ -67,7 +67,6 @@ class WhisperRecogniser:
         self.spec = RecogniserSpec(
             name, ("audio",), ENDPOINTING, advice, domain="speech in any of 99 languages"
         )
-        self._language = options.language
         self._find_folder, self._threads, self._tuning = find_folder, threads, tuning
         self._beam_size = options.beam_size or 1
         self._lock = threading.Lock()
@@ -78,13 +77,12 @@ class WhisperRecogniser:
         with self._lock:
             if self._opened is None:
                 folder = self._find_folder()
-                vocabulary = Vocabulary(folder)
-                if self._language is not None and self._language not in vocabulary.languages:
-                    raise ModelError(f"{self.spec.name} does not know {NAMES[self._language]}")
-                self._opened = WhisperNetwork(folder, self._threads), vocabulary
+                self._opened = WhisperNetwork(folder, self._threads), Vocabulary(folder)
             return self._opened
 
     def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
+        if utterance.language is not None and utterance.language not in self.open()[1].languages:
+            raise ModelError(f"{self.spec.name} does not know {NAMES[utterance.language]}")
         _, sound = utterance.inputs(utterance.frames)
         assert sound is not None
         voice = _per_frame(utterance.active, sound)
@@ -92,7 +90,7 @@ class WhisperRecogniser:
         # Longer than a window only under a caller's own endpointing.
         for first in range(0, len(voice), WINDOW_S * FRAME_RATE):
             frames = range(first, min(first + WINDOW_S * FRAME_RATE, len(voice)))
-            segments += self._read(sound, voice, frames, self._language, state.get("language"))
+            segments += self._read(sound, voice, frames, utterance.language, state.get("language"))
         if segments and not utterance.ended:
             segments[-1] = replace(segments[-1], sure=False)
         elif segments:
@@ -109,7 +107,7 @@ class WhisperRecogniser:
         if not 0 < len(sound) <= WINDOW_S * SAMPLE_RATE:
             raise LipreadError(f"{self.spec.name} aligns a text with up to {WINDOW_S} s of sound at a time")
         decoder, (_, vocabulary) = self._encode(sound), self.open()
-        language = self._language or decoder.choose_language(None)
+        language = decoder.choose_language(None)
         voice = _per_frame(np.ones(1, bool) if voice is None else voice, sound)
         alignments = []
         for text in texts:

@@ -1,0 +1,137 @@
+"""`align`, `find` and `rank` on GRID, joined and silent: `python -m benchmarks.text_search [SPLIT ...]`.
+
+Each video goes through the pipeline once, and every search is made on its emissions.
+"""
+
+import argparse
+import random
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import accumulate
+from pathlib import Path
+
+import lipread
+from benchmarks.grid_entries import grid_entries
+from benchmarks.harness import Bench
+from benchmarks.reading_accuracy import SOURCE_RATE, joined, pictures
+from lipread.corpora.corpus import Entry
+from lipread.corpora.readers.grid import GRAMMAR
+from lipread.pipeline.emissions import open_emissions
+from lipread.pipeline.text_search import TextSearch, TextSearchOptions
+from lipread.search.grammar import Grammar
+
+SLOTS = [[" ".join(each) for each in slot.alternatives] for slot in Grammar.parse(GRAMMAR).patterns[0]]
+PHRASES = 100
+Searches = Callable[[TextSearchOptions], TextSearch]
+
+
+def searches(reader: lipread.Reader, video: Path) -> Searches:
+    transcription, kept = reader.read(video, modality="video"), []
+
+    def read(recogniser):
+        kept.extend([] if kept else transcription.segments(recogniser))
+        return kept
+
+    return partial(TextSearch, partial(open_emissions, reader.recogniser, read, "en", by_face=True), "en")
+
+
+def other_sentence(rng: random.Random, unlike: str) -> str:
+    while (sentence := " ".join(map(rng.choice, SLOTS))) == unlike:
+        pass
+    return sentence
+
+
+def one_word_changed(rng: random.Random, sentence: str) -> str:
+    words, at = sentence.split(), rng.randrange(len(SLOTS))
+    words[at] = rng.choice([word for word in SLOTS[at] if word != words[at]])
+    return " ".join(words)
+
+
+def align_rows(search: TextSearch, entries: Sequence[Entry], starts: Sequence[float]) -> dict[str, float]:
+    rng = random.Random(0)
+    lines = search.align("\n".join(entry.text for entry in entries)).segments
+    inside = sum(
+        said.start <= (word.start + word.end) / 2 - start <= said.end
+        for line, entry, start in zip(lines, entries, starts, strict=True)
+        for word, said in zip(line.words, entry.words, strict=False)
+    )
+    wrong = [other_sentence(rng, entry.text) for entry in entries]
+    mixed = [wrong[at] if at % 4 == 1 else entry.text for at, entry in enumerate(entries)]
+    unsure = [[not line.sure for line in search.align("\n".join(each)).segments] for each in (wrong, mixed)]
+    return {
+        "align: words with their midpoint in time": inside / sum(len(entry.words) for entry in entries),
+        "align: true lines that are sure": sum(line.sure for line in lines) / len(lines),
+        "align: lines of a wrong script that are marked": sum(unsure[0]) / len(entries),
+        "align: wrong lines among true ones that are marked": sum(unsure[1][1::4]) / len(unsure[1][1::4]),
+    }
+
+
+def find_rows(search: TextSearch, entries: Sequence[Entry], starts: Sequence[float]) -> dict[str, float]:
+    said: dict[str, list[tuple[float, float]]] = {}
+    for entry, start in zip(entries, starts, strict=True):
+        for at in range(len(entry.words) - 2):
+            words = entry.words[at : at + 3]
+            said.setdefault(" ".join(w.word for w in words), []).append(
+                (start + words[0].start, start + words[-1].end)
+            )
+    right = given = wanted = 0
+    for phrase in random.Random(0).sample(sorted(said), min(PHRASES, len(said))):
+        middles = [(each.start + each.end) / 2 for each in search.find(phrase).segments if each.sure]
+        right += sum(any(start <= middle <= end for middle in middles) for start, end in said[phrase])
+        given, wanted = given + len(middles), wanted + len(said[phrase])
+    return {"find: precision": right / max(given, 1), "find: recall": right / wanted}
+
+
+def rank_rows(clips: Sequence[TextSearch], entries: Sequence[Entry]) -> dict[str, float]:
+    rng, usual, close, absent = random.Random(0), [], [], []
+    for search, entry in zip(clips, entries, strict=True):
+        others = [other_sentence(rng, entry.text) for _ in range(10)]
+        [best] = search.rank([*others[:9], entry.text]).segments
+        usual.append((best.text == entry.text, best.sure))
+        [best] = search.rank([*(one_word_changed(rng, entry.text) for _ in range(9)), entry.text]).segments
+        close.append((best.text == entry.text, best.sure))
+        absent.append(search.rank(others).segments[0].sure)
+    return {
+        "rank: the true sentence is first of ten": sum(right for right, _ in usual) / len(entries),
+        "rank: first and sure": usual.count((True, True)) / len(entries),
+        "rank, among sentences one word apart: first": sum(right for right, _ in close) / len(entries),
+        "rank, among those: first and sure": close.count((True, True)) / len(entries),
+        "rank, among those: wrong and sure": close.count((False, True)) / len(entries),
+        "rank: sure although none of the ten was said": sum(absent) / len(entries),
+    }
+
+
+def measurer(
+    reader: lipread.Reader, entries: Sequence[Entry], video: Path
+) -> Callable[[TextSearchOptions], dict[str, float]]:
+    starts = [0, *accumulate(len(pictures(entry)) / SOURCE_RATE for entry in entries)][:-1]
+    whole, clips = (
+        searches(reader, joined(entries, video)),
+        [searches(reader, entry.footage.path) for entry in entries],
+    )
+    return lambda options: (
+        align_rows(whole(options), entries, starts)
+        | find_rows(whole(options), entries, starts)
+        | rank_rows([clip(options) for clip in clips], entries)
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.text_search", description=__doc__)
+    parser.add_argument("splits", nargs="*", metavar="SPLIT", default=["test", "unseen"])
+    parser.add_argument("--model", default="grid")
+    arguments, bench = parser.parse_args(), Bench()
+    reader = lipread.load(arguments.model, threads=1)
+    columns = [
+        measurer(reader, grid_entries(bench, split), bench.cache / "forms" / f"joined-{split}.mp4")(
+            TextSearchOptions()
+        )
+        for split in arguments.splits
+    ]
+    print(f"| | {' | '.join(arguments.splits)} |\n|{'---|' * (len(columns) + 1)}")
+    for row in columns[0]:
+        print(f"| {row} | {' | '.join(f'{column[row]:.1%}' for column in columns)} |")
+
+
+if __name__ == "__main__":
+    main()

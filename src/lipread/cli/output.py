@@ -1,0 +1,119 @@
+"""Where transcripts go: to standard output or to files, with any advice on standard error."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lipread.cli import options
+from lipread.cli.console import say, write_out
+from lipread.cli.inputs import Job, name_outputs
+from lipread.errors import LipreadError
+from lipread.files import check_output, write_text
+from lipread.text.captions import one_line
+from lipread.text.formats import FORMATS, OutputFormat, as_json, render
+from lipread.text.transcript import Segment, Transcript
+
+
+@dataclass(frozen=True)
+class Output:
+    output_format: Annotated[
+        OutputFormat | None, typer.Option("--output-format", "-f", show_default=False)
+    ] = None
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "--output-dir",
+            "-o",
+            metavar="DIR|FILE",
+            help="Write DIR/<stem>.<format>, or a file such as out.srt.",
+        ),
+    ] = None
+    speakers: Annotated[
+        str, typer.Option(metavar="NAME,NAME", help="Names for face 0, face 1 and so on.")
+    ] = ""
+    overwrite: options.Overwrite = False
+
+
+class Writer:
+    """`paths` holds each job's output file, or None for standard output. Nothing is written until `write`."""
+
+    def __init__(
+        self, output: Output, jobs: Sequence[Job], default_format: str, also_read: Sequence[Path] = ()
+    ) -> None:
+        self._output, self._several, self._adviser = output, len(jobs) > 1 or jobs[0].in_folder, Adviser()
+        self._format, target = output.output_format or default_format, output.output
+        self.paths: Sequence[Path | None] = [None] * len(jobs)
+        self._names_are_stems = False
+        if target is None:
+            return
+        ending = target.suffix.lower().removeprefix(".")
+        if ending not in FORMATS or target.is_dir():
+            self.paths, self._names_are_stems = name_outputs(jobs, target, self._format, also_read), True
+        elif len(jobs) > 1:
+            raise LipreadError(f"{target}: there are {len(jobs)} inputs, so -o needs a folder")
+        elif output.output_format not in (None, ending):
+            raise LipreadError(f"{target}: the name says {ending}, but -f says {output.output_format}")
+        elif target.exists() and any(
+            path.exists() and target.samefile(path) for path in (jobs[0].path, *also_read)
+        ):
+            raise LipreadError(f"{target}: that is an input; choose another name")
+        else:
+            self.paths, self._format = [target], ending
+
+    def write(self, transcript: Transcript, source: Path, path: Path | None) -> None:
+        if self._output.speakers:
+            transcript = transcript.with_speakers(*self._output.speakers.split(","))
+        if path is None:
+            write_out(self._shown(transcript, source))
+        else:
+            try:
+                write_text(path, render(transcript, self._format), overwrite=self._output.overwrite)
+            except OSError as error:
+                raise LipreadError(f"{path}: {error.strerror}") from error
+            if self._names_are_stems and path.stem != source.stem:
+                say(f"{source}: its name was taken, so it is written to {path}")
+        if transcript.advice:
+            say(f"{source}: {self._adviser.shorten(transcript.advice)}")
+        for segment in transcript.segments if self._format != "json" else ():
+            if not segment.sure:
+                say_nearest(segment)
+
+    def _shown(self, transcript: Transcript, source: Path) -> str:
+        if not self._several:
+            return render(transcript, self._format)
+        if self._format == "json":
+            return json.dumps({"file": str(source), **as_json(transcript)}, ensure_ascii=False) + "\n"
+        return f"==> {one_line(str(source))} <==\n{render(transcript, self._format)}"
+
+
+def single_writer(
+    output: Output, file: Path, default_format: str, also_read: Sequence[Path] = ()
+) -> Callable[[Transcript], None]:
+    """For a command with one input. An output that would replace a file is refused now."""
+    writer = Writer(output, [Job(file, file.stem)], default_format, also_read)
+    if (path := writer.paths[0]) is not None:
+        check_output(path, output.overwrite)
+    return lambda transcript: writer.write(transcript, file, path)
+
+
+class Adviser:
+    """Gives each piece of advice in full once, and only its first clause after that."""
+
+    def __init__(self) -> None:
+        self._given: set[str] = set()
+
+    def shorten(self, advice: str) -> str:
+        line = re.split(r"[,;.] ", advice)[0] if advice in self._given else advice
+        self._given.add(advice)
+        return line
+
+
+def say_nearest(segment: Segment) -> None:
+    if segment.candidates:
+        say("  nearest: " + ", ".join(f"{each.phrase} ({each.score:.2f})" for each in segment.candidates[:3]))

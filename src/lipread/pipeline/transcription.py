@@ -1,0 +1,137 @@
+"""One reading of one file: decoding, face tracking and recognition, each on a thread of its own."""
+
+import logging
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+
+from lipread.errors import MediaError, NoFaceError
+from lipread.face.clip import NO_FACE
+from lipread.face.mouths import MouthFrame, MouthTracker
+from lipread.media.clock import Frame
+from lipread.media.container import naming
+from lipread.media.decode import Media
+from lipread.pipeline.framing import MouthPosition, mouth_positions
+from lipread.pipeline.prefetch import prefetch
+from lipread.pipeline.selection import Selection
+from lipread.pipeline.transcriber import Transcriber
+from lipread.recognisers.protocol import Recogniser
+from lipread.text.transcript import Segment, Transcript
+
+logger = logging.getLogger(__name__)
+
+# Seconds read so far, and the file's duration if it states one. Raising from it cancels the reading.
+Progress = Callable[[float, float | None], None]
+Watch = Callable[[MouthPosition], None]
+
+# Decoded frames are large, and tracked ones small.
+_DECODED_FRAMES_AHEAD, _TRACKED_FRAMES_AHEAD = 6, 100
+_LARGE_PICTURE_PIXELS, _MIN_PICTURE_SHARE = 1920 * 1080, 0.1
+# A face that is never in view for this long at a time cannot be seen to say a sentence.
+_SHORT_SHOT_S = 1.0
+
+
+@dataclass
+class Transcription:
+    """Iterate over it for the segments, in order of their start, as the file is read."""
+
+    media: Media
+    selection: Selection
+    new_transcriber: Callable[[Selection], Transcriber]
+    cropped: bool = False
+    progress: Progress | None = None
+    watch: Watch | None = None
+    threads: int | None = None
+    _segments: list[Segment] = field(default_factory=list)
+    _warnings: list[str] = field(default_factory=list)
+    _why_empty: str | None = None
+
+    def __iter__(self) -> Iterator[Segment]:
+        self._segments.clear()
+        with closing(self.segments()) as segments:
+            for segment in segments:
+                self._segments.append(segment)
+                yield segment
+
+    @property
+    def transcript(self) -> Transcript:
+        """Of the segments that have been iterated over."""
+        segments = tuple(self._segments)
+        mostly_unsure = 2 * sum(segment.sure for segment in segments) < len(segments)
+        advice = self.selection.spec.advice if mostly_unsure else None if segments else self._why_empty
+        return Transcript(segments, advice, self.warnings)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(self._warnings)
+
+    def segments(self, recogniser: Recogniser | None = None) -> Generator[Segment]:
+        """Keeps none of them. `recogniser` stands in for the one that was selected."""
+        selection = replace(self.selection, recogniser=recogniser or self.selection.recogniser)
+        transcriber, rate = self.new_transcriber(selection), selection.spec.frame_rate
+        held: list[Segment] = []
+        in_view: dict[int, int] = {}
+        longest_in_view = frames_read = 0
+        with closing(self._track()) as frames:
+            for frames_read, frame in enumerate(frames, 1):  # noqa: B007
+                self._report(frame)
+                in_view = {face: in_view.get(face, 0) + 1 for face in frame.mouths}
+                longest_in_view = max([longest_in_view, *in_view.values()])
+                held += (caption.segment for caption in transcriber.push(frame))
+                held.sort(key=_start)
+                while held and held[0].start <= transcriber.settled_s:
+                    yield held.pop(0)
+        held += (caption.segment for caption in transcriber.finish())
+        self._check_faces(transcriber)
+        if selection.lips and 0 < longest_in_view < min(_SHORT_SHOT_S * rate, frames_read / 2):
+            seconds = longest_in_view / rate
+            self._why_empty = (
+                f"no face stays in view for more than {seconds:.1f} s, which is too brief to read"
+            )
+        elif selection.face is not None and transcriber.heard_voice:
+            self._why_empty = f"none of the speech is seen to come from face {selection.face}"
+        yield from sorted(held, key=_start)
+
+    def _track(self) -> Generator[MouthFrame]:
+        selection, spec = self.selection, self.selection.spec
+        tracker = MouthTracker(spec.crop, spec.frame_rate, cropped=self.cropped)
+        frames = self.media.frames(
+            spec.frame_rate, video=selection.faces, sound=selection.sound, threads=self.threads
+        )
+        with naming(self.media.path), closing(frames):
+            if self.threads == 1:
+                yield from tracker.track(frames)
+                return
+            with closing(prefetch(frames, _DECODED_FRAMES_AHEAD, _share_of_large)) as decoded:
+                yield from prefetch(tracker.track(decoded), _TRACKED_FRAMES_AHEAD)
+
+    def _report(self, frame: MouthFrame) -> None:
+        spec = self.selection.spec
+        if self.progress is not None and frame.index % spec.frame_rate == 0:
+            self.progress(frame.index / spec.frame_rate, self.media.duration)
+        if self.watch is not None:
+            for position in mouth_positions(frame, frame.index / spec.frame_rate, spec.crop):
+                self.watch(position)
+
+    def _check_faces(self, transcriber: Transcriber) -> None:
+        selection, count, name = self.selection, transcriber.face_count, self.media.path
+        if not count and (selection.lips or selection.face is not None):
+            if selection.face is not None or not (selection.separable and transcriber.heard_voice):
+                raise NoFaceError(f"{name}: {NO_FACE}")
+            self._warnings = [f"{name}: no face was found, so the sound was read"]
+            logger.warning("%s", self._warnings[0])
+        elif selection.face is not None and selection.face >= count:
+            known = "only face 0" if count == 1 else f"faces 0 to {count - 1}"
+            raise MediaError(f"{name}: there is no face {selection.face}; it has {known}")
+        elif selection.lips and transcriber.read_off_screen:
+            logger.info("%s: some speech belongs to no face in view, and was read from the sound alone", name)
+
+
+def _share_of_large(frame: Frame) -> float:
+    """More small pictures fit in memory, and threads that hand over less often wait less."""
+    pixels = frame.picture.width * frame.picture.height if frame.picture else 0
+    return min(max(pixels / _LARGE_PICTURE_PIXELS, _MIN_PICTURE_SHARE), 1)
+
+
+def _start(segment: Segment) -> float:
+    return segment.start

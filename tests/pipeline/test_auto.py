@@ -1,0 +1,64 @@
+"""The default model: Whisper for speech that is heard, and `grid` for the lips."""
+
+import json
+
+import numpy as np
+import pytest
+from support.sample import SENTENCE, sample_frames
+
+import lipread
+from lipread.media.decode import Media
+from lipread.media.encode import write_video
+from lipread.text.normalise import normalise
+from lipread.text.scoring import score
+
+
+@pytest.fixture
+def nothing_cached(tmp_path, monkeypatch):
+    from huggingface_hub import constants
+
+    monkeypatch.setenv("LIPREAD_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    return tmp_path / "cache"
+
+
+def test_ordinary_speech_gives_its_words_for_the_face_that_said_them(cli, shared):
+    clip = shared / "data/english/tune/01"
+    outcome = cli("transcribe", clip.with_suffix(".mp4"), "-f", "json")
+    result = json.loads(outcome.out)
+    assert (result["language"], result["text"][0].isupper()) == ("en", True)
+    assert score([normalise(clip.with_suffix(".txt").read_text())], [normalise(result["text"])]).wer < 0.4
+    assert 0 in {segment["face"] for segment in result["segments"]}
+
+
+@pytest.mark.parametrize(
+    "sound", [None, np.zeros(48000), np.sin(np.arange(48000) / 5) / 2], ids=["none", "silent", "tone"]
+)
+def test_video_with_no_speech_to_hear_is_read_from_the_lips_with_no_download(nothing_cached, tmp_path, sound):
+    write_video(tmp_path / "a.mp4", sample_frames(), 25, None if sound is None else sound.astype(np.float32))
+    assert lipread.load().transcribe(tmp_path / "a.mp4").text == SENTENCE
+    assert not nothing_cached.exists()
+
+
+@pytest.mark.parametrize(
+    "options", [["--modality", "video"], ["--modality", "both"], ["--no-grammar"]], ids=str
+)
+def test_options_that_only_grid_can_serve_choose_it(nothing_cached, cli, options):
+    outcome = cli("transcribe", lipread.SAMPLE, *options)
+    assert outcome.out.startswith("set green ")
+    assert not nothing_cached.exists()
+
+
+def test_offline_with_nothing_cached_says_what_to_do(nothing_cached, cli):
+    outcome = cli("transcribe", lipread.SAMPLE)
+    assert (outcome.status, outcome.out) == (1, "")
+    assert outcome.err.splitlines()[-1].startswith("error: whisper-base could not be downloaded")
+    assert "-m grid" in outcome.err.splitlines()[-1]
+
+
+def test_a_language_is_the_reader_s_or_the_call_s():
+    reader, media = lipread.load(language="French"), Media(lipread.SAMPLE)
+    assert [reader.select(media, "auto", None, given).language for given in (None, "en")] == ["fr", "en"]
+    assert reader.transcribe(lipread.SAMPLE, modality="audio", language="en").language == "en"
+    with pytest.raises(lipread.LipreadError, match="Klingon"):
+        lipread.load(language="Klingon")

@@ -1,0 +1,203 @@
+"""`align`, `find`, `rank` and `embed`, through the commands and on scripted speakers."""
+
+import json
+import tracemalloc
+from functools import partial
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+from support.posteriors import info_for, say, tokenizer_for
+from support.sample import sample_frames
+
+import lipread
+from lipread.face.clip import read_clip
+from lipread.face.settings import CropSettings
+from lipread.media.encode import write_video
+from lipread.pipeline.emissions import open_emissions
+from lipread.pipeline.frame_outputs import FrameSegment
+from lipread.pipeline.text_search import TextSearch, TextSearchOptions
+from lipread.recognisers.ctc import CtcRecogniser
+from lipread.text.script import script_words
+from lipread.text.transcript import Segment, Word
+
+LINE, OTHER = "Set green with M 4, please!", "Bin blue at F 2 now."
+SPEECH = (0.79, 2.31)
+WORDS = ["open", "close", "the", "red", "green", "door", "window"]
+
+
+@pytest.fixture(scope="module")
+def twice(tmp_path_factory):
+    """Silent: the left face speaks from 3 s on, after the right one."""
+    path, talking = tmp_path_factory.mktemp("twice") / "twice.mp4", sample_frames()[:, :, 80:400]
+    still = np.repeat(talking[:1], 75, axis=0)
+    write_video(
+        path, np.concatenate([np.concatenate([still, talking]), np.concatenate([talking, still])], axis=2), 25
+    )
+    return path
+
+
+def test_align_times_a_script_as_written_and_marks_a_line_that_is_not_said(cli, twice, tmp_path):
+    (tmp_path / "script.txt").write_text(f"{LINE}\n\n{OTHER}\n{LINE}\n", "utf-16")
+    outcome = cli("align", twice, tmp_path / "script.txt", "-f", "json")
+    first, absent, last = json.loads(outcome.out)["segments"]
+    assert [(each["text"], each["face"], each["sure"]) for each in (first, last)] == [
+        (LINE, 1, True),
+        (LINE, 0, True),
+    ]
+    assert [word["word"] for word in first["words"]] == LINE.split()
+    assert (first["start"], first["end"], last["start"] - 3) == pytest.approx((*SPEECH, SPEECH[0]), abs=0.16)
+    assert (absent["text"], absent["sure"], absent["words"], absent["start"]) == (
+        OTHER,
+        False,
+        [],
+        absent["end"],
+    )
+    assert "1 of 3 lines" in outcome.err
+
+
+def test_find_gives_each_place_by_face(cli, twice):
+    found = json.loads(cli("find", twice, "M 4 please", "-f", "json").out)["segments"]
+    assert sorted((each["face"], round(each["end"])) for each in found if each["sure"]) == [(0, 5), (1, 2)]
+    missing = cli("find", twice, "blue at two")
+    assert (missing.status, missing.out, "not found" in missing.err) == (0, "start\tend\ttext\n", True)
+
+
+def test_rank_chooses_the_wording_as_typed_or_is_not_sure(cli):
+    rank = partial(cli, "rank", lipread.SAMPLE, "--modality", "video", "-f", "json")
+    [best] = json.loads(rank(OTHER, LINE).out)["segments"]
+    assert (best["text"], best["sure"], [each["phrase"] for each in best["candidates"]]) == (
+        LINE,
+        True,
+        [LINE, OTHER],
+    )
+    assert sum(each["score"] for each in best["candidates"]) == pytest.approx(1, abs=1e-3)
+    for wordings, why in [
+        ((LINE, "set green with m four please"), "too alike"),
+        ((OTHER, "lay red by z one soon"), "none"),
+    ]:
+        outcome = rank(*wordings)
+        assert (json.loads(outcome.out)["text"], why in outcome.err) == ("", True)
+
+
+def test_a_word_that_the_model_cannot_spell_is_named_with_a_model_that_can(cli, twice):
+    [line] = cli("find", twice, "set Purple,").err.splitlines()
+    assert "grid cannot spell 'Purple,'" in line
+    assert "-m auto-avsr" in line
+
+
+def test_speech_that_is_heard_is_aligned_and_searched_by_its_sound(shared):
+    reader, clip = lipread.load(), shared / "data/english/tune/05.mp4"
+    script = (
+        "Yes, I do.\nThe moon is made of cheese, as everyone knows.\nThere is some destruction of property."
+    )
+    yes, moon, destruction = reader.align(clip, script, modality="audio").segments
+    assert (yes.sure, moon.sure, destruction.sure) == (True, False, True)
+    assert (yes.start, destruction.end) == pytest.approx((10.1, 24.2), abs=0.6)
+
+
+def test_embed_gives_every_frame_of_every_face_still_or_not(cli, twice, tmp_path):
+    assert cli("embed", twice, lipread.SAMPLE, "-o", tmp_path).status == 0
+    both, sample = np.load(tmp_path / "twice.npz"), np.load(tmp_path / "sample.npz")
+    assert both["faces"].tolist() == [0, 1] * 150
+    np.testing.assert_allclose(both["times"], np.repeat(np.arange(150) / 25, 2))
+    reader = lipread.load("grid")
+    whole = reader.recogniser.network.run(read_clip(lipread.SAMPLE, CropSettings(), 25).video, None).features
+    np.testing.assert_allclose(sample["features"], whole, atol=1e-3)
+    assert reader.embed(twice, face=1).faces.tolist() == [1] * 150
+    assert "already exists" in cli("embed", twice, "-o", tmp_path).err
+
+
+def spoken(kind, sentences, **options):
+    """A search of a model's perfect emissions for these sentences, and when each of them starts."""
+    tokenizer = tokenizer_for(kind)
+    parts = [say(tokenizer, text) for text in sentences]
+    starts = np.cumsum([0, *map(len, parts)]) / 25
+    segments = [
+        FrameSegment(start, 0, "", 0, rows=rows, streams="video")
+        for start, rows in zip(starts, parts, strict=False)
+    ]
+    source = partial(
+        open_emissions, CtcRecogniser(info_for(tokenizer), None), lambda _: segments, "en", by_face=True
+    )
+    return TextSearch(source, "en", TextSearchOptions(**options)), starts
+
+
+def sentences(count, seed=0):
+    return [" ".join(words) for words in np.random.default_rng(seed).choice(WORDS, (count, 7))]
+
+
+@pytest.mark.parametrize("kind", ["characters", "words", "pieces"])
+@settings(max_examples=3, phases=[Phase.generate])
+@given(cut=st.integers(0, 60), unscripted=st.integers(0, 30), seed=st.integers(0, 99))
+def test_a_script_survives_lines_that_were_cut_and_speech_that_it_lacks(kind, cut, unscripted, seed):
+    lines = sentences(50 + cut + unscripted, seed)
+    before, after, removed, extra = lines[:25], lines[25:50], lines[50 : 50 + cut], lines[50 + cut :]
+    search, starts = spoken(kind, before[:10] + extra + before[10:] + after, shortlist=64)
+    segments = search.align("\n".join(before + removed + after)).segments
+    kept = [*segments[:25], *segments[25 + cut :]]
+    said = [*range(10), *range(10 + unscripted, 50 + unscripted)]
+    assert all(
+        each.sure and starts[at] <= each.start < each.end <= starts[at + 1]
+        for each, at in zip(kept, said, strict=True)
+    )
+    assert not any(each.words for each in segments[25 : 25 + cut])
+
+
+def test_a_line_that_is_said_again_and_again_is_timed_each_time():
+    search, starts = spoken("words", ["open the red door"] * 200)
+    segments = search.align("Open the red door.\n" * 200).segments
+    assert np.searchsorted(starts, [each.start for each in segments]).tolist() == list(range(1, 201))
+
+
+def test_a_paragraph_on_one_line_is_one_segment_with_every_word():
+    lines = sentences(60)
+    [segment] = spoken("words", lines)[0].align(" ".join(lines)).segments
+    assert (segment.sure, [word.word for word in segment.words]) == (True, " ".join(lines).split())
+
+
+def test_finding_holds_no_more_for_a_longer_file():
+    def peak(count):
+        search, _ = spoken("words", ["close the green window"] * count)
+        tracemalloc.start()
+        search.find("open red door")
+        held = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return held
+
+    assert peak(1200) < 1.5 * peak(200)
+
+
+def test_a_recogniser_with_no_emissions_is_searched_by_its_words_however_it_writes_numbers():
+    words = tuple(
+        Word(text, at, at + 0.9) for at, text in enumerate(["Meet", "at", "gate", "F9", "tonight."])
+    )
+    heard = [Segment(0, 4.9, "", 2, words=words)]
+    source = partial(
+        open_emissions, SimpleNamespace(spec=SimpleNamespace(name="x")), lambda _: heard, "en", by_face=False
+    )
+    best = TextSearch(source, "en", TextSearchOptions()).find("gate f nine").segments[0]
+    assert (best.sure, best.face, best.start, best.end) == (True, 2, 2, pytest.approx(3.9, abs=0.01))
+
+
+@pytest.mark.parametrize(
+    ("line", "written", "said"),
+    [
+        (
+            "— Gate F9, 21st (1,200)",
+            ["— Gate", "F9,", "21st", "(1,200)"],
+            "gate f nine twenty first one thousand two hundred",
+        ),
+        (
+            "In 1999 ... 007 paid 3.5",
+            ["In", "1999 ...", "007", "paid", "3.5"],
+            "in nineteen ninety nine zero zero seven paid three point five",
+        ),
+        ("你好。世界", ["你", "好。", "世", "界"], "你 好 世 界"),
+    ],
+)
+def test_a_script_s_words_keep_their_punctuation_and_numbers_are_said_in_words(line, written, said):
+    words = script_words(line)
+    assert ([word.written for word in words], " ".join(word.spoken for word in words)) == (written, said)
