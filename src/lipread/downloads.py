@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
@@ -32,8 +33,11 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lipread"
 
 
-def fetch(download: Download, folder: Path) -> Path:
-    """Download a file into `folder`, or finish doing so. The caller keeps other processes out."""
+def fetch(download: Download, folder: Path, progress: Callable[[int], None] = lambda size: None) -> Path:
+    """Download a file into `folder`, or finish doing so. The caller keeps other processes out.
+
+    `progress` is given the size of the file as it grows.
+    """
     from huggingface_hub import constants
 
     path = folder / download.name
@@ -41,7 +45,7 @@ def fetch(download: Download, folder: Path) -> Path:
     path.touch()
     url = constants.ENDPOINT + download.url if download.url.startswith("/") else download.url
     if path.stat().st_size < download.size:
-        _append_rest(url, path, download.size)
+        _append_rest(url, path, download.size, progress)
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     if digest != download.sha256:
@@ -50,7 +54,7 @@ def fetch(download: Download, folder: Path) -> Path:
     return path
 
 
-def _append_rest(url: str, path: Path, size: int) -> None:
+def _append_rest(url: str, path: Path, size: int, progress: Callable[[int], None]) -> None:
     from huggingface_hub import get_session
     from huggingface_hub.errors import HTTPError  # type: ignore[attr-defined]
     from rich.console import Console
@@ -74,6 +78,7 @@ def _append_rest(url: str, path: Path, size: int) -> None:
             with bar, path.open("ab" if done else "wb") as file:
                 for chunk in response.iter_bytes():
                     bar.advance(task, file.write(chunk))
+                    progress(file.tell())
                     if file.tell() > size:
                         break
     except (HTTPError, ConnectionError) as error:

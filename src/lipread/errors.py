@@ -24,6 +24,10 @@ class ModelError(LipreadError):
     """A model folder or a checkpoint cannot be found or loaded."""
 
 
+class DownloadError(ModelError):
+    """A model had to be downloaded, and could not be."""
+
+
 @contextmanager
 def needs_extra(extra: str, purpose: str) -> Iterator[None]:
     """Turn a failed import of an optional dependency into advice."""

@@ -3,13 +3,15 @@
 import hashlib
 import logging
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from lipread.downloads import Download, cache_folder, fetch
-from lipread.errors import ModelError, needs_extra
+from lipread.errors import DownloadError, ModelError, needs_extra
 
 logger = logging.getLogger(__name__)
 
@@ -17,6 +19,9 @@ logger = logging.getLogger(__name__)
 Kind = Literal["model", "lm"]
 # From the folder of downloads to the folder that is kept.
 Convert = Callable[[Path, Path], None]
+# A release's name, the bytes of it that have come, and its size. Raising from it stops the download.
+DownloadProgress = Callable[[str, int, int], None]
+_progress: ContextVar[DownloadProgress] = ContextVar("progress", default=lambda name, done, size: None)
 
 # Raise this when converting gives a different folder, so that no older one is taken from a cache.
 CONVERSION = 1
@@ -174,6 +179,16 @@ def releases_of(kind: Kind) -> dict[str, Release]:
     return {release.name: release for release in RELEASES if release.kind == kind}
 
 
+@contextmanager
+def watching_downloads(progress: DownloadProgress) -> Iterator[None]:
+    """Report the downloads that this thread makes, such as that of a model on its first use."""
+    token = _progress.set(progress)
+    try:
+        yield
+    finally:
+        _progress.reset(token)
+
+
 def install(release: Release) -> Path:
     """The release's folder. Of processes that ask at once, one does the work while the others wait."""
     folder = release.folder
@@ -208,8 +223,14 @@ def install(release: Release) -> Path:
 def _download(release: Release, work: Path) -> None:
     what = release.name if release.kind == "model" else f"the language model {release.name}"
     logger.info("downloading %s, once: %s MB. %s", what, f"{release.size / 1e6:,.0f}", release.terms)
+    fetched = 0
+
+    def report(size: int) -> None:
+        _progress.get()(release.name, fetched + size, release.size)
+
     try:
         for download in release.downloads:
-            fetch(download, work)
+            fetch(download, work, report)
+            fetched += download.size
     except ModelError as error:
-        raise ModelError(f"{what} could not be downloaded ({error}). {release.fallback}") from error
+        raise DownloadError(f"{what} could not be downloaded ({error}). {release.fallback}") from error

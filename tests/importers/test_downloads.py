@@ -260,3 +260,18 @@ def test_a_mistake_gets_advice_and_never_reaches_the_network(server, options, ad
     with pytest.raises(LipreadError, match=advice):
         load(**options)
     assert not server.requests
+
+
+def test_a_download_can_be_watched_and_stopped():
+    release, seen = releases.releases_of("model")["auto-avsr"], []
+
+    def watch(name, done, size):
+        seen.append((name, done, size))
+        if done == size:
+            raise InterruptedError
+
+    with releases.watching_downloads(watch), pytest.raises(InterruptedError):
+        releases.install(release)
+    assert len(seen) >= len(release.downloads)
+    assert seen == sorted(seen)
+    assert (seen[-1], release.folder.exists()) == (("auto-avsr", release.size, release.size), False)
