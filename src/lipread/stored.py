@@ -6,7 +6,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from lipread.errors import LipreadError, describe_invalid
-from lipread.files import MAX_TEXT_BYTES, read_text
+from lipread.files import MAX_TEXT_BYTES, StrPath, read_text
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -16,10 +16,25 @@ class _Versioned(BaseModel):
 
 
 def check_version(
-    version: int, newest: int, path: Path, error_type: type[LipreadError] = LipreadError
+    version: int, newest: int, source: StrPath, error_type: type[LipreadError] = LipreadError
 ) -> None:
     if version > newest:
-        raise error_type(f"{path}: format {version} is newer than this lipread reads; upgrade lipread")
+        raise error_type(f"{source}: format {version} is from a newer lipread; upgrade to read it")
+
+
+def parse_versioned(
+    text: str | bytes,
+    kind: type[Record],
+    newest: int,
+    source: StrPath,
+    error_type: type[LipreadError] = LipreadError,
+) -> Record:
+    """The version is looked at first, because a newer format may have keys that this one would refuse."""
+    try:
+        check_version(_Versioned.model_validate_json(text).format_version, newest, source, error_type)
+        return kind.model_validate_json(text)
+    except ValidationError as error:
+        raise error_type(f"{source}: {describe_invalid(error)}") from error
 
 
 def read_versioned(
@@ -29,10 +44,4 @@ def read_versioned(
     error_type: type[LipreadError] = LipreadError,
     max_bytes: int = MAX_TEXT_BYTES,
 ) -> Record:
-    """The version is looked at first, because a newer format may have keys that this one would refuse."""
-    text = read_text(path, max_bytes)
-    try:
-        check_version(_Versioned.model_validate_json(text).format_version, newest, path, error_type)
-        return kind.model_validate_json(text)
-    except ValidationError as error:
-        raise error_type(f"{path}: {describe_invalid(error)}") from error
+    return parse_versioned(read_text(path, max_bytes), kind, newest, path, error_type)

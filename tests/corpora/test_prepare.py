@@ -154,3 +154,13 @@ def test_the_fingerprint_follows_the_videos_and_not_their_files(cli, tmp_path):
     assert prepared(cli, "folder", root, "--cropped")[0].fingerprint() == first
     write_video(root / "0.mp4", flat_frames(10)[::-1], 25, tone(0.4))
     assert prepared(cli, "folder", root, "--cropped")[0].fingerprint() != first
+
+
+def test_a_cue_over_a_still_face_is_left_out(cli, tmp_path):
+    write_video(tmp_path / "own/a.mp4", [*talking(), *[talking()[-1]] * 50], 25)
+    put(
+        tmp_path / "own/a.srt", "00:00:00,000 --> 00:00:01,000\nmine\n\n00:00:02,000 --> 00:00:03,000\ntheirs"
+    )
+    data, clips = prepared(cli, "folder", tmp_path / "own")
+    assert [clip.text for clip in clips.values()] == ["mine"]
+    assert "do not move" in (data.path / "skipped.tsv").read_text()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from lipread.activity.lip_motion import is_moving, lip_motion
 from lipread.arrays import SAMPLE_RATE, Floats
 from lipread.corpora.codec import sample_count
 from lipread.corpora.corpus import Footage, LeftOut, Span, Streams
@@ -59,6 +60,18 @@ class VideoFile:
             raise LipreadError(
                 f"{self.path}: a clip may last at most {MAX_CLIP_SECONDS} s; give it subtitles, to be cut at"
             )
+
+
+class CaptionedVideo(VideoFile):
+    """One whose text may be that of a voice off screen, since nobody has checked who speaks."""
+
+    def accept(self, clip: MouthClip | None, frame_rate: int) -> Streams:
+        streams = super().accept(clip, frame_rate)
+        if not self.cropped:  # whoever cropped it chose the speaker
+            voiced = np.ones(len(streams.video), bool)
+            if not is_moving(lip_motion(streams.video), frame_rate, voiced=voiced).any():
+                raise LeftOut(f"{self.path}: the lips in view do not move, so the words are someone else's")
+        return streams
 
 
 def read_each(

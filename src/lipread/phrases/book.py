@@ -12,14 +12,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 from filelock import FileLock
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from lipread.arrays import Floats, Pixels
-from lipread.errors import LipreadError, describe_invalid
+from lipread.errors import LipreadError
 from lipread.face.settings import CropSettings
 from lipread.files import whole_file
 from lipread.phrases.features import describe
 from lipread.settings import Settings
+from lipread.stored import parse_versioned
 
 FORMAT_VERSION = 1
 MAX_PHRASES = 500
@@ -66,7 +67,7 @@ class _Entry(Settings):
 
 
 class _Index(Settings):
-    format_version: int = Field(default=FORMAT_VERSION, le=FORMAT_VERSION)
+    format_version: int = FORMAT_VERSION
     crop: CropSettings
     frame_rate: int = Field(ge=1, le=120)
     phrases: list[_Entry] = Field(max_length=MAX_PHRASES)
@@ -162,12 +163,7 @@ class PhraseBook:
     def _unpack(cls, archive: zipfile.ZipFile) -> "PhraseBook":
         if any(entry.file_size > _MAX_ENTRY_BYTES or entry.compress_type for entry in archive.infolist()):
             raise zipfile.BadZipFile
-        try:
-            index = _Index.model_validate_json(archive.read(_INDEX))
-        except ValidationError as error:
-            if any(each["loc"] == ("format_version",) for each in error.errors()):
-                raise LipreadError("its format is newer than this lipread reads; upgrade lipread") from error
-            raise LipreadError(f"a damaged phrase book ({describe_invalid(error)})") from error
+        index = parse_versioned(archive.read(_INDEX), _Index, FORMAT_VERSION, "its index")
         book = cls(crop=index.crop, frame_rate=index.frame_rate)
         for phrase, entry in enumerate(index.phrases):
             # Not by `add`: a stored book may hold phrases that differ only in case, and keeps them apart.

@@ -17,7 +17,7 @@ from lipread.models.speech_model import SpeechModel
 from lipread.models.storage import stored_architecture
 from lipread.runtime.folder import ModelInfo
 from lipread.settings import Settings
-from lipread.stored import read_versioned
+from lipread.stored import check_version, read_versioned
 from lipread.training.run_export import RUN_FILE, is_run
 
 FORMAT_VERSION = 1
@@ -139,8 +139,7 @@ class RunFolder:
             raise LipreadError(f"{self.path}: this run has no {which} checkpoint yet")
         try:
             states = torch.load(path, map_location="cpu", weights_only=True)
-            if states["format_version"] > FORMAT_VERSION:
-                raise LipreadError(f"{path}: written by a newer lipread; upgrade to read it")
+            check_version(states["format_version"], FORMAT_VERSION, path)
             return Progress(**states["progress"]), states
         except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, TypeError) as error:
             raise LipreadError(f"{path}: damaged, or not a lipread checkpoint") from error

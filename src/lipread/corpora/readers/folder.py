@@ -10,7 +10,7 @@ from pathlib import Path
 
 from lipread.corpora.corpus import Corpus, Entry, LeftOut, Skip, Source, shift_words
 from lipread.corpora.cues import Utterance, utterances
-from lipread.corpora.footage import VideoFile
+from lipread.corpora.footage import CaptionedVideo, VideoFile
 from lipread.corpora.lists import is_note
 from lipread.corpora.sidecars import LABEL_NOTE, TEXT_SUFFIXES, Video, find_videos
 from lipread.corpora.speakers import SpeakerLabels
@@ -42,7 +42,9 @@ def read(source: Source) -> Corpus:
     places = _places(videos, source.root, classified)
     for video, (split, folders) in zip(videos, places, strict=True):
         clip_id = (video.path.parent.relative_to(source.root) / video.name).as_posix()
-        footage = VideoFile(video.path, source.cropped, least_seen=LEAST_SEEN)
+        footage = (VideoFile if classified else CaptionedVideo)(
+            video.path, source.cropped, least_seen=LEAST_SEEN
+        )
         entry = Entry(clip_id, "", footage, split, folders[0] if len(folders) > classified else "")
         with corpus.skipping(clip_id):
             if classified and folders:
