@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import fmean
 
 import numpy as np
 
 from lipread.arrays import Floats
-from lipread.recognisers.whisper.network import WhisperNetwork, Window
+from lipread.recognisers.whisper.network import Step, WhisperNetwork, Window
 from lipread.recognisers.whisper.options import WhisperOptions
 from lipread.recognisers.whisper.vocabulary import Vocabulary
 
@@ -29,7 +30,9 @@ class Hypothesis:
 
     @property
     def mean_log_prob(self) -> float:
-        return fmean(self.log_probs)
+        """Of the tokens that are news. One that only repeats an earlier pair is always likely."""
+        pairs = zip(pairwise((-1, *self.tokens)), self.log_probs, strict=True)
+        return fmean(dict(reversed(list(pairs))).values())
 
 
 class WindowDecoder:
@@ -40,9 +43,7 @@ class WindowDecoder:
     ) -> None:
         self._network, self._vocabulary, self._window, self._options = network, vocabulary, window, options
         self._opening = network.decode(window, [[vocabulary.start]])
-        self.no_speech_probability = float(
-            np.exp(_log_softmax(self._opening.logits[0, 0])[vocabulary.no_speech])
-        )
+        self._first_steps: dict[str, Step] = {}
         # What is left beside the start, the language and the task.
         self.max_tokens = network.max_tokens - 2 - len(vocabulary.task)
 
@@ -50,7 +51,7 @@ class WindowDecoder:
         """Whisper's own guess takes British English for Welsh, so its rivals are judged by their readings."""
         options, languages = self._options, self._vocabulary.languages
         guesses = _log_softmax(self._opening.logits[0, 0, list(languages.values())])
-        scores = dict(zip(languages, guesses.tolist(), strict=True))
+        scores: dict[str, float] = dict(zip(languages, guesses.tolist(), strict=True))
         likeliest = sorted(scores, key=scores.__getitem__, reverse=True)
         likely = [code for code in likeliest[1:3] if np.exp(scores[code]) >= options.min_language_probability]
         rivals = list(dict.fromkeys([so_far or "en", likeliest[0], *likely]))
@@ -62,14 +63,24 @@ class WindowDecoder:
 
         return rivals[0] if len(rivals) == 1 else max(rivals, key=merit)
 
+    def doubts_speech(self, language: str) -> bool:
+        """Whether Whisper would rather say nothing, or describe a sound."""
+        options, vocabulary = self._options, self._vocabulary
+        silence = np.exp(_log_softmax(self._opening.logits[0, 0])[vocabulary.no_speech])
+        first = np.exp(_log_softmax(self._first_step(language).logits[0, -1, : vocabulary.end + 1]))
+        return bool(
+            silence > options.no_speech_probability
+            or first[vocabulary.annotations].sum() > options.annotation_probability
+        )
+
     def search(self, language: str, beam_size: int = 1, limit: int | None = None) -> Hypothesis:
         """Beam search, greedy with a beam of one. A hypothesis that loops ends with its first copy."""
         vocabulary = self._vocabulary
-        beam, ended = [Hypothesis()], []
-        tokens, cache = [self._prompt(language)], self._opening.cache
+        beam = [Hypothesis()]
+        ended: list[Hypothesis] = []
+        step = self._first_step(language)
         for _ in range(limit or self.max_tokens):
-            step = self._network.decode(self._window, tokens, cache)
-            logits = step.logits[:, -1, : vocabulary.end + 1]
+            logits = step.logits[:, -1, : vocabulary.end + 1].copy()
             logits[:, vocabulary.annotations] = -np.inf
             log_probs = _log_softmax(logits)
             totals = log_probs + np.array([[sum(each.log_probs)] for each in beam], np.float32)
@@ -88,7 +99,9 @@ class WindowDecoder:
                     sources.append(source)
             if not beam:
                 break
-            tokens, cache = [[each.tokens[-1]] for each in beam], step.cache.select(sources)
+            step = self._network.decode(
+                self._window, [each.tokens[-1:] for each in beam], step.cache.select(sources)
+            )
         return max(ended + beam, key=lambda each: each.mean_log_prob)
 
     def force(self, language: str, tokens: Sequence[int]) -> Hypothesis:
@@ -98,6 +111,12 @@ class WindowDecoder:
         rows = step.logits[0, -len(wanted) :, : self._vocabulary.end + 1]
         log_probs = (float(_log_softmax(row)[token]) for row, token in zip(rows, wanted, strict=True))
         return Hypothesis(wanted, tuple(log_probs), tuple(step.attention[0, -len(wanted) :]))
+
+    def _first_step(self, language: str) -> Step:
+        if language not in self._first_steps:
+            step = self._network.decode(self._window, [self._prompt(language)], self._opening.cache)
+            self._first_steps[language] = step
+        return self._first_steps[language]
 
     def _prompt(self, language: str) -> list[int]:
         return [self._vocabulary.languages[language], *self._vocabulary.task]

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class WhisperOptions:
     # Whisper pads sound to 30 s. Past the first `dense_padding_s`, one frame in `padding_stride` is encoded.
-    dense_padding_s: float = 1.0
-    padding_stride: int = 8
+    dense_padding_s: float = 2.0
+    padding_stride: int = 4
 
     # A language is tried if Whisper gives it this probability. The one spoken so far is always tried.
     min_language_probability: float = 0.1
     # Rival languages are judged on this many tokens of their readings.
     trial_tokens: int = 24
     # In log-probability, what it costs to leave the language spoken so far.
-    language_change_cost: float = 4.0
+    language_change_cost: float = 2.0
 
     # Decoding has looped once a phrase has come this many times running, and filled this many tokens.
     loop_copies: int = 3
@@ -24,12 +24,17 @@ class WhisperOptions:
     # A word lasts at most `max_word_s`, and `max_letter_s` more for each byte of its spelling.
     max_word_s: float = 0.6
     max_letter_s: float = 0.08
+    # Punctuation takes the end of the word before it, which gets up to this much back.
+    word_tail_s: float = 0.14
     # This much voice with no word in it is read again by itself.
     min_missed_s: float = 1.5
 
-    # Sound has no speech if Whisper says so with this probability, and its tokens average less than this.
+    # A window is in doubt if Whisper gives this probability to silence, or to a note such as "[Music]".
     no_speech_probability: float = 0.6
+    annotation_probability: float = 0.2
+    # Its reading then stands only if its tokens average this, and its words fill this share of the voice.
     min_log_probability: float = -1.0
+    min_coverage: float = 0.3
     # A pause this long ends a sentence, whatever the punctuation.
     sentence_pause_s: float = 1.5
     # The mean probability of a sentence's words from which it is `sure`.

@@ -145,18 +145,15 @@ class WhisperRecogniser:
         decoder = self._encode(sound[frames.start * _FRAME : frames.stop * _FRAME])
         language = language or decoder.choose_language(so_far)
         best = decoder.search(language, self._beam_size)
-        if (
-            decoder.no_speech_probability > tuning.no_speech_probability
-            and best.mean_log_prob < tuning.min_log_probability
-        ):
+        voice = voice[frames.start : frames.stop]
+        words = drop_echoes(time_words(best, vocabulary.spell(best.tokens[:-1]), voice, tuning), tuning)
+        coverage = sum(word.end - word.start for word in words) * FRAME_RATE / voice.sum()
+        weak = best.mean_log_prob < tuning.min_log_probability or coverage < tuning.min_coverage
+        if weak and decoder.doubts_speech(language):
             return []
-        words = time_words(
-            best, vocabulary.spell(best.tokens[:-1]), voice[frames.start : frames.stop], tuning
-        )
-        found = sentences(drop_echoes(words, tuning), language, tuning)
         return [
             each.shifted(frames.start / FRAME_RATE)
-            for each in found
+            for each in sentences(words, language, tuning)
             if mean_duration_s(each.words) >= tuning.min_word_s
         ]
 

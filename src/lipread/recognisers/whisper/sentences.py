@@ -25,8 +25,9 @@ def drop_echoes(words: Sequence[Word], options: WhisperOptions) -> list[Word]:
         for length in range(1, len(kept) // 2 + 1):
             if names[-length:] == names[-2 * length : -length]:
                 copies = slice(-2 * length, -length), slice(-length, None)
-                briefer = min(copies, key=lambda copy: mean_duration_s(kept[copy]))
-                if mean_duration_s(kept[briefer]) < options.min_word_s:
+                durations_s = [mean_duration_s(kept[copy]) for copy in copies]
+                if min(durations_s) < options.min_word_s:
+                    briefer = copies[durations_s.index(min(durations_s))]
                     del kept[briefer], names[briefer]
                     break
     return kept

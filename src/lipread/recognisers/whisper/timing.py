@@ -24,7 +24,11 @@ def time_words(
     starts = warp(attention.mean(axis=1)).tolist()
     words = []
     for spelling in spellings:
-        first, stop = starts[spelling.spoken.start], starts[spelling.spoken.stop]
+        first = starts[spelling.spoken.start]
+        stop = min(
+            starts[spelling.spoken.stop] + round(options.word_tail_s * FRAME_RATE),
+            starts[spelling.tokens.stop],
+        )
         # Warping gives every frame to some token, so a word takes in the pause before it.
         frames = max(find_runs(voice[first:stop], first=first), key=len, default=range(first, stop))
         longest_s = options.max_word_s + options.max_letter_s * len(spelling.text.encode())

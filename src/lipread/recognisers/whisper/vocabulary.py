@@ -39,7 +39,7 @@ class Vocabulary:
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         config = json.loads((folder / "generation_config.json").read_bytes())
         # Every token after this one is a marker too.
-        self.end: int = self._tokenizer.token_to_id("<|endoftext|>")
+        self.end: int = config["eos_token_id"]
         self.start: int = config["decoder_start_token_id"]
         self.no_speech: int = config["no_timestamps_token_id"] - 1
         codes = {marker.strip("<|>"): token for marker, token in config["lang_to_id"].items()}
