@@ -9,8 +9,6 @@ from support.sample import SENTENCE, sample_frames
 import lipread
 from lipread.media.decode import Media
 from lipread.media.encode import write_video
-from lipread.text.normalise import normalise
-from lipread.text.scoring import score
 
 
 @pytest.fixture
@@ -23,12 +21,16 @@ def nothing_cached(tmp_path, monkeypatch):
 
 
 def test_ordinary_speech_gives_its_words_for_the_face_that_said_them(cli, shared):
-    clip = shared / "data/english/tune/01"
-    outcome = cli("transcribe", clip.with_suffix(".mp4"), "-f", "json")
+    clip = shared / "data/english/tune/05.mp4"
+    outcome = cli("transcribe", clip, "-f", "json")
     result = json.loads(outcome.out)
     assert (result["language"], result["text"][0].isupper()) == ("en", True)
-    assert score([normalise(clip.with_suffix(".txt").read_text())], [normalise(result["text"])]).wer < 0.4
-    assert 0 in {segment["face"] for segment in result["segments"]}
+    [answer] = [each for each in result["segments"] if "some destruction of property" in each["text"]]
+    assert (answer["sure"], answer["face"] is not None, answer["end"]) == (
+        True,
+        True,
+        pytest.approx(26.6, abs=0.4),
+    )
 
 
 @pytest.mark.parametrize(

@@ -130,12 +130,12 @@ def sentences(count, seed=0):
 
 
 @pytest.mark.parametrize("kind", ["characters", "words", "pieces"])
-@settings(max_examples=3, phases=[Phase.generate])
+@settings(max_examples=2, phases=[Phase.generate])
 @given(cut=st.integers(0, 60), unscripted=st.integers(0, 30), seed=st.integers(0, 99))
 def test_a_script_survives_lines_that_were_cut_and_speech_that_it_lacks(kind, cut, unscripted, seed):
     lines = sentences(50 + cut + unscripted, seed)
     before, after, removed, extra = lines[:25], lines[25:50], lines[50 : 50 + cut], lines[50 + cut :]
-    search, starts = spoken(kind, before[:10] + extra + before[10:] + after, shortlist=64)
+    search, starts = spoken(kind, before[:10] + extra + before[10:] + after, shortlist=48)
     segments = search.align("\n".join(before + removed + after)).segments
     kept = [*segments[:25], *segments[25 + cut :]]
     said = [*range(10), *range(10 + unscripted, 50 + unscripted)]

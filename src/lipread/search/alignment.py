@@ -17,6 +17,8 @@ from lipread.search.spotting import Phrase
 
 # A piece's neighbours on each side vouch for it, since a script is said in order.
 _NEIGHBOURS = 3
+# By how many tokens a reading may slip against the script, through its errors, and still count as in order.
+_SLIP_TOKENS = 6
 
 
 class Placement(NamedTuple):
@@ -40,17 +42,27 @@ class ScriptIndex:
         trigrams = [_trigrams([token for word in phrase for token in word]) for phrase in self.phrases]
         self._trigram_counts = np.array([len(each) for each in trigrams])
         self._trigrams = np.concatenate(trigrams)
+        self._owners = np.repeat(np.arange(len(trigrams)), self._trigram_counts)
 
     def shortlist(self, log_probs: Floats, count: int) -> list[int]:
-        """The phrases most worth spotting in these frames: those whose token trigrams are read there."""
+        """The phrases most worth spotting in these frames: their token trigrams are read in order."""
         if len(self.phrases) <= count:
             return list(range(len(self.phrases)))
-        read = np.isin(self._trigrams, _trigrams(greedy_search(log_probs)))
-        owners = np.repeat(np.arange(len(self.phrases)), self._trigram_counts)
-        shares = np.bincount(owners, read, len(self.phrases)) / np.maximum(self._trigram_counts, 1)
-        support = np.convolve(shares[self._phrase_of], np.ones(2 * _NEIGHBOURS + 1), "same")
-        np.maximum.at(best := np.zeros(len(self.phrases)), self._phrase_of, support)
-        return [int(phrase) for phrase in np.argsort(-best - shares, kind="stable")[:count]]
+        read = _trigrams(greedy_search(log_probs))
+        order = np.argsort(read)
+        firsts, stops = (read[order].searchsorted(self._trigrams, side) for side in ("left", "right"))
+        # Each pair of equal trigrams, one written and one read, votes for the distance between them.
+        written = np.repeat(np.arange(len(self._trigrams)), stops - firsts)
+        heard = order[np.arange(len(written)) - np.repeat(np.cumsum(stops - firsts) - stops, stops - firsts)]
+        distances = (written - heard + len(read)) // _SLIP_TOKENS
+        ballots, votes = np.unique(self._owners[written] << 32 | distances, return_counts=True)
+        np.maximum.at(shares := np.zeros(len(self.phrases)), ballots >> 32, votes)
+        shares /= np.maximum(self._trigram_counts, 1)
+        around = np.convolve(shares[self._phrase_of], np.ones(2 * _NEIGHBOURS + 1), "same") / (
+            2 * _NEIGHBOURS + 1
+        )
+        np.maximum.at(support := np.zeros(len(self.phrases)), self._phrase_of, around)
+        return [int(phrase) for phrase in np.argsort(-shares - 2 * support, kind="stable")[:count]]
 
     def occurrences(self, phrase: int) -> int:
         return len(self._pieces_of[phrase])
