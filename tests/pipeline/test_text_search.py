@@ -110,7 +110,7 @@ def test_embed_gives_every_frame_of_every_face_still_or_not(cli, twice, tmp_path
     assert "already exists" in cli("embed", twice, "-o", tmp_path).err
 
 
-def spoken(kind, sentences, **options):
+def spoken(kind, sentences):
     """A search of a model's perfect emissions for these sentences, and when each of them starts."""
     tokenizer = tokenizer_for(kind)
     parts = [say(tokenizer, text) for text in sentences]
@@ -122,7 +122,7 @@ def spoken(kind, sentences, **options):
     source = partial(
         open_emissions, CtcRecogniser(info_for(tokenizer), None), lambda _: segments, "en", by_face=True
     )
-    return TextSearch(source, "en", TextSearchOptions(**options)), starts
+    return TextSearch(source, "en", TextSearchOptions()), starts
 
 
 def sentences(count, seed=0):
@@ -131,11 +131,11 @@ def sentences(count, seed=0):
 
 @pytest.mark.parametrize("kind", ["characters", "words", "pieces"])
 @settings(max_examples=2, phases=[Phase.generate])
-@given(cut=st.integers(0, 60), unscripted=st.integers(0, 30), seed=st.integers(0, 99))
+@given(cut=st.integers(60, 150), unscripted=st.integers(0, 30), seed=st.integers(0, 99))
 def test_a_script_survives_lines_that_were_cut_and_speech_that_it_lacks(kind, cut, unscripted, seed):
     lines = sentences(50 + cut + unscripted, seed)
     before, after, removed, extra = lines[:25], lines[25:50], lines[50 : 50 + cut], lines[50 + cut :]
-    search, starts = spoken(kind, before[:10] + extra + before[10:] + after, shortlist=48)
+    search, starts = spoken(kind, before[:10] + extra + before[10:] + after)
     segments = search.align("\n".join(before + removed + after)).segments
     kept = [*segments[:25], *segments[25 + cut :]]
     said = [*range(10), *range(10 + unscripted, 50 + unscripted)]
