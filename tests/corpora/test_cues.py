@@ -61,7 +61,7 @@ def test_highlights_whose_tags_were_stripped():
     lines=st.lists(st.sampled_from([A, B, C, "so so", "yes I do"]), min_size=3, max_size=6, unique=True),
     rows=st.integers(2, 3),
     hold=st.sampled_from([0, 0.01, 0.2, 1]),
-    gap=st.sampled_from([0, 0.04]),
+    gap=st.sampled_from([0, 0.04, 0.5]),
 )
 def test_rolling_captions_give_each_line_once(lines, rows, hold, gap):
     cues = []
@@ -139,6 +139,9 @@ def test_a_faulty_cue_is_named_and_costs_only_itself(tmp_path, times, cause):
         ("- Good day.\n- José: Hello.", "José", "good day hello"),
         ("Ann: Good day. Bo: Hello.", "Ann", "good day hello"),
         ("ann: good day\nann: hello", "ann", "good day hello"),
+        ("THE COURT: Be seated.", "THE COURT", "be seated"),
+        ("The Host: Be seated.", "The Host", "be seated"),
+        ("The plan: be seated.", "", "the plan be seated"),
         ("He said: no", "", "he said no"),
         ("THE ANSWER IS: NO", "", "the answer is no"),
         ("Remember: shut it", "", "remember shut it"),

@@ -12,8 +12,11 @@ from lipread.text.transcript import Word
 
 # About twice the pace of ordinary speech. A Chinese, Japanese or Korean character counts as three.
 MAX_CHARACTERS_PER_S = 35
+MIN_CUE_S = 0.03
 # Cues this close follow each other without a break.
 MAX_GAP_S = 0.1
+# In rolling captions, a line that is back within this time was only held.
+MAX_ROLLING_GAP_S = 1.0
 # An overlap this short is loose timing, and not two people talking.
 MAX_OVERLAP_S = 0.25
 # A line that grows by no more than this is being typed out, and stays one utterance.
@@ -130,8 +133,9 @@ def _carried(before: _Shown, now: _Shown, last: Utterance, rolling: bool) -> int
     if count == len(words):
         text = " ".join(words)
         rushed = _too_short(cue.end - cue.start, text) or _too_short(last.end - last.start, last.text)
-        is_held = gap < -MAX_OVERLAP_S or (gap <= MAX_GAP_S and (rolling or rushed))
-        return count if is_held or (rolling and words != before.words) else 0
+        if rolling:
+            return count if gap <= MAX_ROLLING_GAP_S or words != before.words or len(now.lines) > 1 else 0
+        return count if gap < -MAX_OVERLAP_S or (gap <= MAX_GAP_S and rushed) else 0
     whole_lines = count in accumulate(map(len, now.lines))
     return count if rolling or (whole_lines and gap <= MAX_GAP_S and count > MAX_TYPED_WORDS) else 0
 
@@ -145,7 +149,8 @@ def _extend(last: Utterance, cue: Cue, text: str, timed: tuple[Word, ...]) -> No
     if text:
         last.text = f"{last.text} {text}"
         last.words = last.words + timed if last.words and timed else ()
-    last.end = max(last.end, cue.end)
+    if cue.start - last.end <= MAX_GAP_S or text:
+        last.end = max(last.end, cue.end)
 
 
 def _last_words(cue: Cue, text: str) -> tuple[Word, ...]:
@@ -197,4 +202,4 @@ def _check_spans(said: list[Utterance]) -> list[Utterance]:
 
 def _too_short(seconds: float, text: str) -> bool:
     length = sum(3 if unicodedata.east_asian_width(char) == "W" else 1 for char in text)
-    return seconds <= max(length - 3, 0) / MAX_CHARACTERS_PER_S  # a short word may take next to no time
+    return seconds < max((length - 3) / MAX_CHARACTERS_PER_S, MIN_CUE_S)  # a short word may be very brief

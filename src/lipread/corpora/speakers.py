@@ -48,12 +48,16 @@ class SpeakerLabels:
 
     def _is_label(self, found: re.Match[str]) -> bool:
         words = found["name"].split()
-        if found["bracket"]:
+        recurs = self._counts[found["name"]] > 1
+        said = found.string[found.end() : found.end() + 80]
+        if found["bracket"] or (found["name"].isupper() and said != said.upper()):
             return True
+        if len(words) > 1 and (words[0] == "The" or (words[0] == "THE" and recurs)):
+            words = words[1:]
         if any(_NOT_IN_A_NAME.fullmatch(word.casefold()) for word in words):
             return False
         capitalised = words[0][0].isupper() and all(
             not word[0].islower() or _PARTICLES.fullmatch(word) for word in words
         )
         numbered = len(words) <= 2 and bool(re.search(r"[\d_]", found["name"]))
-        return capitalised or numbered or self._counts[found["name"]] > 1
+        return capitalised or numbered or recurs
