@@ -43,6 +43,10 @@ class TextSearchOptions:
     # `align` spots a script in pieces of at most this many words, and this many pieces at a time.
     piece_words: int = 8
     shortlist: int = 96
+    # A piece is given this many places more than the script needs, since like words are said out of turn.
+    spare_places: int = 3
+    # A place is worth 1/e as much for each such step in its cost, so that poor fits never outweigh good ones.
+    worth_scale: float = 4.0
     # The rows of emissions that are allowed for each word, which is about 1.2 s of a 25 fps model's.
     rows_per_word: int = 30
 
@@ -78,17 +82,18 @@ class TextSearch:
             raise LipreadError("the script holds no words")
         pieces = [(at, piece) for at, (_, words) in enumerate(lines) for piece in self._pieces(words)]
         source, phrases = self._spell([piece for _, piece in pieces])
-        index, least = ScriptIndex(phrases), self._options.min_word_gain
+        index, options, least = ScriptIndex(phrases), self._options, self._options.min_word_gain
         places: list[_Place] = []
         for block in self._blocks(source, phrases):
-            # One place more than the script needs, in case it was also said out of turn.
             wanted = {
-                at: index.occurrences(at) + 1
-                for at in index.shortlist(block.log_probs, self._options.shortlist)
+                at: index.occurrences(at) + options.spare_places
+                for at in index.shortlist(block.log_probs, options.shortlist)
             }
             places += self._spot(source, block, index.phrases, wanted, least)
-        # Poor fits are worth little, so that many of them never outweigh a few good ones.
-        worths = [(each.gain - least * len(each.words)) * math.exp(-fmean(each.costs)) for each in places]
+        worths = [
+            (each.gain - least * len(each.words)) * math.exp(-fmean(each.costs) / options.worth_scale)
+            for each in places
+        ]
         chosen = index.in_order(
             [
                 Placement(each.phrase, each.onset, each.offset, worth)
