@@ -41,7 +41,7 @@ def test_landmarks_and_crops_agree_with_mediapipe(shared, name):
         ("phone-portrait.mov", {0: (0, 74)}),
         ("small-face-1080p.mp4", {0: (0, 74)}),
         ("two-faces.mp4", {0: (0, 149), 1: (0, 149)}),
-        ("face-leaves.mp4", {0: (0, 74), 1: (125, 199)}),
+        ("face-leaves.mp4", {0: (0, 74, 125, 199)}),
         ("mouth-only.mp4", {}),
     ],
 )
@@ -49,10 +49,10 @@ def test_real_faces_are_tracked(shared, name, expected):
     assert spans(MouthTracker(CROP, 25).track(frames_of(shared / "data/odd" / name))) == expected
 
 
-def test_a_cut_between_two_real_people_before_one_backdrop_ends_a_track(shared):
+def test_two_real_people_before_one_backdrop_each_keep_their_own_number(shared):
     paths = [shared / "data/grid" / name for name in ("s1/bbbf9a.mpg", "s3/sbia1a.mp4", "s1/bbbs6p.mpg")]
     images = [frame.picture.resized(360, 288) for path in paths for frame in frames_of(path, stop=0.8)]
-    assert spans(track(images)) == {0: (0, 19), 1: (20, 39), 2: (40, 59)}
+    assert spans(track(images)) == {0: (0, 19, 40, 59), 1: (20, 39)}
 
 
 def test_ranges_give_the_face_that_speaks_in_each(turns):

@@ -107,13 +107,16 @@ def test_a_short_gap_is_bridged(filler, live):
     assert spans(track([*talking()[:10], *[filler()] * 7, *talking()[10:]], live=live)) == {0: (0, 31)}
 
 
-def test_a_long_absence_ends_a_track():
-    assert spans(track([*talking()[:10], *[empty()] * 20, *talking()[10:]])) == {0: (0, 9), 1: (30, 44)}
+def test_someone_who_returns_has_their_number_again():
+    assert spans(track([*talking()[:10], *[empty()] * 20, *talking()[10:]])) == {0: (0, 9, 30, 44)}
 
 
-def test_a_cut_to_another_place_ends_a_track():
-    left, right = (placed(talking()[0], (800, 360), (x, 180)) for x in (200, 600))
-    assert spans(track([left] * 10 + [right] * 20)) == {0: (0, 9), 1: (10, 29)}
+@pytest.mark.parametrize("live", [False, True])
+def test_a_cut_to_another_place_and_size_keeps_the_number_and_the_crop_does_not_glide(live):
+    left, right = (placed(talking()[0], (800, 480), *at) for at in (((200, 240), 0.8), ((600, 240), 1.2)))
+    tracked = track([left] * 10 + [right] * 20, live=live)
+    assert spans(tracked) == {0: (0, 29)}
+    assert np.abs(mouth_places(tracked).real - np.repeat([200, 600], [10, 20])).max() < 20
 
 
 def test_faces_are_numbered_from_the_left_and_a_newcomer_is_traced_to_its_first_frame():
@@ -125,11 +128,26 @@ def test_faces_are_numbered_from_the_left_and_a_newcomer_is_traced_to_its_first_
     assert [int(tracked[-1].mouths[face].x // 480) for face in range(3)] == [1, 2, 0]
 
 
+def with_inset(image):
+    wide = placed(talking()[0], (1920, 1080), (500, 540), 2.5)
+    if image is not None:
+        wide[800:926, 1600:1768] = cv2.resize(image, (168, 126), interpolation=cv2.INTER_AREA)
+    return wide
+
+
 def test_a_small_newcomer_beside_a_large_face_is_found_within_a_second():
-    before = placed(talking()[0], (1920, 1080), (500, 540), 2.5)
-    after = before.copy()
-    after[800:926, 1600:1768] = cv2.resize(talking()[0], (168, 126), interpolation=cv2.INTER_AREA)
-    assert 30 <= spans(track([before] * 30 + [after] * 30))[1][0] <= 55
+    assert 30 <= spans(track([with_inset(None)] * 30 + [*map(with_inset, talking())]))[1][0] <= 50
+
+
+def test_a_poster_takes_no_number():
+    assert spans(track([with_inset(talking()[0])] * 30)) == {0: (0, 29)}
+
+
+def test_a_stranger_who_is_only_glimpsed_takes_no_number():
+    pair, alone = (np.hstack([other, talking()[0]]) for other in (talking()[0], empty()))
+    tracked = track([pair] * 4 + [alone] * 20)
+    assert spans(tracked) == {0: (0, 23)}
+    assert tracked[0].mouths[0].x > 480
 
 
 def test_a_gallery_of_faces_is_tracked_up_to_the_limit(monkeypatch):

@@ -96,13 +96,14 @@ def track(images, crop=CROP, **options):
 
 
 def spans(tracked):
-    """The first and last frame of each face, which must be in every frame between."""
-    seen = {}
+    """The first and last frame of each stretch in which a face is shown, in one flat tuple for each face."""
+    edges = {}
     for frame in tracked:
         for face in frame.mouths:
-            seen.setdefault(face, []).append(frame.index)
-    assert all(frames == list(range(frames[0], frames[-1] + 1)) for frames in seen.values())
-    return {face: (frames[0], frames[-1]) for face, frames in seen.items()}
+            found = edges.get(face, ())
+            carries_on = found and found[-1] == frame.index - 1
+            edges[face] = (*found[:-1], frame.index) if carries_on else (*found, frame.index, frame.index)
+    return edges
 
 
 def crops(tracked, face=0):

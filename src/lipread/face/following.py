@@ -1,29 +1,46 @@
 """Following one face: landmarks on a few frames a second, and a far cheaper match in between."""
 
+from dataclasses import dataclass, replace
+
+from lipread.face.appearance import Gallery, View, follow_head
 from lipread.face.geometry import JITTER, Points, Square
 from lipread.face.observation import Move, Observation
+from lipread.face.options import TrackingOptions
 from lipread.media.picture import Picture
 
-# How well a face matches its last observation when it has only moved across the picture, and when at rest.
-_UNCHANGED, _AT_REST = 0.9, 0.96
-# In eye distances: a head that has moved this far has probably turned too.
-_FAR_MOVE = 0.25
 
-
+@dataclass(eq=False)
 class Track:
-    """One face's anchors in consecutive frames. It can be followed forwards or backwards."""
+    """What is known of one face in consecutive frames. It holds no picture."""
+
+    gallery: Gallery
+    # Its anchors in recent frames, and which of those are estimates because the face was not found.
+    path: dict[int, Points]
+    bridged: set[int]
+    # The first and the latest frame in which it was found.
+    first: int
+    seen: int
+    # Whether it has changed as no photograph does.
+    moves: bool = False
+    ended: bool = False
+    number: int | None = None
+
+
+class Follower:
+    """Extends a track a frame at a time, forwards or backwards."""
 
     def __init__(
-        self, index: int, observation: Observation, stride: int, path: dict[int, Points] | None = None
+        self, track: Track, observation: Observation, frame_rate: int, stride: int, options: TrackingOptions
     ) -> None:
-        self.path = {} if path is None else path
-        self.path[index] = observation.anchors
-        self._stride, self._at_rest = stride, False
-        # The last frame in which the face was seen, and in which its landmarks were found or confirmed.
-        self.seen = self._key = index
-        self._observation, self._move = observation, Move()
-        # An observation that later frames matched. The very last may show a hand in the way.
-        self._trusted = observation
+        self.track, self._stride, self._options = track, stride, options
+        self._view_interval = options.view_interval_s * frame_rate
+        # The last frames in which landmarks were found or confirmed, and a view was taken.
+        self._key = self._viewed = track.seen
+        self._observation, self._move, self._match, self._at_rest = observation, Move(), 1.0, False
+        # The last frame that was taken in.
+        self._picture, self._anchors = observation.picture, observation.anchors
+        # Whether the head has been kept in sight since the face was last found.
+        self.has_head = True
 
     @property
     def square(self) -> Square:
@@ -31,54 +48,107 @@ class Track:
 
     def follow(self, index: int, picture: Picture) -> bool:
         """Extend the path to the next frame. False if the face is hidden, gone, or now another's."""
-        last = self._observation
+        last, options = self._observation, self._options
         move, match = last.locate(picture, self._move)
-        at_rest = match > _AT_REST and abs(move.shift - self._move.shift) < JITTER * last.eye_distance
-        if match > _UNCHANGED:
-            self._move, self._at_rest = move, at_rest
-            self._trusted = last if match > _AT_REST else self._trusted
+        at_rest = (
+            match > options.min_rest_match and abs(move.shift - self._move.shift) < JITTER * last.eye_distance
+        )
+        rigid = match > options.min_rigid_match
+        smooth = rigid and match > self._match - options.max_match_drop
+        unbroken = smooth or self._head_shift(picture) is not None
+        if rigid := rigid and unbroken:
+            self._move, self._match, self._at_rest = move, match, at_rest
             if not self._needs_landmarks(index, picture):
-                self.path[index], self.seen = last.anchors_after(move), index
+                self._found(index, picture, last.anchors_after(move))
                 return True
         observation = Observation.at(picture, self.square)
         if observation is None:
             return False
-        if match > _UNCHANGED:
-            self._spread(observation.anchors - last.anchors_after(move), self._key, index)
-        elif not self.recognises(observation):
+        wants_view = not rigid or abs(index - self._viewed) > self._view_interval
+        if wants_view and not self._recognises(index, observation, unbroken):
             return False
+        if rigid:
+            self._spread(observation.anchors - last.anchors_after(move), self._key, index)
+        self.track.moves = self.track.moves or not rigid or not self._same_lips(picture)
         self._measured(index, observation)
         self._at_rest = at_rest
         return True
 
-    def recognises(self, observation: Observation) -> bool:
-        return any(
-            observation.resembles(known, from_rest=self._at_rest)
-            for known in (self._observation, self._trusted)
-        )
+    def coast(self, index: int, picture: Picture | None) -> None:
+        """Extend the path to a frame in which the face was not found: with its head, or else in place."""
+        shift = self._head_shift(picture) if picture and self.has_head else None
+        if picture and shift is not None and self._allows(View.of(index, picture, self._anchors + shift)):
+            self._picture, self._anchors = picture, self._anchors + shift
+            self._move = replace(self._move, shift=self._move.shift + shift)
+        else:
+            self.has_head = False
+        self.track.path[index] = self._anchors
+        self.track.bridged.add(index)
 
-    def resume(self, index: int, observation: Observation) -> None:
-        """Join the face as it is found again to where it was last seen."""
-        self._spread(observation.anchors - self.path[index], self.seen, index)
+    def resume(self, index: int, observation: Observation) -> bool:
+        """Join a face that is found where this one was lost to the path, if it is the same."""
+        if not self._recognises(index, observation, self.has_head):
+            return False
+        self._spread(observation.anchors - self.track.path[index], self.track.seen, index)
+        self.track.bridged.discard(index)
         self._measured(index, observation)
+        return True
+
+    def _head_shift(self, picture: Picture) -> complex | None:
+        """None if the picture changes abruptly there, as at a cut."""
+        shift, continuity = follow_head(self._picture, picture, self._anchors)
+        return shift if continuity > self._options.min_continuity else None
+
+    def _recognises(self, index: int, observation: Observation, unbroken: bool) -> bool:
+        """Whether a face carries on this track. If so, it joins the gallery."""
+        view, gallery = View.of(index, observation.picture, observation.anchors), self.track.gallery
+        if unbroken:
+            same = self._allows(view)
+        else:
+            # After a jump in size, the same person needs a new track, or the crop would glide between them.
+            same = (
+                0.75 < observation.square.side / self.square.side < 1.33
+                and self.square.same_place(observation.square)
+                and gallery.likeness([view]) > self._options.min_likeness
+            )
+        if same:
+            gallery.add(view)
+            self._viewed = index
+        return same
+
+    def _allows(self, view: View) -> bool:
+        if self.track.gallery.allows(view):
+            return True
+        # The last few views may be part of the way to someone else.
+        self.track.gallery.drop_latest()
+        return False
 
     def _needs_landmarks(self, index: int, picture: Picture) -> bool:
-        if self._stride == 1 or abs(self._move.shift) > _FAR_MOVE * self._observation.eye_distance:
+        farthest = self._options.max_shift_eye_distances * self._observation.eye_distance
+        if self._stride == 1 or abs(self._move.shift) > farthest:
             return True
         if abs(index - self._key) < self._stride:
             return False
-        if self._at_rest and self._observation.same_lips(picture, self._move):
+        if self._at_rest and self._same_lips(picture):
             self._key = index
             return False
         return True
 
+    def _same_lips(self, picture: Picture) -> bool:
+        return self._observation.lips_match(picture, self._move) > self._options.min_lips_match
+
     def _spread(self, error: Points, start: int, stop: int) -> None:
         """Share an error that has grown from one frame to another among the frames between."""
+        path = self.track.path
         for index in range(min(start, stop) + 1, max(start, stop)):
-            if index in self.path:
-                self.path[index] = self.path[index] + error * (index - start) / (stop - start)
+            if index in path:
+                path[index] = path[index] + error * (index - start) / (stop - start)
 
     def _measured(self, index: int, observation: Observation) -> None:
-        self._observation, self._move = observation, Move()
-        self.seen = self._key = index
-        self.path[index] = observation.anchors
+        self._observation, self._move, self._match, self._key = observation, Move(), 1.0, index
+        self._found(index, observation.picture, observation.anchors)
+
+    def _found(self, index: int, picture: Picture, anchors: Points) -> None:
+        track = self.track
+        track.path[index], track.first, track.seen = anchors, min(track.first, index), max(track.seen, index)
+        self._picture, self._anchors, self.has_head = picture, anchors, True

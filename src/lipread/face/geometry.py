@@ -44,6 +44,10 @@ class Square:
     def same_place(self, other: "Square") -> bool:
         return abs(self.centre - other.centre) < 0.3 * max(self.side, other.side)
 
+    def holds(self, anchors: Points) -> bool:
+        """Whether these are the anchors of the face in the middle of this square."""
+        return self.same_place(Square(complex(anchors.mean()), 0))
+
 
 def anchors_of(landmarks: Points) -> Points:
     return np.array([landmarks[group].sum() / len(group) for group in _ANCHOR_LANDMARKS])

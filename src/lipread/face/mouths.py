@@ -4,23 +4,18 @@ import cmath
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import count
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from lipread.arrays import Floats, Pixels
 from lipread.face.following import Track
 from lipread.face.geometry import MOUTH, crop_region, eye_line, steady
+from lipread.face.identity import People
+from lipread.face.options import TrackingOptions
 from lipread.face.settings import CropSettings
 from lipread.face.tracks import FaceTracks
 from lipread.media.clock import Frame
 from lipread.media.picture import Picture
-
-# The most seconds over which landmarks are averaged when someone is waiting for the result.
-_LIVE_SMOOTHING = 0.16
-# Otherwise frames wait this much longer, so that gaps can be bridged and newcomers traced back.
-_HINDSIGHT = 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,12 +27,14 @@ class Mouth:
     eye_distance: float
     # The tilt of the head, in radians clockwise.
     angle: float
+    # The face was not found in this frame, as in a turn or behind a hand, so its place is an estimate.
+    bridged: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class MouthFrame:
     index: int
-    # By face id.
+    # By face number. A number may vanish and return.
     mouths: dict[int, Mouth]
     sound: Floats | None
     # The picture's width and height, or None where there is no picture.
@@ -47,71 +44,126 @@ class MouthFrame:
 class MouthTracker:
     """Push consecutive frames, and get each back with its mouths, `delay` frames later.
 
-    With `cropped`, every picture is taken to be a mouth already. With `live`, the delay is short and the
-    crops are a little less steady.
+    While it is unclear who a face is, or whether a lost one will be found, they wait up to `max_turn_s` more.
+    With `live` they never do, the delay is short and the crops are a little less steady. With `cropped`,
+    every picture is taken to be a mouth already.
     """
 
     def __init__(
-        self, crop: CropSettings, frame_rate: int, *, cropped: bool = False, live: bool = False
+        self,
+        crop: CropSettings,
+        frame_rate: int,
+        *,
+        cropped: bool = False,
+        live: bool = False,
+        options: TrackingOptions = TrackingOptions(),
     ) -> None:
-        self._crop = crop
-        smoothing = min(crop.smoothing, _LIVE_SMOOTHING) if live else crop.smoothing
+        self._crop, self._rate, self._options = crop, frame_rate, options
+        self._cropped, self._live = cropped, live
+        smoothing = min(crop.smoothing, options.max_live_smoothing_s) if live else crop.smoothing
         self._reach = round(smoothing * frame_rate / 2)
         # Every average spans two frames with true landmarks, so that it does not follow the jaw.
         stride = max(self._reach, 3) if self._reach else 1
-        self.delay = (
-            0 if cropped else self._reach if live else round((smoothing / 2 + _HINDSIGHT) * frame_rate)
-        )
-        self._faces = None if cropped else FaceTracks(frame_rate, stride)
-        self._waiting: deque[Frame] = deque()
-        self._ids: WeakKeyDictionary[Track, int] = WeakKeyDictionary()
-        self._next_id = count()
+        file_delay = round((smoothing / 2 + options.hindsight_s) * frame_rate)
+        self.delay = 0 if cropped else self._reach if live else file_delay
+        self._patience = 0 if live else round(options.max_turn_s * frame_rate)
+        self._faces, self._people = FaceTracks(frame_rate, stride, options), People(options)
+        # Frames wait as pictures for their crops, and then as crops for their faces' numbers.
+        self._pictures: deque[Frame] = deque()
+        self._unnumbered: deque[tuple[MouthFrame, dict[Track, Mouth]]] = deque()
+        self._last = -1
 
     def push(self, frame: Frame) -> list[MouthFrame]:
-        self._waiting.append(frame)
-        if self._faces:
-            self._faces.update(self._waiting)
-        return self._release(len(self._waiting) - self.delay)
+        if self._cropped:
+            return [_with_mouths(frame, {0: self._whole(frame.picture)} if frame.picture else {})]
+        self._pictures.append(frame)
+        self._faces.update(self._pictures)
+        self._last = frame.index
+        return self._release(self.delay, self._patience)
 
     def finish(self) -> list[MouthFrame]:
-        if self._faces:
-            self._faces.end_all()
-        return self._release(len(self._waiting))
+        """The frames that are still held. Everyone's look is then forgotten."""
+        self._faces.end_all()
+        released = self._release(0, 0)
+        self._faces.tracks.clear()
+        self._people.forget()
+        return released
 
     def track(self, frames: Iterable[Frame]) -> Iterator[MouthFrame]:
         for frame in frames:
             yield from self.push(frame)
         yield from self.finish()
 
-    def _release(self, frames: int) -> list[MouthFrame]:
+    def _release(self, delay: int, patience: int) -> list[MouthFrame]:
+        while len(self._pictures) > delay:
+            frame = self._pictures.popleft()
+            self._unnumbered.append((_with_mouths(frame, {}), self._mouths(frame.index, frame.picture)))
         released = []
-        for _ in range(frames):
-            frame = self._waiting.popleft()
-            picture = frame.picture
-            mouths = self._mouths(frame.index, picture)
-            size = (picture.width, picture.height) if picture else None
-            released.append(MouthFrame(frame.index, mouths, frame.sound, size))
+        while self._unnumbered:
+            blank, mouths = self._unnumbered[0]
+            numbered = self._number(blank.index, mouths, may_wait=len(self._unnumbered) <= patience)
+            if numbered is None:
+                break
+            self._unnumbered.popleft()
+            released.append(MouthFrame(blank.index, numbered, blank.sound, blank.size))
         return released
 
-    def _mouths(self, index: int, picture: Picture | None) -> dict[int, Mouth]:
-        crop = self._crop
-        if self._faces is None:
-            if picture is None:
-                return {}
-            pixels = picture.resized(crop.width, crop.height, crop.colour)
-            eye_distance = crop.eye_distance * picture.width / crop.width
-            return {0: Mouth(pixels, picture.width / 2, picture.height / 2, eye_distance, 0.0)}
-        mouths = {}
+    def _number(self, index: int, mouths: dict[Track, Mouth], may_wait: bool) -> dict[int, Mouth] | None:
+        """A frame's mouths by number, or None if later frames will tell more."""
+        shown = {track: mouth for track, mouth in mouths.items() if self._shows(track, index)}
+        largest = max((mouth.eye_distance for mouth in shown.values()), default=0)
+        for track, mouth in shown.items():
+            waits = may_wait and not track.ended
+            if waits and index > track.seen:
+                return None
+            if track.number is not None:
+                continue
+            poster = not track.moves and mouth.eye_distance < self._options.min_still_face_share * largest
+            doubtful = poster or self._is_fleeting(track)
+            if before := self._people.recognise(track):
+                self._faces.end(before)
+            elif waits and (doubtful or self._people.away(track)):
+                return None
+            elif not doubtful:
+                self._people.admit(track)
+        return {
+            track.number: mouth
+            for track, mouth in shown.items()
+            if track.number is not None and self._shows(track, index)
+        }
+
+    def _shows(self, track: Track, index: int) -> bool:
+        """Live, it cannot be known whether a lost face will be found, so it is held only briefly."""
+        held_s = 0 if track.ended else self._options.max_gap_s if self._live else self._options.max_turn_s
+        return index <= track.seen + held_s * self._rate
+
+    def _is_fleeting(self, track: Track) -> bool:
+        brief = track.seen + 1 - track.first < self._options.min_track_s * self._rate
+        return brief and not self._live and not (track.ended and track.seen == self._last)
+
+    def _mouths(self, index: int, picture: Picture | None) -> dict[Track, Mouth]:
+        """From left to right."""
+        crop, mouths = self._crop, {}
         present = [track for track in self._faces.tracks if index in track.path]
         for track in sorted(present, key=lambda track: track.path[index][MOUTH].real):
-            if track not in self._ids:
-                self._ids[track] = next(self._next_id)
             anchors = steady(track.path, index, self._reach)
             if picture is None:
                 pixels = np.zeros(crop.shape, np.uint8)
             else:
                 pixels = picture.sample(crop_region(anchors, crop), crop.width, crop.height, crop.colour)
             centre, eyes = complex(anchors[MOUTH]), eye_line(anchors)
-            mouths[self._ids[track]] = Mouth(pixels, centre.real, centre.imag, abs(eyes), cmath.phase(eyes))
+            bridged = index in track.bridged
+            mouths[track] = Mouth(pixels, centre.real, centre.imag, abs(eyes), cmath.phase(eyes), bridged)
         self._faces.forget(index - max(self._reach, 1))
         return mouths
+
+    def _whole(self, picture: Picture) -> Mouth:
+        crop = self._crop
+        pixels = picture.resized(crop.width, crop.height, crop.colour)
+        eye_distance = crop.eye_distance * picture.width / crop.width
+        return Mouth(pixels, picture.width / 2, picture.height / 2, eye_distance, 0.0)
+
+
+def _with_mouths(frame: Frame, mouths: dict[int, Mouth]) -> MouthFrame:
+    size = (frame.picture.width, frame.picture.height) if frame.picture else None
+    return MouthFrame(frame.index, mouths, frame.sound, size)

@@ -2,31 +2,26 @@
 
 import cmath
 from dataclasses import dataclass
-from functools import cached_property
 from typing import cast
 
 import cv2
 import numpy as np
 
-from lipread.arrays import Floats, Pixels
+from lipread.arrays import Floats
+from lipread.face.appearance import normalised
 from lipread.face.geometry import MOUTH, Points, Square, anchors_of, eye_line, similarity
 from lipread.face.networks import find_landmarks, square_round
 from lipread.media.picture import Picture
 
 # The patch that is matched shows the eyes and the nose, which speech does not move.
-_PATCH_WIDTH, _PATCH_HEIGHT, _PATCH_EYE_DISTANCE = 28, 20, 16
+_PATCH_WIDTH = 28
+_PATCH_HEIGHT = 20
+_PATCH_EYE_DISTANCE = 16
 _DOWN, _ACROSS = (axis - axis.mean() for axis in np.indices((_PATCH_HEIGHT, _PATCH_WIDTH), np.float32))
-_HEAD_SIZE = 16
 # In pixels, between the outer corners.
 _NARROWEST_EYES = 9
 # Real faces get logits of 15 to 30 from the mesh. A lone mouth, taken for a face, gets up to 4.
 _SURELY_A_FACE = 6.0
-
-# Correlations. One person's face and head average at least this, even in quick movement.
-_SAME_PERSON = 0.78
-# From rest, only a cut or something in the way changes a head more than this.
-_SAME_HEAD = 0.92
-_SAME_LIPS = 0.96
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +34,7 @@ class Move:
 
 class Observation:
     def __init__(self, picture: Picture, square: Square, anchors: Points) -> None:
-        self.square, self.anchors, self._picture = square, anchors, picture
+        self.square, self.anchors, self.picture = square, anchors, picture
         eyes = eye_line(anchors)
         self.eye_distance = abs(eyes)
         self._step = eyes / _PATCH_EYE_DISTANCE
@@ -83,37 +78,14 @@ class Observation:
                 break
         return Move(shift, roll), float(patch @ self._look)
 
-    def same_lips(self, picture: Picture, move: Move) -> bool:
+    def lips_match(self, picture: Picture, move: Move) -> float:
+        """The correlation of the lips with this observation's."""
         step = self._step * 2 / 3
-        then = _patch(self._picture, self.anchors[MOUTH], step)
+        then = _patch(self.picture, self.anchors[MOUTH], step)
         now = _patch(picture, self.anchors_after(move)[MOUTH], step * cmath.rect(1, move.roll))
-        return float(then @ now) > _SAME_LIPS
-
-    def resembles(self, other: "Observation", *, from_rest: bool) -> bool:
-        """Whether this is the same face a moment later, and not another after a cut."""
-        face, head = float(self._look @ other._look), float(self._head @ other._head)
-        return (
-            (face + head) / 2 > _SAME_PERSON
-            and (head > _SAME_HEAD or face > _SAME_HEAD or not from_rest)
-            and self.square.same_place(other.square)
-            and 0.75 < self.square.side / other.square.side < 1.33
-        )
-
-    @cached_property
-    def _head(self) -> Floats:
-        return _normalised(
-            self._picture.sample(self.square.region(_HEAD_SIZE), _HEAD_SIZE, _HEAD_SIZE, "rgb")
-        )
+        return float(then @ now)
 
 
 def _patch(picture: Picture, centre: complex, step: complex) -> Floats:
     region = similarity(step, complex(_PATCH_WIDTH, _PATCH_HEIGHT) / 2, centre)
-    return _normalised(picture.sample(region, _PATCH_WIDTH, _PATCH_HEIGHT, "grey"))
-
-
-def _normalised(pixels: Pixels) -> Floats:
-    """Flattened, with no mean and unit length, so that a dot product is a correlation."""
-    values = pixels.astype(np.float32).ravel()
-    values -= values.sum() / values.size
-    values /= max(float(values @ values), 1) ** 0.5
-    return values
+    return normalised(picture.sample(region, _PATCH_WIDTH, _PATCH_HEIGHT, "grey"))

@@ -2,25 +2,23 @@
 
 from collections.abc import Sequence
 
+from lipread.face.appearance import Gallery, View
 from lipread.face.finding import FaceFinder
-from lipread.face.following import Track
+from lipread.face.following import Follower, Track
+from lipread.face.geometry import Square
 from lipread.face.observation import Observation
+from lipread.face.options import TrackingOptions
 from lipread.media.clock import Frame
 from lipread.media.picture import Picture
-
-# All in seconds.
-_LONGEST_GAP = 0.5
-# Between searches: while a face is missing, while there is none, and while all is well.
-_WHILE_MISSING, _WHILE_EMPTY, _WHILE_TRACKING = 0.16, 0.4, 0.8
 
 
 class FaceTracks:
     """Keeps `tracks` up to date. The recent part of a path is revised as more is seen."""
 
-    def __init__(self, frame_rate: int, stride: int) -> None:
+    def __init__(self, frame_rate: int, stride: int, options: TrackingOptions) -> None:
         self.tracks: list[Track] = []
-        self._active: list[Track] = []
-        self._rate, self._stride = frame_rate, stride
+        self._followers: list[Follower] = []
+        self._rate, self._stride, self._options = frame_rate, stride, options
         self._finder: FaceFinder | None = None
         self._searched = 0
 
@@ -31,68 +29,92 @@ class FaceTracks:
         if picture and (self._finder is None or self._finder.size != (picture.width, picture.height)):
             self.end_all()
             self._finder, urgent = FaceFinder(picture.width, picture.height), True
-        for track in list(self._active):
+        for follower in list(self._followers):
+            track = follower.track
             if track.seen == index - 1:
-                if picture and track.follow(index, picture) and not self._merged(track):
-                    continue
+                if picture and follower.follow(index, picture):
+                    if not self._merged(follower):
+                        continue
+                    follower.has_head = False
                 track.seen, urgent = index - 1, True
-            if index - track.seen > _LONGEST_GAP * self._rate:
-                self._end(track)
+            follower.coast(index, picture)
+            longest_s = self._options.max_turn_s if follower.has_head else self._options.max_gap_s
+            if index - track.seen > longest_s * self._rate:
+                self.end(track)
                 urgent = True
-            else:
-                track.path[index] = track.path[index - 1]
         if picture:
             self._search(picture, recent, urgent)
 
+    def end(self, track: Track) -> None:
+        """End a track where its face was last found."""
+        self._followers = [follower for follower in self._followers if follower.track is not track]
+        track.path = {index: anchors for index, anchors in track.path.items() if index <= track.seen}
+        track.ended = True
+
     def end_all(self) -> None:
-        for track in list(self._active):
-            self._end(track)
+        for follower in list(self._followers):
+            self.end(follower.track)
 
     def forget(self, index: int) -> None:
         """Drop a frame that will not be asked about again, and the tracks that end with it."""
         for track in self.tracks:
             track.path.pop(index, None)
+            track.bridged.discard(index)
         self.tracks = [track for track in self.tracks if track.path]
 
     def _search(self, picture: Picture, recent: Sequence[Frame], urgent: bool) -> None:
-        index = recent[-1].index
-        known = [track.square for track in self._active if track.seen == index]
-        missing = [track for track in self._active if track.seen < index]
-        interval = _WHILE_MISSING if missing else _WHILE_TRACKING if known else _WHILE_EMPTY
-        if self._finder is None or not (urgent or index + 1 - self._searched > interval * self._rate):
+        index, options = recent[-1].index, self._options
+        if self._missing(index):
+            interval_s = options.search_while_missing_s
+        else:
+            interval_s = options.search_while_tracking_s if self._followers else options.search_while_empty_s
+        if self._finder is None or not (urgent or index + 1 - self._searched > interval_s * self._rate):
             return
-        self._searched = index
-        for observation in self._finder.search(picture, index / self._rate, known, urgent or bool(missing)):
-            before = next((track for track in missing if track.square.same_place(observation.square)), None)
-            if before is None:
+        self._searched, urgent = index, urgent or bool(self._missing(index))
+        for observation in self._finder.search(picture, index / self._rate, self._known(index), urgent):
+            lost = (each for each in self._missing(index) if each.square.same_place(observation.square))
+            if (before := next(lost, None)) is None:
                 self._begin(observation, recent)
-            elif before.recognises(observation):
-                missing.remove(before)
-                before.resume(index, observation)
-            # Otherwise this may be a flash or a passing hand. If it is a cut, the old track runs out and
-            # the new face is then traced back.
+            elif not before.resume(index, observation):
+                # This may be a flash or a passing hand. If it is a cut, the old track runs out and the new
+                # face is then traced back.
+                before.has_head = False
+        # The mesh holds faces in profile that the detector misses.
+        for follower in self._missing(index):
+            found = Observation.at(picture, follower.square) if follower.has_head else None
+            if found and not any(map(found.square.same_place, self._known(index))):
+                follower.resume(index, found)
+
+    def _known(self, index: int) -> list[Square]:
+        return [follower.square for follower in self._followers if follower.track.seen == index]
+
+    def _missing(self, index: int) -> list[Follower]:
+        return [follower for follower in self._followers if follower.track.seen < index]
 
     def _begin(self, observation: Observation, recent: Sequence[Frame]) -> None:
-        track = Track(recent[-1].index, observation, self._stride)
-        backwards = Track(track.seen, observation, self._stride, track.path)
+        index = recent[-1].index
+        view = View.of(index, observation.picture, observation.anchors)
+        gallery = Gallery(view, self._options, self._rate)
+        track = Track(gallery, {index: observation.anchors}, set(), first=index, seen=index)
+        forwards, backwards = (
+            Follower(track, observation, self._rate, self._stride, self._options) for _ in range(2)
+        )
         for frame in list(recent)[-2::-1]:
             claimed = any(
                 other.seen >= frame.index
                 and frame.index in other.path
-                and other.square.same_place(backwards.square)
+                and backwards.square.holds(other.path[frame.index])
                 for other in self.tracks
             )
             if claimed or not frame.picture or not backwards.follow(frame.index, frame.picture):
                 break
         self.tracks.append(track)
-        self._active.append(track)
+        self._followers.append(forwards)
 
-    def _merged(self, track: Track) -> bool:
+    def _merged(self, follower: Follower) -> bool:
         """Whether a track has slid onto a face that an older one follows."""
-        older = self._active[: self._active.index(track)]
-        return any(other.seen == track.seen and other.square.same_place(track.square) for other in older)
-
-    def _end(self, track: Track) -> None:
-        self._active.remove(track)
-        for index in [index for index in track.path if index > track.seen]:
-            del track.path[index]
+        older = self._followers[: self._followers.index(follower)]
+        return any(
+            other.track.seen == follower.track.seen and other.square.same_place(follower.square)
+            for other in older
+        )

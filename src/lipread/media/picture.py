@@ -49,6 +49,11 @@ class Picture(ABC):
     def sample(self, region: Affine, width: int, height: int, colour: Colour) -> Pixels:
         """A full-range patch. `region` maps the patch's coordinates to the picture's. Outside is black."""
 
+    @property
+    def unblended(self) -> "Picture":
+        """The nearest picture that was really taken."""
+        return self
+
     def resized(self, width: int, height: int, colour: Colour = "rgb") -> Pixels:
         return self.sample(scaling(self.width / width, self.height / height), width, height, colour)
 
@@ -86,6 +91,10 @@ class Blend(Picture):
     def __init__(self, before: Picture, after: Picture, progress: float) -> None:
         self.width, self.height = before.width, before.height
         self._before, self._after, self._progress = before, after, progress
+
+    @property
+    def unblended(self) -> Picture:
+        return self._before if self._progress < 0.5 else self._after
 
     def sample(self, region: Affine, width: int, height: int, colour: Colour) -> Pixels:
         before = self._before.sample(region, width, height, colour)
