@@ -7,10 +7,11 @@ from support.prepared import write_prepared
 
 from lipread import drawing
 from lipread.evaluation.altered import spoil
-from lipread.evaluation.fitting import fit_logistic
+from lipread.evaluation.fitting import Example, fit_logistic, fit_scale
 from lipread.evaluation.samples import Sample
 from lipread.loading import load_model
-from lipread.recognisers.confidence import CALIBRATION_FILE, Logistic
+from lipread.recognisers.confidence import CALIBRATION_FILE, UNCALIBRATED, Logistic
+from lipread.recognisers.confidence_features import ConfidenceFeatures
 
 
 @pytest.mark.parametrize("timed", [True, False])
@@ -20,7 +21,12 @@ def test_a_calibrated_model_keeps_sentences_and_doubts_other_orders(cli, model, 
         data = write_prepared(tmp_path / "untimed", clips)
     assert cli("calibrate", model, "--data", data.path, "--split", "val", "--threads", 1).status == 0
     reader, rng = load_model(model, threads=1), np.random.default_rng(5)
-    for said, sure in (("two red cups now", True), ("now cups red two", False), ("two red", False)):
+    for said, sure in (
+        ("two red cups now", True),
+        ("now cups red two", False),
+        ("two red", False),
+        ("two cups now", False),
+    ):
         sample = Sample(*bar_model.perform(said.split(), rng)[1:])
         for modality in ("video", "audio", "both"):
             assert reader.is_calibrated(modality)
@@ -67,3 +73,21 @@ def test_the_fit_recovers_known_odds_from_a_wrong_start():
     labels = rng.random(3000) < 1 / (1 + np.exp(1 - 1.5 * values))
     fitted = fit_logistic([{"x": value} for value in values], labels, Logistic(weights={"x": -5}))
     assert (fitted.bias, fitted.weights["x"]) == pytest.approx((-1, 1.5), abs=0.15)
+
+
+def test_the_threshold_holds_for_more_other_speech_than_it_was_fitted_on():
+    rng = np.random.default_rng(0)
+
+    def example(kind, clarity):
+        features = ConfidenceFeatures({"clarity": clarity, "weakest": 0, "posterior": 0}, [])
+        return Example(kind, features, [], kind == "clean", [])
+
+    clean = [[example("clean", value)] for value in rng.normal(2, 2, 100)]
+    passed = []
+    for _ in range(10):
+        # Pieces of ten seconds: ten minutes to fit on, and then an hour. The best of 60 would let 6 through.
+        fitted, later = ([example("other speech", x) for x in rng.normal(-3, 1.5, n)] for n in (60, 360))
+        scale = fit_scale([*clean, *([each] for each in fitted)], UNCALIBRATED["free"], other_s=600)
+        passed.append(sum(scale.judge(each.evidence)[0] >= scale.threshold for each in later))
+        assert scale.judge(example("clean", 7).evidence)[0] >= scale.threshold
+    assert np.mean(passed) < 1

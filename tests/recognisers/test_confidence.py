@@ -1,24 +1,43 @@
+import numpy as np
 import pytest
+from support.posteriors import COMMANDS, outputs_for, say, tokenizer_for
 
-from lipread.recognisers.confidence import discount_chance
-from lipread.text.transcript import Segment
+from lipread.recognisers.confidence import UNCALIBRATED
+from lipread.recognisers.confidence_features import weigh_reading
+from lipread.search.constrained import GrammarSearch
+from lipread.search.grammar import Grammar
 
-
-def confidences(values, motion):
-    segments = [Segment(3 * at, 3 * at + 2, "words", confidence=value) for at, value in enumerate(values)]
-    return [each.confidence for each in discount_chance(segments, motion, threshold=0.2)]
-
-
-def test_a_doubtful_sentence_in_long_unread_speech_is_put_down_to_chance():
-    assert confidences([0.5], motion=14) == pytest.approx([1 / 11])
-    assert confidences([0.999], motion=14)[0] > 0.98
+WORDS = tokenizer_for("words")
 
 
-def test_sentences_that_account_for_the_motion_keep_their_confidence():
-    assert confidences([0.3], motion=3) == [0.3]
-    assert confidences([0.3, 0.1, 0.9], motion=8) == [0.3, 0.1, 0.9]
+def weigh(said, grammar=COMMANDS):
+    emissions = say(WORDS, said, hold=6, gap=0)
+    reading = GrammarSearch(Grammar.parse(grammar), WORDS, hold=2, sentence_cost=20).search(
+        emissions, insist=True
+    )
+    [features] = weigh_reading(reading, emissions, 25)
+    return features
 
 
-def test_hopeless_readings_count_against_a_doubtful_one_beside_them():
-    assert confidences([0.25, 0.001], motion=3)[0] == pytest.approx(1 / 7)
-    assert confidences([0.99, 0.001], motion=3)[0] > 0.98
+def test_a_word_that_was_not_said_has_no_margin_over_its_neighbours():
+    whole, filled = weigh("open red door"), weigh("open door")
+    assert [word["margin"] > 0 for word in filled.words] == [True, False, True]
+    complete = UNCALIBRATED["grammar"].complete
+    assert complete.log_odds(whole.sentence) > 3 > -1 > complete.log_odds(filled.sentence)
+
+
+def test_a_word_that_the_grammar_lacks_leaves_a_misfit_at_its_place():
+    features = weigh("open red door", COMMANDS.replace("red | ", ""))
+    assert features.words[1]["misfit"] == features.sentence["misfit"] > 3
+    assert weigh("open red door").sentence["misfit"] == 0
+
+
+@pytest.mark.parametrize("kind", ["characters", "words"])
+def test_a_flicker_is_silence_unless_someone_surely_speaks(kind):
+    tokenizer = tokenizer_for(kind)
+    search = GrammarSearch(Grammar.parse(COMMANDS), tokenizer)
+    path = np.zeros(60, int)
+    path[30] = tokenizer.encode("red")[0]
+    emissions = outputs_for(path, len(tokenizer))
+    assert search.search(emissions).sentences == []
+    assert len(search.search(emissions, insist=True).sentences) == 1

@@ -11,7 +11,7 @@ from lipread.evaluation.samples import Sample
 from lipread.media.noise import babble, mix
 from lipread.text.transcript import Word
 
-Kind = Literal["clean", "strained", "reversed", "reordered", "cut short", "other speech"]
+Kind = Literal["clean", "strained", "reversed", "reordered", "cut short", "word missing", "other speech"]
 
 
 class Copy(NamedTuple):
@@ -34,25 +34,38 @@ def spoil(sample: Sample, words: Sequence[Word], frame_rate: int, rng: np.random
     yield Copy("reversed", Sample(video, audio, sample.boundaries), "")
     if len(words) < 3:
         return
-    frames = sample.frames(frame_rate)
-    edges = [min(round(time * frame_rate), frames) for time in (*(w.start for w in words), words[-1].end)]
     first, count = rng.integers(2), rng.integers(max(1, len(words) // 3), len(words) - 1)
     remaining = np.arange(count) + first * (len(words) - count)
-    orders: dict[Kind, Integers] = {"reordered": rng.permutation(len(words)), "cut short": remaining}
-    for kind, order in orders.items():
-        spans = [(0, edges[0]), *((edges[index], edges[index + 1]) for index in order), (edges[-1], frames)]
-        chosen = np.concatenate([np.arange(*span) for span in spans])
-        if len(chosen):
-            yield Copy(kind, _splice(sample, chosen, frame_rate), " ".join(words[i].word for i in order))
+    yield from _rearrange("reordered", sample, words, rng.permutation(len(words)), frame_rate)
+    yield from _rearrange("cut short", sample, words, remaining, frame_rate)
+
+
+def omit_word(
+    sample: Sample, words: Sequence[Word], frame_rate: int, rng: np.random.Generator
+) -> Iterator[Copy]:
+    """The clip with a word cut from its middle, if it has the times of enough words."""
+    if len(words) >= 3:
+        order = np.delete(np.arange(len(words)), rng.integers(1, len(words) - 1))
+        yield from _rearrange("word missing", sample, words, order, frame_rate)
+
+
+def _rearrange(
+    kind: Kind, sample: Sample, words: Sequence[Word], order: Integers, frame_rate: int
+) -> Iterator[Copy]:
+    frames = sample.frames(frame_rate)
+    edges = [min(round(time * frame_rate), frames) for time in (*(w.start for w in words), words[-1].end)]
+    spans = [(0, edges[0]), *((edges[index], edges[index + 1]) for index in order), (edges[-1], frames)]
+    chosen = np.concatenate([np.arange(*span) for span in spans])
+    if len(chosen):
+        yield Copy(kind, _splice(sample, chosen, frame_rate), " ".join(words[i].word for i in order))
 
 
 def _splice(sample: Sample, frames: Integers, frame_rate: int) -> Sample:
     video = None if sample.video is None else sample.video[frames]
     if sample.audio is None:
         return Sample(video, None)
-    place = np.arange(round(len(frames) * SAMPLE_RATE / frame_rate)) * frame_rate / SAMPLE_RATE
-    sources = (frames[place.astype(int)] + place % 1) * SAMPLE_RATE / frame_rate
-    return Sample(video, sample.audio.take(sources.round().astype(int), mode="clip"))
+    edges = (np.stack([frames, frames + 1], 1) * SAMPLE_RATE / frame_rate).round().astype(int)
+    return Sample(video, np.concatenate([sample.audio[start:stop] for start, stop in edges.tolist()]))
 
 
 def _strain_video(video: Pixels, rng: np.random.Generator) -> Pixels:

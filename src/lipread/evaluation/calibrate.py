@@ -1,17 +1,19 @@
 """Fitting a model's confidence on held-out clips, and on what can be made from them."""
 
+import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from lipread.corpora.prepared import Clip, PreparedData
 from lipread.errors import LipreadError
-from lipread.evaluation.altered import Copy, spoil, strain
+from lipread.evaluation.altered import Copy, omit_word, spoil, strain
 from lipread.evaluation.fitting import Example, fit_scale
-from lipread.evaluation.samples import Sample, load_sample, modalities, require_match
+from lipread.evaluation.samples import Sample, load_sample, require_match
 from lipread.recognisers.confidence import UNCALIBRATED, Calibration, SearchKind, write_calibration
 from lipread.recognisers.model import ModelRecogniser, Sentence
 from lipread.recognisers.options import ReadOptions
@@ -24,16 +26,13 @@ from lipread.text.scoring import matches
 from lipread.text.transcript import Word
 
 MOST_CLIPS = 64
-MOST_ROUNDS = 4
+ENOUGH_CLIPS, MOST_ROUNDS = 40, 4
 FEWEST_RIGHT = 3  # readings, below which there is nothing to fit
-
-Examples = dict[tuple[Streams, SearchKind], list[list[Example]]]
 
 
 def calibrate(
     folder: Path,
-    data: PreparedData,
-    clips: Sequence[Clip],
+    held_out: Mapping[PreparedData, Sequence[Clip]],
     *,
     other_speech: Iterable[Sample] = (),
     most_clips: int = MOST_CLIPS,
@@ -42,73 +41,70 @@ def calibrate(
 ) -> Calibration:
     """Fit a scale for each modality and search, and save them in the model folder.
 
-    `clips` must be held out of training. `other_speech` is speech that the model should not claim
+    The clips must be held out of training. `other_speech` is speech that the model should not claim
     to read. Where the model reads too little correctly to fit a scale, it gets none; if that is so
     everywhere, the folder is left as it was.
     """
     info = read_info(folder)
-    require_match(info, data)
+    for data in held_out:
+        require_match(info, data)
+    clips = [(data, clip) for data, own in held_out.items() for clip in own]
     if not clips:
-        raise LipreadError(f"{data.path}: there are no clips to calibrate on")
-    recogniser = partial(
-        BY_HEAD[info.head], info, OnnxNetwork(folder, threads), folder=folder, threads=threads
-    )
-    readers = [recogniser(ReadOptions(use_grammar=False, beam_size=1))]
-    if info.grammar and info.head != "classes":
-        readers.append(recogniser())
-    chosen = [
-        clips[index] for index in np.random.default_rng(0).permutation(len(clips))[:most_clips].tolist()
-    ]
-    calibration = Calibration(source=_describe(data, chosen))
+        raise LipreadError(f"{folder}: there are no clips to calibrate on")
+    chosen = [clips[at] for at in np.random.default_rng(0).permutation(len(clips))[:most_clips].tolist()]
     # Few clips are made to go further with more copies of each.
-    rounds = min(MOST_ROUNDS, most_clips // len(chosen))
-    for (modality, kind), read in _collect(readers, data, chosen, rounds, other_speech, progress).items():
+    rounds = min(MOST_ROUNDS, math.ceil(ENOUGH_CLIPS / len(chosen)))
+    readings, rng = _Readings(folder, threads), np.random.default_rng(0)
+    for done, (data, clip) in enumerate(chosen, 1):
+        readings.add_clip(load_sample(data, clip, info), clip, rounds, rng)
+        if progress:
+            progress(done, len(chosen))
+    other_s = 0.0
+    for sample in other_speech:
+        readings.add(Copy("other speech", sample, ""))
+        other_s += sample.frames(info.frame_rate) / info.frame_rate
+    calibration = Calibration(source=_describe(chosen, other_s))
+    for (modality, kind), read in readings.examples.items():
         if sum(each.right for examples in read for each in examples) >= FEWEST_RIGHT * rounds:
-            calibration.scales.setdefault(modality, {})[kind] = fit_scale(read, UNCALIBRATED[kind])
+            calibration.scales.setdefault(modality, {})[kind] = fit_scale(read, UNCALIBRATED[kind], other_s)
     if calibration.scales:
         write_calibration(folder, calibration)
     return calibration
 
 
-def _collect(
-    readers: Sequence[ModelRecogniser],
-    data: PreparedData,
-    clips: Sequence[Clip],
-    rounds: int,
-    other_speech: Iterable[Sample],
-    progress: Callable[[float, float | None], None] | None,
-) -> Examples:
-    """Read each clip and its copies. The readers share one network."""
-    info, rng = readers[0].info, np.random.default_rng(0)
-    examples: Examples = defaultdict(list)
+class _Readings:
+    """What each search made of each copy, in each modality."""
 
-    def read(copy: Copy, timed: Sequence[Word] = (), weight: int = 1) -> list[Sentence]:
-        sentences: list[Sentence] = []
-        for modality in filter(copy.sample.has, modalities(info)):
-            given = copy.sample.only(modality)
-            outputs = readers[0].network.run(given.video, given.audio, given.boundaries)
-            for reader in readers:
-                sentences = reader.search(outputs, given.frames(info.frame_rate), speaking=True)
-                found = list(_examples(reader, copy, sentences, timed))
-                examples[modality, reader.search_kind] += [found] * weight
-        return sentences
+    def __init__(self, folder: Path, threads: int | None) -> None:
+        self.network = OnnxNetwork(folder, threads)
+        info = self.info = self.network.info
+        recogniser = partial(BY_HEAD[info.head], info, self.network, folder=folder, threads=threads)
+        self.readers = [recogniser(ReadOptions(use_grammar=False, beam_size=1))]
+        if info.grammar and info.head != "classes":
+            self.readers.append(recogniser())
+        self.examples: dict[tuple[Streams, SearchKind], list[list[Example]]] = defaultdict(list)
 
-    for done, clip in enumerate(clips, 1):
-        sample = load_sample(data, clip, info)
+    def add_clip(self, sample: Sample, clip: Clip, rounds: int, rng: np.random.Generator) -> None:
+        rate = self.info.frame_rate
         # The clip itself counts as much as all its strained copies.
-        sentences = read(Copy("clean", sample, clip.text), clip.words, weight=rounds)
-        words = clip.words or _words_as_read(sentences, clip, info.frame_rate)
+        sentences = self.add(Copy("clean", sample, clip.text), clip.words, weight=rounds)
+        words = (clip.words or _words_as_read(sentences, clip, rate)) if self.info.grammar else ()
         for _ in range(rounds):
             strained = strain(sample, rng)
-            read(Copy("strained", strained, clip.text))
-            for source in (sample, strained):
-                for copy in spoil(source, words if info.grammar else (), info.frame_rate, rng):
-                    read(copy)
-        if progress:
-            progress(done, len(clips))
-    for sample in other_speech:
-        read(Copy("other speech", sample, ""))
-    return examples
+            self.add(Copy("strained", strained, clip.text))
+            spoilt = spoil((sample, strained)[rng.integers(2)], words, rate, rng)
+            for copy in chain(spoilt, *(omit_word(each, words, rate, rng) for each in (sample, strained))):
+                self.add(copy)
+
+    def add(self, copy: Copy, timed: Sequence[Word] = (), weight: int = 1) -> list[Sentence]:
+        """Returns the sentences of the last search, on all the streams."""
+        sample, sentences = copy.sample, list[Sentence]()
+        for modality, outputs in self.network.run_each(sample.video, sample.audio, sample.boundaries).items():
+            for reader in self.readers:
+                sentences = reader.search(outputs, sample.frames(self.info.frame_rate), speaking=True)
+                found = list(_examples(reader, copy, sentences, timed))
+                self.examples[modality, reader.search_kind] += [found] * weight
+        return sentences
 
 
 def _examples(
@@ -123,7 +119,7 @@ def _examples(
     read = [word for sentence, _ in sentences for word in timed_words(sentence, info.frame_rate, frames)]
     correct = matches(said, [word.word for word in read])
     readable = bool(copy.text)
-    if copy.kind in ("reordered", "cut short") and reader.search_kind == "grammar":
+    if copy.kind in ("reordered", "cut short", "word missing") and reader.search_kind == "grammar":
         # Only a perfect reading shows that the grammar allows these words too.
         readable = len(correct) == len(said) == len(read)
     first = 0
@@ -148,6 +144,8 @@ def _middle(word: Word) -> float:
     return (word.start + word.end) / 2
 
 
-def _describe(data: PreparedData, clips: Sequence[Clip]) -> str:
-    splits = ", ".join(sorted({clip.split for clip in clips}))
-    return f"{len(clips)} clips of {data.info.corpus} ({splits})"
+def _describe(clips: Sequence[tuple[PreparedData, Clip]], other_s: float) -> str:
+    corpora = ", ".join(sorted({data.info.corpus for data, _ in clips}))
+    splits = ", ".join(sorted({clip.split for _, clip in clips}))
+    other = f", and {other_s:.0f} s of other speech" if other_s else ""
+    return f"{len(clips)} clips of {corpora} ({splits}){other}"

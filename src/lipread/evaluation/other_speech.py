@@ -1,11 +1,14 @@
 """A folder of videos whose words a model cannot read, as samples to calibrate against."""
 
 import logging
+import math
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
+from lipread.corpora.codec import sample_count
 from lipread.errors import LipreadError, MediaError
 from lipread.evaluation.samples import Sample
 from lipread.face.clip import read_clip
@@ -15,7 +18,8 @@ from lipread.walking import VIDEO_SUFFIXES, find_files
 logger = logging.getLogger(__name__)
 
 MOST_FILES = 200
-LONGEST = 15.0  # seconds that are read of each
+# How much is read of each file, and in what pieces.
+LONGEST_S, PIECE_S = 60.0, 10.0
 
 
 def read_other_speech(folder: Path, info: ModelInfo) -> Iterator[Sample]:
@@ -30,8 +34,12 @@ def read_other_speech(folder: Path, info: ModelInfo) -> Iterator[Sample]:
 def _read(paths: list[Path], info: ModelInfo) -> Iterator[Sample]:
     for path in paths:
         try:
-            clip = read_clip(path, info.crop, info.frame_rate, sound="audio" in info.streams, stop=LONGEST)
+            clip = read_clip(path, info.crop, info.frame_rate, sound="audio" in info.streams, stop=LONGEST_S)
         except MediaError as error:
             logger.warning("%s", error)
-        else:
-            yield Sample(clip.video, clip.audio)
+            continue
+        count = math.ceil(len(clip.video) / info.frame_rate / PIECE_S)
+        for start, stop in pairwise(len(clip.video) * piece // count for piece in range(count + 1)):
+            samples = slice(sample_count(start, info.frame_rate), sample_count(stop, info.frame_rate))
+            video = clip.video[start:stop] if "video" in info.streams else None
+            yield Sample(video, None if clip.audio is None else clip.audio[samples])

@@ -1,8 +1,7 @@
 """The calibration in a model folder: how evidence becomes confidence, and how much of it is enough."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -14,13 +13,9 @@ from lipread.recognisers.confidence_features import ConfidenceFeatures
 from lipread.recognisers.protocol import Streams
 from lipread.settings import Settings
 from lipread.stored import read_versioned
-from lipread.text.transcript import Segment
 
 FORMAT_VERSION = 1
 CALIBRATION_FILE = "calibration.json"
-# Lips move for longer than their words last: by this factor, and by these seconds besides.
-_MOTION_PER_WORDS, _STRAY_MOTION = 1.5, 2.0
-_HOPELESS = 0.02
 
 SearchKind = Literal["grammar", "free"]
 
@@ -37,6 +32,8 @@ class Scale(Settings):
     """The calibration of one kind of search on one modality."""
 
     sentence: Logistic
+    # Under a grammar, which fills any gap: the chance that every word of such a sentence was really said.
+    complete: Logistic | None = None
     # Besides its own evidence, a word is given its sentence's log-odds, as `sentence`.
     word: Logistic
     threshold: float = Field(ge=0, le=1)
@@ -46,7 +43,8 @@ class Scale(Settings):
         """The confidence of a sentence, and of each of its words."""
         odds = self.sentence.log_odds(evidence.sentence)
         words = [self.word.log_odds({**word, "sentence": odds}) for word in evidence.words]
-        return sigmoid(odds), [sigmoid(word) for word in words]
+        complete = sigmoid(self.complete.log_odds(evidence.sentence)) if self.complete else 1
+        return sigmoid(odds) * complete, [sigmoid(word) for word in words]
 
 
 # Until a model is calibrated, only a hopeless reading is unsure. These also say which evidence a fit may use.
@@ -56,7 +54,8 @@ UNCALIBRATED: dict[SearchKind, Scale] = {
         sentence=Logistic(
             bias=4, weights={"gap": -2, "disagreement": -1, "weakest": 0.3, "clarity": 0.5, "pause": -1.5}
         ),
-        word=_WORD,
+        complete=Logistic(bias=3, weights={"margin": 1.0, "misfit": -0.5, "weakest": 0.0}),
+        word=Logistic(weights=_WORD.weights | {"margin": 0.0, "misfit": 0.0}),
         threshold=0.1,
     ),
     "free": Scale(
@@ -81,21 +80,6 @@ def read_calibration(folder: Path) -> Calibration:
 
 def write_calibration(folder: Path, calibration: Calibration) -> None:
     write_text(folder / CALIBRATION_FILE, calibration.model_dump_json(indent=2) + "\n")
-
-
-def discount_chance(segments: Sequence[Segment], motion: float, threshold: float) -> list[Segment]:
-    """Lower the odds of sentences that were found among `motion` seconds of mostly unread speech.
-
-    Calibration is of single sentences. Other speech has more chances to resemble one, the longer it lasts,
-    and each hopeless reading beside a sentence was one more.
-    """
-    read = sum(each.end - each.start for each in segments if each.confidence >= threshold)
-    hopeless = sum(each.confidence < _HOPELESS for each in segments)
-    chances = 1 + hopeless + max(motion - _MOTION_PER_WORDS * read - _STRAY_MOTION, 0)
-    return [
-        replace(each, confidence=each.confidence / (chances - (chances - 1) * each.confidence))
-        for each in segments
-    ]
 
 
 def sigmoid(log_odds: float) -> float:

@@ -28,6 +28,9 @@ def weigh_reading(reading: Reading, log_probs: Floats, frame_rate: int) -> list[
     shortfall = np.maximum(log_probs.max(axis=1) - reading.path_log_probs, 0)
     # A new face mostly leaves the model at a loss. Words in another order make it disagree.
     disagreement = shortfall * (log_probs.argmax(axis=1) != BLANK)
+    # For each frame, the sum of the unbroken run of disagreement that it lies in.
+    runs = np.cumsum(disagreement == 0)
+    misfits = np.bincount(runs, disagreement)[runs] * (disagreement > 0)
     joins = [(left[-1].stop + right[0].start) // 2 for left, right in pairwise(reading.sentences)]
     reach = round(REACH * frame_rate)
     evidence = []
@@ -41,6 +44,12 @@ def weigh_reading(reading: Reading, log_probs: Floats, frame_rate: int) -> list[
             # Other speech yields stray words, which a grammar strings together across the gaps.
             pause=float(np.log(max(pause / USUAL_PAUSE, 1))),
         )
+        # A word that was forced in fits no better than its neighbours, or stands where another was said.
+        for span, word in zip(sentence, found.words, strict=True):
+            word["margin"] = float(np.arcsinh(span.margin))
+            word["misfit"] = float(np.log1p(misfits[span.start : span.stop].max()))
+        found.sentence["margin"] = min(word["margin"] for word in found.words)
+        found.sentence["misfit"] = max(word["misfit"] for word in found.words)
         evidence.append(found)
     return evidence
 

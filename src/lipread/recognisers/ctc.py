@@ -9,7 +9,7 @@ from lipread.activity.endpointing import EndpointingOptions
 from lipread.arrays import Floats
 from lipread.errors import LipreadError
 from lipread.files import is_text
-from lipread.recognisers.confidence import SearchKind, discount_chance
+from lipread.recognisers.confidence import SearchKind
 from lipread.recognisers.confidence_features import weigh_reading
 from lipread.recognisers.model import ModelRecogniser, Sentence
 from lipread.recognisers.protocol import State, Streams, Utterance
@@ -19,7 +19,6 @@ from lipread.search.beam import beam_search
 from lipread.search.constrained import GrammarSearch
 from lipread.search.free import FreeSearch
 from lipread.search.grammar import Grammar
-from lipread.search.greedy import greedy_search
 from lipread.search.hypothesis import Reading
 from lipread.text.tokens import BLANK
 from lipread.text.transcript import Segment
@@ -35,8 +34,6 @@ UNDER_GRAMMAR = EndpointingOptions(
 OPEN_VOCABULARY = EndpointingOptions(
     min_silence_s=0.8, padding_s=0.4, max_duration_s=8.0, incremental=True, early_silence_s=0.28
 )
-# Tokens that last less than this in all are a flicker, although a grammar can make a sentence of them.
-MAX_FLICKER_S = 0.3
 
 
 class CtcRecogniser(ModelRecogniser):
@@ -67,13 +64,7 @@ class CtcRecogniser(ModelRecogniser):
         emissions, streams = self.emissions(utterance, state), utterance.streams
         frames = len(utterance.frames)
         segments = self.decode(emissions, streams, frames, speaking=utterance.speaking)
-        if self._constrained is None:
-            return segments
-        if streams != "audio":
-            threshold, motion_s = self.scale(streams).threshold, utterance.active.sum() / self.info.frame_rate
-            discounted = discount_chance(segments, float(motion_s), threshold)
-            segments = [each.judged(threshold) for each in discounted]
-        if utterance.ended:
+        if self._constrained is None or utterance.ended:
             return segments
         prefix = self.decode(emissions, streams, frames, partial=True)
         return _finished_then_open(segments, prefix, frames / self.info.frame_rate)
@@ -115,13 +106,6 @@ class CtcRecogniser(ModelRecogniser):
         if self._constrained is None:
             return self._sentences(self._free.search(log_probs), log_probs, frames)
         reading = self._constrained.search(log_probs, partial=partial, insist=speaking)
-        brief = np.count_nonzero(log_probs.argmax(axis=1) != BLANK) < MAX_FLICKER_S * self.info.frame_rate
-        if (
-            not speaking
-            and brief
-            and 3 * len(greedy_search(log_probs)) < len(self.tokenizer.encode(reading.text))
-        ):
-            return []
         return self._sentences(reading, log_probs, frames)
 
     def _sentences(self, reading: Reading, log_probs: Floats, frames: int) -> list[Sentence]:

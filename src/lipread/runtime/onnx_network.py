@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -77,7 +77,28 @@ class OnnxNetwork:
         self._pool = ThreadPoolExecutor(threads, "network")
 
     def run(self, video: Pixels | None, audio: Floats | None, boundaries: Floats | None = None) -> Outputs:
-        inputs = [self.embed(video, audio)]
+        return self._finish(self.embed(video, audio), boundaries)
+
+    def run_each(
+        self, video: Pixels | None, audio: Floats | None, boundaries: Floats | None = None
+    ) -> dict[Literal["video", "audio", "both"], Outputs]:
+        """The outputs for each stream alone and for both, at the cost of running each front end once."""
+        if self.info.needs_both:
+            return {} if video is None or audio is None else {"both": self.run(video, audio, boundaries)}
+        if video is None:
+            return {} if audio is None else {"audio": self.run(video, audio, boundaries)}
+        if audio is None:
+            return {"video": self.run(video, audio, boundaries)}
+        seen, heard = self._front_ends(video, audio, {})
+        both = self._run_part("fusion", [seen, heard], {})[0]
+        return {
+            "video": self._finish(seen, boundaries),
+            "audio": self._finish(heard, boundaries),
+            "both": self._finish(both, boundaries),
+        }
+
+    def _finish(self, embedded: Floats, boundaries: Floats | None) -> Outputs:
+        inputs = [embedded]
         if self.info.word_boundaries:
             inputs.append(
                 np.ones(len(inputs[0]), np.float32) if boundaries is None else boundaries.astype(np.float32)
@@ -94,13 +115,17 @@ class OnnxNetwork:
         return Outputs(*self._run_part("backend", [self._embed(video, audio, state)], state))
 
     def _embed(self, video: Pixels | None, audio: Floats | None, state: State) -> Floats:
+        streams = self._front_ends(video, audio, state)
+        return self._run_part("fusion", streams, state)[0] if len(streams) == 2 else streams[0]
+
+    def _front_ends(self, video: Pixels | None, audio: Floats | None, state: State) -> list[Floats]:
         frames = count_frames(self.info, video, audio)
         streams: list[Floats] = []
         if video is not None:
             streams += self._run_part("video", [video], state)
         if audio is not None:
             streams += self._run_part("audio", [whole_frames(self.info, audio, frames)], state)
-        return self._run_part("fusion", streams, state)[0] if len(streams) == 2 else streams[0]
+        return streams
 
     def _run_part(self, part: Part, arrays: Arrays, state: State) -> Arrays:
         for stage in self._parts[part]:

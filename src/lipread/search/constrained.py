@@ -29,6 +29,7 @@ class GrammarSearch:
         graph = Graph(grammar, tokenizer, hold, sentence_cost)
         self._states, self._space = graph.states, tokenizer.space
         self._whole = graph.trellis
+        self._whole_or_none = replace(graph.trellis, finals=np.append(graph.trellis.finals, START))
         # An unfinished sentence may stop after any word, or inside one. It has not yet earned its cost.
         everywhere = np.arange(len(graph.states))
         self._unfinished = replace(graph.trellis, finals=everywhere, tolls=np.zeros_like(graph.trellis.tolls))
@@ -40,22 +41,28 @@ class GrammarSearch:
     def search(self, log_probs: Floats, *, partial: bool = False, insist: bool = False) -> Reading:
         """With `partial`, the last sentence may be unfinished.
 
-        There is no sentence if none fits in so few frames or, without `insist`, if the model sees no speech.
+        There is no sentence if none fits in so few frames or, without `insist`, if silence fits them better.
         """
         emissions = self._emissions(log_probs)
         trellis = self._unfinished if partial else self._whole
         silent = not len(emissions) or (not insist and (emissions[:, PAUSE] == emissions.max(axis=1)).all())
-        path = None if silent else trellis.best_path(emissions)
+        path = (
+            None if silent else (trellis if partial or insist else self._whole_or_none).best_path(emissions)
+        )
         if path is None:
             return Reading([], emissions[:, PAUSE])
-        chosen = emissions[np.arange(len(path)), trellis.columns[path]]
-        found = self._words(path)
+        columns = trellis.columns[path]
+        chosen, found = emissions[np.arange(len(path)), columns], self._words(path)
         sentences: list[list[WordSpan]] = []
-        for each, posterior in zip(found, self._posteriors(trellis, emissions, found), strict=True):
-            if each.opens_sentence:
+        for place, posterior in enumerate(self._posteriors(trellis, emissions, found)):
+            word, frames = found[place].word, found[place].frames
+            if found[place].opens_sentence:
                 sentences.append([])
-            clarity = float(np.exp(chosen[each.frames]).mean())
-            sentences[-1].append(WordSpan(each.word, each.frames[0], each.frames[-1] + 1, clarity, posterior))
+            beside = [each.frames[-1] for each in found[max(place - 1, 0) : place]]
+            beside += [each.frames[0] for each in found[place + 1 : place + 2]]
+            without = emissions[frames][:, [PAUSE, *columns[beside]]].max(axis=1)
+            clarity, margin = float(np.exp(chosen[frames]).mean()), float((chosen[frames] - without).sum())
+            sentences[-1].append(WordSpan(word, frames[0], frames[-1] + 1, clarity, posterior, margin))
         return Reading(sentences, chosen)
 
     def _emissions(self, log_probs: Floats) -> Floats:

@@ -19,6 +19,8 @@ class WordSpan:
     clarity: float
     # Its share among the readings that a grammar allows. Without one, that of its weakest token.
     posterior: float
+    # Under a grammar, in nats: how much better it fits its frames than a pause or its neighbours would.
+    margin: float = 0.0
 
 
 @dataclass(frozen=True)

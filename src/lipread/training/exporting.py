@@ -69,7 +69,8 @@ def export_run(
         else:
             model, info = folder.load_model(which)
             sample = extras = None
-            if data := data or _data_at(started.data[0]):
+            data = data or _data_at(started.data[0])
+            if data and not data.info.landmarks:  # which has no pictures to calibrate on
                 check_crop(data, info, model.architecture)
                 clips = data.split(recipe.data.validation[0].partition(":")[0])
                 sample = _sample(data, clips)
@@ -99,5 +100,5 @@ def _sample(data: PreparedData, clips: Sequence[Clip]) -> Iterator[tuple[Pixels 
 
 
 def _calibrate(folder: Path, data: PreparedData, clips: Sequence[Clip]) -> None:
-    if not calibrate(folder, data, clips).scales:
+    if not calibrate(folder, {data: clips}).scales:
         log.warning("the model reads too few validation clips correctly to be calibrated on them")

@@ -16,7 +16,7 @@ app = typer.Typer()
 @app.command()
 def calibrate(
     model: Annotated[Path, typer.Argument(help="The model folder, which gains a calibration.json.")],
-    data: options.Data,
+    data: Annotated[list[Path], typer.Option(help="Prepared data. May be repeated.")],
     split: Annotated[list[str], typer.Option(help="Clips that were held out of training. May be repeated.")],
     other_speech: Annotated[
         Path | None, typer.Option(help="A folder of videos whose words the model should not claim to read.")
@@ -32,13 +32,15 @@ def calibrate(
     from lipread.recognisers.confidence import CALIBRATION_FILE
     from lipread.runtime.folder import read_info
 
-    info, prepared = read_info(model), PreparedData(data)
-    held_out = [clip for name in dict.fromkeys(split) for clip in prepared.split(name)]
+    info, names = read_info(model), dict.fromkeys(split)
+    held_out = {
+        each: [clip for name in names for clip in each.split(name)] for each in map(PreparedData, data)
+    }
     check_output(model / CALIBRATION_FILE, overwrite)
     others = () if other_speech is None else read_other_speech(other_speech, info)
     with progress("calibrating") as update:
         calibration = fit(
-            model, prepared, held_out, other_speech=others, most_clips=clips, threads=threads, progress=update
+            model, held_out, other_speech=others, most_clips=clips, threads=threads, progress=update
         )
     if not calibration.scales:
         raise LipreadError(f"{model}: it reads too few of these clips correctly to be calibrated on them")
