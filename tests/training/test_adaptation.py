@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import cv2
 import pytest
 
@@ -49,6 +53,17 @@ def test_a_model_that_is_no_better_is_not_kept(cli, takes, tmp_path):
     assert result.status == 1
     assert "nothing was written" in result.err
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+def test_two_processes_adapt_one_model(takes, tmp_path):
+    command = ["adapt", takes[0], "--cropped", "-o", tmp_path / "mine", *QUICK, "machine.devices=2"]
+    brief = ["machine.device=cpu", "data.epoch_clips=120"]
+    variables = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    subprocess.run(
+        [sys.executable, "-m", "lipread", *command, *brief], env=variables, check=True, timeout=600
+    )
+    assert lipread.load(tmp_path / "mine").transcribe(takes[1][0], cropped=True).segments
 
 
 def test_words_that_the_model_lacks_are_named(cli, tmp_path):

@@ -231,3 +231,16 @@ def test_a_compiled_run_learns_the_same_weights(fit, tmp_path):
     assert backend.frame_count
     plain = fit(tmp_path / "plain", *brief).load_model("last")[0]
     torch.testing.assert_close(compiled.state_dict(), plain.state_dict())
+
+
+def test_a_frozen_recurrent_layer_stays_in_the_mode_that_cudnn_can_differentiate(fit, tmp_path, monkeypatch):
+    recurrent = "model.backend={kind='recurrent', width=4, layers=1}"
+    start, modes, real = fit(tmp_path / "start", recurrent), set(), torch.nn.GRU.forward
+
+    def forward(layer, *inputs):
+        modes.add((torch.is_grad_enabled(), layer.training))
+        return real(layer, *inputs)
+
+    monkeypatch.setattr(torch.nn.GRU, "forward", forward)
+    fit(tmp_path / "run", recurrent, "frozen=[backend]", init=[start.path])
+    assert modes == {(True, True), (False, False)}

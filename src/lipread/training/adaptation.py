@@ -1,13 +1,15 @@
 """Fine-tuning a model on one person, and keeping the result only if it reads them better."""
 
 import logging
+import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from lightning.fabric import Fabric
 from torch import nn
 
 from lipread.corpora.prepared import PreparedData
@@ -27,12 +29,15 @@ from lipread.text.scoring import score
 from lipread.text.tokens import Tokenizer
 from lipread.training.adaptation_data import prepare_takes, release_held_out
 from lipread.training.loop import OnStep
+from lipread.training.machine import launch
 from lipread.training.recipe import Recipe
 from lipread.training.recipe_files import check_recipe, read_recipe
 from lipread.training.run_folder import RunFolder
 from lipread.training.train import train
 
 log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
 
 # A smaller gain, on so few sentences, is likely to be luck.
 LEAST_GAIN = 0.1
@@ -75,35 +80,60 @@ def adapt(
     if "video" not in info.streams or info.head == "classes":
         raise LipreadError(f"{name}: only a model that reads sentences from the lips can be adapted")
     recipe, small = _recipe_for(model, overrides), _is_small(model)
-    with tempfile.TemporaryDirectory(prefix="lipread-") as scratch:
-        share, trial = HELD_OUT_OF_SMALL if small else HELD_OUT_OF_LARGE, Path(scratch, "trial")
-        data = prepare_takes(
-            videos, _reader(model, info), Path(scratch, "data"), share, cropped=cropped, on_step=on_step
+    fabric, share = launch(recipe.machine), HELD_OUT_OF_SMALL if small else HELD_OUT_OF_LARGE
+    with tempfile.TemporaryDirectory(prefix="lipread-") as own_scratch:
+        # Every process trains. Only the first prepares, judges and writes, and all use its folder.
+        scratch = Path(fabric.broadcast(own_scratch))
+        takes = partial(
+            prepare_takes,
+            videos,
+            _reader(model, info),
+            scratch / "data",
+            share,
+            cropped=cropped,
+            on_step=on_step,
         )
-        before = _held_out_wer(model, info, data)
-        del model
-        model = _learn(recipe, data, source, trial, on_step)
-        result = Adaptation(
-            len(data.split("train")), len(data.split("val")), before, _held_out_wer(model, info, data)
-        )
+        data = _once(fabric, takes)
+        before = _once(fabric, partial(_held_out_wer, model, info, data))
+        del model, takes
+        model = _learn(recipe, data, source, scratch / "trial", fabric, on_step)
+        after = _once(fabric, partial(_held_out_wer, model, info, data))
+        result = Adaptation(len(data.split("train")), len(data.split("val")), before, after)
         if result.kept and small:
             log.info("it reads the held-out takes better, and now learns from those too")
-            model = _learn(recipe, release_held_out(data), trial, Path(scratch, "whole"), on_step)
+            data = _once(fabric, partial(release_held_out, data))
+            model = _learn(recipe, data, scratch / "trial", scratch / "whole", fabric, on_step)
+        fabric.barrier()
     if result.kept:
-        changes: dict[str, Any] = {
-            "name": output.resolve().name,
-            "scores": {"held-out WER": result.wer_after},
-        }
+        changes: dict[str, Any] = {"name": output.resolve().name, "scores": {"held-out WER": after}}
         # So few sentences cannot fit a calibration, so the model keeps the one that it had.
         keep_calibration = partial(write_calibration, calibration=read_calibration(source))
-        write_model_folder(model, info.model_copy(update=changes), output, extras=keep_calibration)
+        info = info.model_copy(update=changes)
+        _once(fabric, partial(write_model_folder, model, info, output, extras=keep_calibration))
     return result
 
 
-def _learn(recipe: Recipe, data: PreparedData, start: Path, run: Path, on_step: OnStep) -> SpeechModel:
+def _once(fabric: Fabric, work: Callable[[], Result]) -> Result:
+    """The first process does the work, and all get its result or its error."""
+    outcome: Any = None
+    if fabric.is_global_zero:
+        try:
+            outcome = work()
+        except LipreadError as error:
+            outcome = error
+    result: Result | LipreadError = fabric.broadcast(outcome)
+    if isinstance(result, LipreadError):
+        raise result
+    return result
+
+
+def _learn(
+    recipe: Recipe, data: PreparedData, start: Path, run: Path, fabric: Fabric, on_step: OnStep
+) -> SpeechModel:
     # Validating once makes the best checkpoint the last, so the held-out sentences choose nothing.
     schedule = recipe.schedule.model_copy(update={"validate_every": recipe.schedule.epochs})
     train(recipe.model_copy(update={"schedule": schedule}), [data], run, [str(start)], on_step)
+    fabric.barrier()
     model, info = RunFolder(run).load_model("last")
     _favour_unspoken_tokens(model, info, data)
     return model
@@ -115,7 +145,13 @@ def _is_small(model: SpeechModel) -> bool:
 
 def _recipe_for(model: SpeechModel, overrides: Sequence[str]) -> Recipe:
     if model.architecture.fuses_late:
-        return check_recipe(Recipe, read_recipe("adapt-vote", overrides))
+        later_layers = [
+            name
+            for name, _ in model.named_modules()
+            if re.fullmatch(r"video\b.*\.(encoder|context|output)", name)
+        ]
+        frozen = [*later_layers, "audio", "fusion", "head"]
+        return check_recipe(Recipe, read_recipe("adapt-vote", [f"frozen={frozen}", *overrides]))
     if _is_small(model):
         fitted = ["objective.frame_loss=0"] if model.architecture.min_frames else []
         return check_recipe(Recipe, read_recipe("adapt", [*fitted, *overrides]))

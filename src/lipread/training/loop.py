@@ -115,6 +115,10 @@ class Loop:
             weight.requires_grad_()
         for name in stage.frozen:
             self.model.get_submodule(name).eval().requires_grad_(False)
+        for layer in self.model.modules():
+            # cuDNN passes no gradient through a recurrent layer in evaluation mode.
+            if isinstance(layer, torch.nn.RNNBase):
+                layer.train()
         if not any(weight.requires_grad for weight in self.learnable):
             raise LipreadError("frozen: no part of the model is left to train")
 
