@@ -10,7 +10,7 @@ from lipread.loading import load_model
 from lipread.models.architecture import Architecture
 from lipread.models.export import precision, write_model_folder
 from lipread.models.speech_model import SpeechModel
-from lipread.models.torch_network import ModuleNetwork
+from lipread.models.torch_network import ModuleNetwork, TorchNetwork
 from lipread.runtime.folder import graph_file, read_info
 from lipread.runtime.onnx_network import OnnxNetwork
 from lipread.search.settings import SearchSettings
@@ -125,3 +125,16 @@ def test_an_attention_model_is_judged_by_its_decoders_words(counted_as_large, tm
     reader = load_model(tmp_path / "model", min_confidence=0)
     assert set(reader.network.run(*sample[0]).log_probs.argmax(-1)) == {TOKENS.index("c")}
     assert [segment.text for segment in reader.read(*sample[0])] == ["a b"]
+
+
+def test_float16_files_are_smaller_and_their_two_forms_agree(tmp_path):
+    model = SpeechModel(Architecture.model_validate({"video": {"kind": "landmarks"}}), len(TOKENS)).eval()
+    info, sizes = tiny_info(model), {}
+    for name in ("float32", "float16"):
+        write_model_folder(model, info, tmp_path / name, precision=name)
+        sizes[name] = sum(path.stat().st_size for path in (tmp_path / name).iterdir())
+    assert sizes["float16"] < 0.6 * sizes["float32"]
+    clip = random_clip(info, 9, 0)
+    halved = OnnxNetwork(tmp_path / "float16").run(*clip).log_probs
+    np.testing.assert_allclose(halved, TorchNetwork(tmp_path / "float16").run(*clip).log_probs, atol=2e-5)
+    np.testing.assert_allclose(halved, ModuleNetwork(model, info).run(*clip).log_probs, atol=5e-3)

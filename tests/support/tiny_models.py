@@ -81,6 +81,23 @@ ARCHITECTURES = {
         "audio": {"kind": "mel", "bands": 8, "encoder": CONVOLUTION},
         "backend": CONVOLUTION,
     },
+    "ensemble": {
+        "video": {
+            "kind": "ensemble",
+            "members": {
+                "pixels": {"kind": "motion", "channels": (4, 4), "strides": (2,), "width": 8, "dropout": 0},
+                "shapes": {
+                    "kind": "landmarks",
+                    "channels": (4, 4, 4, 4),
+                    "dropout": 0,
+                    "encoder": CONVOLUTION,
+                    "context": {"cell": "lstm", "width": 4, "layers": 1},
+                    "width": 8,
+                },
+            },
+            "shares": {"pixels": 0.5, "shapes": 0.5},
+        },
+    },
     "vote": {
         "video": {
             "kind": "motion",

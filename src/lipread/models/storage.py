@@ -14,10 +14,13 @@ from lipread.models.speech_model import SpeechModel
 from lipread.runtime.folder import INFO_FILE, WEIGHTS_FILE, ModelInfo, read_info
 
 
-def save_weights(model: SpeechModel, folder: Path) -> None:
+def save_weights(model: SpeechModel, folder: Path, *, half: bool = False) -> None:
     path = folder / WEIGHTS_FILE
+    halves = {name: weight.detach().half() for name, weight in model.named_parameters() if half}
     # Tied weights are copied, as the format cannot share them.
-    save_file({name: tensor.contiguous().clone() for name, tensor in model.state_dict().items()}, path)
+    save_file(
+        {name: tensor.contiguous().clone() for name, tensor in (model.state_dict() | halves).items()}, path
+    )
     # The library makes the file private to its owner, unlike the rest of the folder.
     path.chmod(folder.stat().st_mode & 0o666)
 

@@ -18,6 +18,7 @@ from lipread.models.front_end import FrontEnd
 from lipread.models.speech_model import SpeechModel
 from lipread.models.storage import load_module
 from lipread.models.systems import SwinLip
+from lipread.models.video.ensemble import Ensemble
 from lipread.models.video.motion import Motion
 from lipread.models.video.swinlip import SwinLipSettings
 from lipread.runtime.folder import ModelInfo
@@ -112,10 +113,12 @@ def _architecture(recipe: Recipe, source: DataInfo, donors: Sequence[Trained]) -
     """The recipe's, with each part sized as in the first donor that has one of its kind."""
     theirs = [donor.model.architecture.model_dump() for donor in donors]
     ours = recipe.model and recipe.model.model_dump()
-    if ours and (
-        not theirs or any(_alike(ours[s], other[s]) for other in theirs for s in ("video", "audio"))
-    ):
-        table = ours | {part: _resized(ours[part], [other[part] for other in theirs]) for part in PARTS}
+    known = {part: [each for other in theirs for each in _with_members(other[part])] for part in PARTS}
+    fronts = [(s, front) for s in ("video", "audio") for front in _with_members(ours[s])] if ours else []
+    related = any(_alike(front, other) for stream, front in fronts for other in known[stream])
+    # A new front end can be taught to feed a fixed head, and then join the front ends that already do.
+    if ours and (not theirs or related or "head" in recipe.frozen):
+        table = ours | {part: _resized(ours[part], known[part]) for part in PARTS}
     elif theirs:
         if ours:
             log.warning(
@@ -124,7 +127,7 @@ def _architecture(recipe: Recipe, source: DataInfo, donors: Sequence[Trained]) -
         table = theirs[0]
         if bool(source.classes) != (table["head"]["kind"] == "classes"):
             table["head"] = {"kind": "classes" if source.classes else "ctc"}
-            if table["fusion"]["kind"] == "vote":  # a classifier reads no frame by itself
+            if donors[0].model.architecture.fuses_late:  # a classifier reads no frame by itself
                 table["fusion"] = {"kind": "sum"}
     else:
         raise LipreadError(
@@ -140,12 +143,18 @@ def _architecture(recipe: Recipe, source: DataInfo, donors: Sequence[Trained]) -
         raise LipreadError(f"--init: these parts do not fit together: {describe_invalid(error)}") from error
 
 
+def _with_members(part: Table | None) -> list[Table | None]:
+    return [part, *(part or {}).get("members", {}).values()]
+
+
 def _alike(ours: Table | None, theirs: Table | None) -> bool:
     nature = ("kind", "cell", "streaming", "causal")
     return ours is not None and theirs is not None and all(ours.get(key) == theirs.get(key) for key in nature)
 
 
 def _resized(ours: Table | None, candidates: Sequence[Table | None]) -> Table | None:
+    if ours and "members" in ours:
+        return ours | {"members": {name: _resized(own, candidates) for name, own in ours["members"].items()}}
     theirs = next((candidate for candidate in candidates if _alike(ours, candidate)), None)
     if ours is None or theirs is None:
         return ours
@@ -155,9 +164,18 @@ def _resized(ours: Table | None, candidates: Sequence[Table | None]) -> Table | 
     return table
 
 
+def _wholes(model: nn.Module) -> dict[str, nn.Module]:
+    """The model's children, with an ensemble's members in its place."""
+    wholes = {}
+    for name, part in model.named_children():
+        members = part.members.items() if isinstance(part, Ensemble) else ()
+        wholes |= {f"{name}.members.{key}": member for key, member in members} or {name: part}
+    return wholes
+
+
 def _parts(model: nn.Module) -> Iterator[str]:
     """The names of the parts that have weights. A front end's encoder counts separately."""
-    for name, part in model.named_children():
+    for name, part in _wholes(model).items():
         divisible = isinstance(part, FrontEnd | Motion)
         names = [f"{name}.{piece}" for piece, _ in part.named_children()] if divisible else [name]
         yield from (each for each in names if _shapes(model.get_submodule(each)))
@@ -165,12 +183,17 @@ def _parts(model: nn.Module) -> Iterator[str]:
 
 def _inherit(model: SpeechModel, name: str, tokenizer: Tokenizer, donors: Sequence[Trained]) -> bool:
     part = model.get_submodule(name)
+    place, whole = next(each for each in _wholes(model).items() if f"{name}.".startswith(f"{each[0]}."))
     for donor in donors:
-        theirs = dict(donor.model.named_modules()).get(name)
-        same_meaning = name != "head" or donor.info.tokens == tokenizer.tokens
-        if theirs is not None and same_meaning and _shapes(theirs) == _shapes(part):
-            part.load_state_dict(theirs.state_dict())
-            return True
+        if name == "head" and donor.info.tokens != tokenizer.tokens:
+            continue
+        for other, twin in _wholes(donor.model).items():
+            # A front end may move into an ensemble, or out of one.
+            moved = other.split(".")[0] == place.split(".")[0] and type(twin) is type(whole)
+            theirs = dict(twin.named_modules(prefix=place)).get(name) if other == place or moved else None
+            if theirs is not None and _shapes(theirs) == _shapes(part):
+                part.load_state_dict(theirs.state_dict())
+                return True
     return False
 
 

@@ -97,7 +97,8 @@ class Stepper:
             with torch.autocast(device.type, self.precision, enabled=self.precision != torch.float32):
                 loss = compute() * share
             # The product turns an infinite loss into gradients that every process sees as not finite.
-            self.fabric.backward(self.scaler.scale(loss * (1 + 0 * loss.detach())))
+            if loss.requires_grad:  # a batch may reach only frozen parts
+                self.fabric.backward(self.scaler.scale(loss * (1 + 0 * loss.detach())))
             total += loss.detach()
         if self.rendezvous:
             self.fabric.backward(self.rendezvous())

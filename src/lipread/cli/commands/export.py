@@ -22,8 +22,11 @@ def export(
     ] = None,
     licence: Annotated[str | None, typer.Option(help="The weights' licence. Default: the recipe's.")] = None,
     precision: Annotated[
-        Literal["auto", "float32", "int8"],
-        typer.Option(help="auto: int8 for a large model, if it reads the validation clips the same."),
+        Literal["auto", "float32", "float16", "int8"],
+        typer.Option(
+            help="auto: int8 for a large model, if it reads the validation clips the same. "
+            "float16: half the size, at the speed of float32."
+        ),
     ] = "auto",
     calibrate: Annotated[bool, typer.Option(help="Fit the confidence on the validation clips.")] = True,
 ) -> None:

@@ -15,6 +15,7 @@ from lipread.files import StrPath, whole_folder
 from lipread.models.attention_head import AttentionHead
 from lipread.models.custom import custom_parts
 from lipread.models.export.attention import write_decoder
+from lipread.models.export.half import round_to_half, store_as_half
 from lipread.models.export.onnx_graph import explaining_failure, write_graph
 from lipread.models.export.precision import Clip, Precision, convert_to_int8, wants_int8
 from lipread.models.export.stages import Stage, cut_into_stages
@@ -49,8 +50,11 @@ def write_model_folder(
 
     "auto" turns a large model to int8 if the sample's words stay the same. "int8" does so unchecked, and
     needs no sample. A causal model stays in float32, in which a stream equals its offline run.
+    "float16" stores the weights in half the space, and computes in float32.
     """
     info = describe(model, info)
+    halved = precision == "float16"
+    model = round_to_half(model) if halved else model
     tries_int8 = not info.causal and wants_int8(model, precision)
     clips = list(islice(() if sample is None else sample, MOST_SAMPLE_CLIPS)) if tries_int8 else []
     with whole_folder(Path(folder)) as scratch, _evaluating_on_cpu(model):
@@ -68,7 +72,9 @@ def write_model_folder(
         before, info = info, rewrite_folder(scratch, info)
         if info != before and not any(graph.int8 for part in info.graphs.values() for graph in part):
             _check_graphs(model, info, scratch)
-        save_weights(model, scratch)
+        for graph in scratch.glob("*.onnx") if halved else ():
+            store_as_half(graph)
+        save_weights(model, scratch, half=halved)
         if extras is not None:
             extras(scratch)
     return info

@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 Clip = tuple[Pixels | None, Floats | None]
 Place = tuple[Part, int]
-Precision = Literal["auto", "float32", "int8"]
+Precision = Literal["auto", "float32", "float16", "int8"]
 
 # A smaller network takes less time than finding the face does, so int8 would be a risk with no gain.
 INT8_FROM_PARAMETERS = 3_000_000

@@ -19,12 +19,12 @@ class EnsembleSettings(Settings):
     kind: Literal["ensemble"] = "ensemble"
     members: dict[Annotated[str, Field(pattern=r"^[a-z_]+$")], Member] = Field(min_length=1)
     # How far each member is believed. Under a linear head these are the powers in a product of readings.
-    weights: dict[str, PositiveFloat]
+    shares: dict[str, PositiveFloat]
 
     @model_validator(mode="after")
     def _weighs_every_member(self) -> Self:
-        if self.weights.keys() != self.members.keys():
-            raise ValueError("an ensemble needs one weight for each member")
+        if self.shares.keys() != self.members.keys():
+            raise ValueError("an ensemble needs a share for each member")
         return self
 
     @property
@@ -52,7 +52,7 @@ class Ensemble(nn.Module):
 
     def forward(self, view: Tensor, lengths: Tensor | None = None) -> Tensor:
         readings = [
-            self.settings.weights[name] * self.members[name](member.view.cut(view), lengths)
+            self.settings.shares[name] * self.members[name](member.view.cut(view), lengths)
             for name, member in self.settings.members.items()
         ]
         return torch.stack(readings).sum(0)

@@ -1,0 +1,115 @@
+"""Landmarks as a corpus, as training data, and as the teacher of a network that finds them."""
+
+import numpy as np
+import pytest
+import torch
+from support.toy_speech import WORDS, write_sentences
+
+from lipread.corpora.prepared import PreparedData
+from lipread.errors import LipreadError
+from lipread.face.lip_shape import lip_shapes
+from lipread.training.landmark_data import Landmarks
+
+MOUTH = np.array([[-20, 70], [20, 70], [0, 68], [0, 69], [0, 115], [10, 68], [-10, 68], [10, 69], [-10, 69]])
+MEASURES = np.array([0.034, 0.062, 0, 1.25, 0.28, 0])
+READER = (
+    "{kind='landmarks', view={height=8, width=8, shrink=2}, channels=[8, 8, 8, 8], dropout=0, width=16, "
+    "encoder={width=16, depth=1, reach=1, dropout=0}, context={width=4, layers=1}}"
+)
+
+
+def mouths(openings):
+    points = np.tile(MOUTH, (len(openings), 1, 1)).astype(np.float32)
+    points[:, [3, 4, 7, 8], 1] += np.array(openings)[:, None]
+    return points, np.tile(MEASURES, (len(openings), 1))
+
+
+def write_speaker(path, clips):
+    """Each word opens the mouth by its own amount, with a pause between words."""
+    rows = [
+        (row, word, frames)
+        for row, clip in enumerate(clips)
+        for said in clip.words
+        for word, frames in (("sp", 2), (said.word, 4))
+    ]
+    openings = [5 * ("sp", *WORDS).index(word) for _, word, frames in rows for _ in range(frames)]
+    points, measures = mouths(openings)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    word_clip, word, word_frames = zip(*rows, strict=True)
+    arrays = {"word": word, "word_clip": word_clip, "word_frames": word_frames}
+    names = [clip.id.split("/")[-1] for clip in clips]
+    np.savez(path, clip=names, points=16 * points, measures=4000 * measures, **arrays)
+
+
+@pytest.fixture(scope="module")
+def videos(tmp_path_factory):
+    data = write_sentences(tmp_path_factory.mktemp("videos") / "data")
+    manifest = data.path / "manifest/train.jsonl"
+    manifest.write_text(manifest.read_text().replace('"id":"', '"id":"anna/'))
+    return PreparedData(data.path)
+
+
+@pytest.fixture
+def landmarks(cli, videos, tmp_path):
+    write_speaker(tmp_path / "corpus/train/anna.npz", videos.split("train"))
+    write_speaker(tmp_path / "corpus/val/ben.npz", videos.split("val"))
+    options = ["--crop-size", "16x16", "--eye-distance", 54.3, "--workers", 1]
+    result = cli("prepare", "landmarks", tmp_path / "corpus", "-o", tmp_path / "landmarks", *options)
+    assert result.status == 0, result.err
+    return PreparedData(tmp_path / "landmarks")
+
+
+def test_a_shape_does_not_depend_on_size_roll_or_mirroring():
+    points, measures = mouths([0, 4, 9])
+    turn = 2.5 * np.array([[np.cos(0.3), np.sin(0.3)], [-np.sin(0.3), np.cos(0.3)]])
+    mirrored = points[:, [1, 0, 2, 3, 4, 6, 5, 8, 7]] * [-1, 1]
+    expected = lip_shapes(points, measures)
+    assert expected[2, 0] > expected[1, 0] > expected[0, 0]
+    for other in (points @ turn, mirrored):
+        np.testing.assert_allclose(lip_shapes(other, measures), expected, atol=1e-3)
+
+
+def test_a_video_gets_the_landmarks_of_its_own_words(videos, landmarks):
+    clip = videos.split("train")[3]
+    gaps = Landmarks([landmarks], ["train"]).of(clip, videos)[:, 0]
+    expected = np.full(clip.frames, np.nan)
+    for word in clip.words:
+        opening = 5 * (1 + WORDS.index(word.word))
+        expected[round(word.start * 25) : round(word.end * 25)] = lip_shapes(*mouths([opening]))[0, 0]
+    np.testing.assert_allclose(gaps, expected, rtol=1e-3)
+
+
+def test_a_reader_learns_from_landmarks_and_joins_an_ensemble_that_reads_video(
+    fit, videos, landmarks, tmp_path
+):
+    common = ["model.backend.kind=dense", "schedule.validate_every=99", "augment.rest=0.5"]
+    alone = [*common, f"model.video={READER}", "schedule.epochs=30"]
+    reader = fit(tmp_path / "reader", *alone, "augment.articulation=0.3", data=[landmarks])
+    assert reader.load("last")[0].history[-1]["val WER"] < 0.2
+
+    fixed = "frozen=['head', 'video.entry', 'video.encoder', 'video.context', 'video.output']"
+    taught = fit(tmp_path / "taught", *alone, fixed, data=[videos, landmarks], init=[reader.path])
+    assert taught.load("last")[0].history[-1]["val WER"] < 0.2
+
+    members = f"{{shapes={READER}, pixels={{kind='motion', view={{height=8, width=8}}, width=16}}}}"
+    ensemble = f"model.video={{kind='ensemble', members={members}, shares={{shapes=0.7, pixels=0.3}}}}"
+    fixed = "frozen=['head', 'video.members.shapes']"
+    joined = fit(tmp_path / "joined", *common, ensemble, fixed, data=[videos], init=[taught.path])
+    inherited = joined.load_model("last")[0].video.members["shapes"]
+    torch.testing.assert_close(inherited.state_dict(), taught.load_model("last")[0].video.state_dict())
+
+
+def test_landmarks_are_refused_where_pictures_are_needed(fit, landmarks, tmp_path):
+    with pytest.raises(LipreadError, match="only a landmarks front end"):
+        fit(tmp_path / "run", data=[landmarks])
+    with pytest.raises(LipreadError, match="no pictures"):
+        landmarks.video(landmarks.split("val")[0])
+
+
+@pytest.mark.parametrize("fault", [{"points": np.zeros((3, 9, 2))}, {"word_clip": [5] * 6}, {"clip": 1}])
+def test_a_faulty_file_is_named(cli, videos, tmp_path, fault):
+    path = tmp_path / "corpus/anna.npz"
+    write_speaker(path, videos.split("val")[:1])
+    np.savez(path, **dict(np.load(path)) | fault)
+    result = cli("prepare", "landmarks", path.parent, "-o", tmp_path / "data")
+    assert (result.status, "anna.npz: not a file of lip landmarks" in result.err) == (1, True)
