@@ -138,7 +138,7 @@ def test_cover_art_is_not_video(tmp_path):
         container.mux([*audio.encode(piece), *audio.encode()])
     media = Media(tmp_path / "a.mp3")
     assert (media.has_video, media.has_audio) == (False, True)
-    assert onsets(frames_of(media.path)) == pytest.approx([0.4], abs=0.002)
+    assert onsets(frames_of(media)) == pytest.approx([0.4], abs=0.002)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems forbid some of these names")

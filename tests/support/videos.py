@@ -10,8 +10,8 @@ from lipread import drawing
 from lipread.face.mouths import MouthTracker
 from lipread.face.settings import CropSettings
 from lipread.media.clock import Frame
-from lipread.media.decode import Media
 from lipread.media.picture import ArrayPicture
+from lipread.media.source import open_source
 
 CROP = CropSettings()
 
@@ -85,7 +85,7 @@ def brightness(frame):
 
 
 def frames_of(path, **options):
-    return list(Media(path).frames(25, **options))
+    return list(open_source(path).frames(25, **options))
 
 
 def track(images, crop=CROP, **options):

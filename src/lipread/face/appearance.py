@@ -42,7 +42,7 @@ class View:
     def of(cls, index: int, picture: Picture, anchors: Points) -> "View":
         patch = _patch(picture, anchors, "rgb", below=_CLOTHES_HEIGHT)
         ycc = cv2.cvtColor(patch, cv2.COLOR_RGB2YCrCb)
-        grey = ycc[..., 0].copy()
+        grey = ycc[..., 0].astype(np.uint8)
         colours = [
             cv2.mean(ycc[part], grey[part])[:3] if np.mean(grey[part] > 0) > 0.3 else (np.nan,) * 3
             for part in _HAIR_SKIN_CLOTHES

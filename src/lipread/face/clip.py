@@ -10,12 +10,13 @@ import numpy as np
 
 from lipread.arrays import Floats, Pixels
 from lipread.errors import MediaError, NoFaceError
-from lipread.face.mouths import MouthFrame, MouthTracker
+from lipread.face.mouths import Mouth, MouthFrame, MouthTracker
 from lipread.face.settings import CropSettings
+from lipread.files import StrPath
 from lipread.media.clock import Frame, sample_count
 from lipread.media.container import naming
-from lipread.media.decode import Media
 from lipread.media.images import image_frames
+from lipread.media.source import MediaSource, Source, open_source
 
 NO_FACE = "no face was found; if it shows only a mouth, use --cropped"
 # Seconds between ranges beyond which seeking is quicker than reading on.
@@ -26,12 +27,12 @@ _LONGEST_SKIP = 3.0
 class MouthClip:
     video: Pixels
     audio: Floats | None
-    # The share of frames that show the face. Each of the others repeats the nearest crop.
+    # The share of frames that show the face. Each of the others is bridged, or repeats the nearest crop.
     seen: float = 1.0
 
 
 def read_clip(
-    path: Path | Media,
+    path: Source,
     crop: CropSettings,
     frame_rate: int,
     *,
@@ -43,20 +44,22 @@ def read_clip(
     """The face whose lips move most, from `start` to `stop` in seconds. It uses one thread."""
     media = _video(path)
     frames = media.frames(frame_rate, sound=sound, start=start, stop=stop, threads=1)
-    return _clip_of(frames, media.path, crop, frame_rate, cropped)
+    return _clip_of(frames, media.name, crop, frame_rate, cropped)
 
 
 def read_images(
-    paths: Sequence[Path], image_rate: float, crop: CropSettings, frame_rate: int, *, cropped: bool = False
+    paths: Sequence[StrPath], image_rate: float, crop: CropSettings, frame_rate: int, *, cropped: bool = False
 ) -> MouthClip:
     """A clip from still images that were taken `image_rate` times a second."""
     if not paths:
         raise MediaError("a clip needs at least one image")
-    return _clip_of(image_frames(paths, image_rate, frame_rate), paths[0].parent, crop, frame_rate, cropped)
+    return _clip_of(
+        image_frames(paths, image_rate, frame_rate), Path(paths[0]).parent, crop, frame_rate, cropped
+    )
 
 
 def read_ranges(
-    path: Path,
+    path: Source,
     ranges: Sequence[tuple[float, float]],
     crop: CropSettings,
     frame_rate: int,
@@ -75,17 +78,17 @@ def read_ranges(
         for start, stop in run:
             first, last = round(start * frame_rate), round(stop * frame_rate) - 1
             held = [frame for frame in held if frame.index >= first]
-            with naming(path):
+            with naming(media.name):
                 while (not held or held[-1].index < last) and (frame := next(tracked, None)):
                     if frame.index >= first:
                         held.append(frame)
             yield _gather([frame for frame in held if frame.index <= last], frame_rate)
 
 
-def _video(source: Path | Media) -> Media:
-    media = source if isinstance(source, Media) else Media(source)
+def _video(source: Source) -> MediaSource:
+    media = open_source(source)
     if not media.has_video:
-        raise MediaError(f"{media.path}: there is no picture in this file")
+        raise MediaError(f"{media.name}: there is no picture in this file")
     return media
 
 
@@ -99,7 +102,7 @@ def _runs(ranges: Sequence[tuple[float, float]], longest_skip: float) -> list[li
 
 
 def _clip_of(
-    frames: Iterable[Frame], name: Path, crop: CropSettings, frame_rate: int, cropped: bool
+    frames: Iterable[Frame], name: StrPath, crop: CropSettings, frame_rate: int, cropped: bool
 ) -> MouthClip:
     with naming(name):
         clip = _gather(list(MouthTracker(crop, frame_rate, cropped=cropped).track(frames)), frame_rate)
@@ -111,26 +114,32 @@ def _clip_of(
 def _gather(frames: list[MouthFrame], frame_rate: int) -> MouthClip | None:
     while frames and frames[-1].size is None:
         frames.pop()
-    crops: defaultdict[int, dict[int, Pixels]] = defaultdict(dict)
+    faces: defaultdict[int, dict[int, Mouth]] = defaultdict(dict)
     for position, frame in enumerate(frames):
         for face, mouth in frame.mouths.items():
-            crops[face][position] = mouth.crop
-    if not crops:
+            faces[face][position] = mouth
+    if not faces:
         return None
-    main = max(crops.values(), key=lambda face: _movement(face.values()) if len(crops) > 1 else 0)
-    # A face's frames are consecutive, unless a cropped video has a hole in it.
-    seen = np.array(list(main))
-    nearest = seen[np.searchsorted((seen[1:] + seen[:-1]) / 2, np.arange(len(frames)))]
-    video = np.stack([main[position] for position in nearest.tolist()])
-    return MouthClip(video, _join_sound(frames, frame_rate), len(seen) / len(frames))
+    main = max(faces.values(), key=lambda face: _movement(face) if len(faces) > 1 else 0)
+    tracked = np.array(list(main))
+    nearest = tracked[np.searchsorted((tracked[1:] + tracked[:-1]) / 2, np.arange(len(frames)))]
+    video = np.stack([main[position].crop for position in nearest.tolist()])
+    seen = sum(not mouth.bridged for mouth in main.values())
+    return MouthClip(video, _join_sound(frames, frame_rate), seen / len(frames))
 
 
-def _movement(crops: Iterable[Pixels]) -> float:
+def _movement(mouths: dict[int, Mouth]) -> float:
     """How much the middle of a crop changes in all. Squares favour speech over the noise of a still face."""
-    middles = [
-        crop[len(crop) // 3 : -len(crop) // 3, crop.shape[1] // 4 : -crop.shape[1] // 4] for crop in crops
-    ]
-    return len(middles) + float(np.square(np.diff(np.array(middles, np.float32), axis=0)).sum())
+    crops = {position: mouth.crop for position, mouth in mouths.items() if not mouth.bridged}
+    height, width = next(iter(mouths.values())).crop.shape[:2]
+    middle = np.s_[height // 3 : -height // 3, width // 4 : -width // 4]
+    # The jump to where a face returns is no movement of its lips.
+    changes = (
+        crop[middle] - crops[at - 1][middle].astype(np.float32)
+        for at, crop in crops.items()
+        if at - 1 in crops
+    )
+    return len(crops) + sum(float(np.square(change).sum()) for change in changes)
 
 
 def _join_sound(frames: Sequence[MouthFrame], frame_rate: int) -> Floats | None:

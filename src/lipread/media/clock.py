@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
@@ -99,15 +100,33 @@ class SoundClock:
 
     def take(self, index: int) -> Floats | None:
         """A frame's sound, or None if it has none. Earlier sound is forgotten."""
-        first, count = sample_count(0, self._rate, index), sample_count(index, self._rate)
+        first, length = sample_count(0, self._rate, index), sample_count(index, self._rate)
         while self._pieces and self._pieces[0][0] + len(self._pieces[0][1]) <= first:
             self._pieces.popleft()
-        if not self._pieces or self._pieces[0][0] >= first + count:
+        if not self._pieces or self._pieces[0][0] >= first + length:
             return None
-        sound = np.zeros(count, np.float32)
+        sound = np.zeros(length, np.float32)
         for start, samples in self._pieces:
-            if start >= first + count:
+            if start >= first + length:
                 break
-            part = samples[max(first - start, 0) : first + count - start]
+            part = samples[max(first - start, 0) : first + length - start]
             sound[max(start - first, 0) :][: len(part)] = part
         return sound
+
+
+def on_one_clock(
+    pictures: Iterator[Frame],
+    sound: Iterator[tuple[float, Floats]],
+    frame_rate: int,
+    first: int,
+    stop_s: float | None,
+) -> Iterator[Frame]:
+    """Give the pictures from tick `first` their sound, for as long as either lasts."""
+    clock = SoundClock(frame_rate)
+    for index in count(first) if stop_s is None else range(first, round(stop_s * frame_rate)):
+        while not clock.reaches(index + 1) and (piece := next(sound, None)):
+            clock.push(*piece)
+        frame = next(pictures, None)
+        if frame is None and not clock.reaches(index + 0.5):
+            return
+        yield Frame(index, frame.picture if frame else None, clock.take(index))

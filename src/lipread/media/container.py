@@ -1,12 +1,18 @@
 """Opening a file safely, and reading its packets in spite of damage."""
 
+import io
 import logging
 import math
+import os
+import shutil
 import stat
+import tempfile
+import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import IO, Any, cast
 
 import av
 from av.container import InputContainer
@@ -14,6 +20,7 @@ from av.format import Flags
 from av.stream import Disposition, Stream
 
 from lipread.errors import MediaError
+from lipread.files import StrPath
 
 log = logging.getLogger(__name__)
 
@@ -31,36 +38,108 @@ _LONGEST_BROADCAST_GAP = 10.0
 _LONGEST_REORDERING = 10.0
 
 
-@contextmanager
-def open_container(path: Path) -> Iterator[InputContainer]:
-    """Open one local file, whatever its name looks like, and nothing that it points at."""
-    try:
-        status = path.stat()
-        if not stat.S_ISREG(status.st_mode):
-            raise MediaError(f"{path}: {'a folder, not a file' if path.is_dir() else 'not a regular file'}")
-        if not status.st_size:
-            raise MediaError(f"{path}: the file is empty")
-        with path.open("rb") as file:
-            head = file.read(256)
-    except OSError as error:
-        raise MediaError(f"{path}: {error.strerror}") from error
-    try:
-        container = av.open(f"file:{path.absolute()}", container_options=_OPTIONS, **_LENIENT_TAGS)
-    except av.FFmpegError as error:
-        raise MediaError(f"{path}: {_why_unreadable(head)}") from error
-    with container:
-        yield container
+Encoded = StrPath | bytes | bytearray | memoryview | IO[bytes]
+
+
+class MediaFile:
+    """A path, bytes or a binary file object, which can be opened many times at once."""
+
+    def __init__(self, source: Encoded) -> None:
+        self._source: Path | IO[bytes]
+        self._lock = threading.Lock()
+        if isinstance(source, str | os.PathLike):
+            self._source = Path(source)
+            self.name = str(self._source)
+        elif isinstance(source, bytes | bytearray | memoryview):
+            self._source, self.name = io.BytesIO(source), "the bytes"
+        else:
+            name = getattr(source, "name", None)
+            self.name = name if isinstance(name, str) else "the file object"
+            with self._errors():
+                self._source = self._seekable(source)
+
+    @contextmanager
+    def open(self) -> Iterator[InputContainer]:
+        """Open the one file, whatever its name looks like, and nothing that it points at."""
+        source = self._source
+        with self._errors():
+            if not (head := self._head()):
+                raise MediaError("the file is empty")
+            target = f"file:{source.absolute()}" if isinstance(source, Path) else _Cursor(source, self._lock)
+            try:
+                container = av.open(target, "r", container_options=_OPTIONS, **_LENIENT_TAGS)
+            except av.FFmpegError as error:
+                raise MediaError(_why_unreadable(head)) from error
+        with container:
+            yield container
+
+    def _head(self) -> bytes:
+        source = self._source
+        if isinstance(source, Path) and not stat.S_ISREG(source.stat().st_mode):
+            raise MediaError("a folder, not a file" if source.is_dir() else "not a regular file")
+        with source.open("rb") if isinstance(source, Path) else _Cursor(source, self._lock) as file:
+            return file.read(256)
+
+    def _seekable(self, file: IO[bytes]) -> IO[bytes]:
+        if not isinstance(file.read(0), bytes):
+            raise MediaError('it is open as text; open it with "rb"')
+        if hasattr(file, "seekable") and file.seekable():
+            return file
+        copy = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, copy.close)
+        shutil.copyfileobj(file, copy)
+        return copy
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        with naming(self.name):
+            try:
+                yield
+            # A closed file raises ValueError.
+            except (OSError, ValueError) as error:
+                raise MediaError(getattr(error, "strerror", None) or str(error)) from error
+
+
+class _Cursor(io.RawIOBase):
+    """A position of its own in a file object that others are reading too."""
+
+    def __init__(self, file: IO[bytes], lock: threading.Lock) -> None:
+        self._file, self._lock, self._position = file, lock, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        with self._lock:
+            self._file.seek(self._position)
+            data = self._file.read(size)
+        self._position += len(data)
+        return data
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        if whence == os.SEEK_END:
+            with self._lock:
+                self._file.seek(0, os.SEEK_END)
+                offset += self._file.tell()
+        elif whence == os.SEEK_CUR:
+            offset += self._position
+        # FFmpeg takes a negative result for a refusal. Damage can make it ask for any place.
+        self._position = offset if offset >= 0 else self._position
+        return max(offset, -1)
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Put the file's name before a complaint from code that sees only its frames."""
+def naming(name: StrPath) -> Iterator[None]:
+    """Put a source's name before a complaint from code that sees only its frames."""
     try:
         yield
     except MediaError as error:
-        if str(error).startswith(f"{path}: "):
+        if str(error).startswith(f"{name}: "):
             raise
-        raise type(error)(f"{path}: {error}") from error
+        raise type(error)(f"{name}: {error}") from error
 
 
 def _why_unreadable(head: bytes) -> str:
@@ -71,14 +150,18 @@ def _why_unreadable(head: bytes) -> str:
     return "not a video or sound file, or damaged at its start"
 
 
-def main_stream(container: InputContainer, kind: str) -> Stream | None:
-    """The stream that a player would choose. Cover art is not video."""
+def streams_of(container: InputContainer, kind: str) -> list[Stream]:
+    """The one that a player would choose comes first. Cover art is not video."""
     streams = [
         stream
         for stream in container.streams
         if stream.type == kind and not stream.disposition & Disposition.attached_pic
     ]
-    return max(streams, key=lambda stream: bool(stream.disposition & Disposition.default), default=None)
+    return sorted(streams, key=lambda stream: not stream.disposition & Disposition.default)
+
+
+def main_stream(container: InputContainer, kind: str) -> Stream | None:
+    return next(iter(streams_of(container, kind)), None)
 
 
 def restarts_clock(container: InputContainer) -> bool:
@@ -88,8 +171,9 @@ def restarts_clock(container: InputContainer) -> bool:
 class Damage:
     """Warns of each kind of damage to a file once."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, name: str, *, quiet: bool = False) -> None:
+        self._name, self._quiet = name, quiet
+        self.warnings: list[str] = []
         self._told: set[str] = set()
 
     def at(self, seconds: float) -> None:
@@ -102,9 +186,10 @@ class Damage:
         self._tell("its %s cannot be decoded", part)
 
     def _tell(self, message: str, detail: object) -> None:
-        if message not in self._told:
+        if not self._quiet and message not in self._told:
             self._told.add(message)
-            log.warning(f"%s: {message}", self._path, detail)
+            self.warnings.append(warning := f"{self._name}: {message % detail}")
+            log.warning("%s", warning)
 
 
 def read_packets(

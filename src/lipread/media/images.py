@@ -9,13 +9,13 @@ import numpy as np
 
 from lipread.arrays import Pixels
 from lipread.errors import MediaError
-from lipread.files import whole_file
+from lipread.files import StrPath, whole_file
 from lipread.media.clock import Frame, PictureClock
 from lipread.media.container import naming
 from lipread.media.picture import ArrayPicture
 
 
-def read_image(path: Path) -> Pixels:
+def read_image(path: StrPath) -> Pixels:
     """RGB, turned as the file's EXIF tags ask."""
     try:
         # OpenCV cannot open every name on Windows, so it is given the bytes.
@@ -35,7 +35,7 @@ def write_image(path: Path, image: Pixels) -> None:
         scratch.write_bytes(cv2.imencode(path.suffix, pixels)[1].tobytes())
 
 
-def image_frames(paths: Iterable[Path], image_rate: float, frame_rate: int) -> Iterator[Frame]:
+def image_frames(paths: Iterable[StrPath], image_rate: float, frame_rate: int) -> Iterator[Frame]:
     clock = PictureClock(frame_rate)
     for number, path in enumerate(paths):
         with naming(path):

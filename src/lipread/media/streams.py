@@ -12,10 +12,12 @@ from av.filter import Graph
 from lipread.arrays import SAMPLE_RATE, Floats
 from lipread.media.picture import Picture
 from lipread.media.planes import DecodedPicture, Layout
+from lipread.media.sound import Downmixer
 
 _LOWEST_SAMPLE_RATE = 2000
-# In seconds. Containers round their timestamps by less than the slip.
-_LONGEST_SOUND, _SOUND_SLIP = 0.5, 0.002
+_LONGEST_PIECE_S = 0.5
+# Containers round their timestamps by less than this.
+_MAX_SLIP_S = 0.002
 
 Packets = Iterable["av.Packet[Any]"]
 
@@ -123,14 +125,21 @@ def timed_sound(frames: Iterable[av.AudioFrame], origin: float) -> Iterator[tupl
     time = 0.0
     # A damaged header can give a rate so low that a moment of sound would be stretched into hours.
     frames = (frame for frame in frames if frame.sample_rate >= _LOWEST_SAMPLE_RATE)
-    for _, alike in groupby(frames, lambda frame: (frame.format.name, frame.layout.name, frame.sample_rate)):
+    kinds = groupby(
+        frames,
+        lambda frame: (frame.layout.nb_channels, frame.layout.name, frame.format.name, frame.sample_rate),
+    )
+    for (channel_count, *_), alike in kinds:
         # FFmpeg keeps a mix of channels within full scale only when it makes integers.
-        resampler = av.AudioResampler("s16", "mono", SAMPLE_RATE)
+        resampler = av.AudioResampler("s16p", "mono" if channel_count == 1 else "stereo", SAMPLE_RATE)
+        downmix = Downmixer()
         for frame in chain(_joined(alike), [None]):
             for piece in resampler.resample(frame):
                 time = time if (stamp := piece.time) is None else stamp - origin
-                samples = np.frombuffer(cast(bytes, piece.planes[0]), np.int16, piece.samples)
-                yield time, np.divide(samples, 32768, dtype=np.float32)
+                channels = [
+                    np.frombuffer(cast(bytes, each), np.int16, piece.samples) for each in piece.planes
+                ]
+                yield time, downmix(np.divide(channels, 32768, dtype=np.float32))
                 time += piece.samples / SAMPLE_RATE
 
 
@@ -153,6 +162,6 @@ def _joined(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
 
 def _continues(frame: av.AudioFrame, head: av.AudioFrame, samples: int) -> bool:
     seconds, start, time = samples / head.sample_rate, head.time, frame.time
-    if seconds >= _LONGEST_SOUND or start is None or time is None:
+    if seconds >= _LONGEST_PIECE_S or start is None or time is None:
         return False
-    return abs(start + seconds - time) < _SOUND_SLIP
+    return abs(start + seconds - time) < _MAX_SLIP_S

@@ -155,7 +155,7 @@ class Reader:
 
     def select(self, media: Media, modality: Modality, face: Face, language: str | None = None) -> Selection:
         """The recogniser and the streams with which a file is read."""
-        recogniser, name = self._choose(modality, partial(self._holds_speech, media)), str(media.path)
+        recogniser, name = self._choose(modality, partial(self._holds_speech, media)), media.name
         selection = select_streams(
             recogniser, modality, face, name, picture=media.has_video, sound=media.has_audio
         )

@@ -98,7 +98,7 @@ class Transcription:
         frames = self.media.frames(
             spec.frame_rate, video=selection.faces, sound=selection.sound, threads=self.threads
         )
-        with naming(self.media.path), closing(frames):
+        with naming(self.media.name), closing(frames):
             if self.threads == 1:
                 yield from tracker.track(frames)
                 return
@@ -114,7 +114,7 @@ class Transcription:
                 self.watch(position)
 
     def _check_faces(self, transcriber: Transcriber) -> None:
-        selection, count, name = self.selection, transcriber.face_count, self.media.path
+        selection, count, name = self.selection, transcriber.face_count, self.media.name
         if not count and (selection.lips or selection.face is not None):
             if selection.face is not None or not (selection.separable and transcriber.heard_voice):
                 raise NoFaceError(f"{name}: {NO_FACE}")

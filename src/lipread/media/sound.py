@@ -1,0 +1,53 @@
+"""Finding the voice among a file's channels and tracks."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from lipread.arrays import SAMPLE_RATE, Floats
+
+
+@dataclass(frozen=True)
+class SoundOptions:
+    # Left and right are subtracted, not added, once that leaves this much more, and until the reverse holds.
+    polarity_margin_db: float = 3.0
+    # A track is silent unless this many of its half seconds are this loud and rise this far, between
+    # windows of this length. Hiss, hum and a line-up tone do not rise.
+    min_lively_pieces: int = 2
+    min_level_dbfs: float = -65.0
+    min_rise_db: float = 12.0
+    window_s: float = 0.02
+
+
+class Downmixer:
+    """Stereo becomes mono, even if one channel is inverted and their sum is silence."""
+
+    def __init__(self, options: SoundOptions = SoundOptions()) -> None:
+        self._margin = 10 ** (options.polarity_margin_db / 10)
+        self._polarity = 1
+
+    def __call__(self, channels: Floats) -> Floats:
+        """`channels` is [1 or 2, samples]."""
+        if len(channels) == 1:
+            return channels.reshape(-1)
+        left, right = channels
+        usual, other = (left + self._polarity * right) / 2, (left - self._polarity * right) / 2
+        if other @ other > self._margin * (usual @ usual):
+            self._polarity, usual = -self._polarity, other
+        return np.asarray(usual, np.float32)
+
+
+def is_silent(pieces: Iterable[Floats], options: SoundOptions = SoundOptions()) -> bool:
+    """Whether nothing in a track could be a voice. It reads only as far as it must."""
+    window = round(options.window_s * SAMPLE_RATE)
+
+    def is_lively(piece: Floats) -> bool:
+        powers = np.square(piece[: len(piece) // window * window]).reshape(-1, window).mean(axis=1)
+        levels = 10 * np.log10(powers + 1e-12)
+        return (
+            len(levels) > 1 and levels.max() > options.min_level_dbfs and np.ptp(levels) > options.min_rise_db
+        )
+
+    return len(list(islice(filter(is_lively, pieces), options.min_lively_pieces))) < options.min_lively_pieces
