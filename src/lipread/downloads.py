@@ -3,7 +3,9 @@
 import hashlib
 import logging
 import os
-from collections.abc import Callable
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
@@ -14,8 +16,11 @@ from lipread.files import read_text
 
 logger = logging.getLogger(__name__)
 
+# Raise this when converting gives a different folder, so that no older one is taken from a cache.
+CONVERSION = 1
 # To connect, and then for each piece of the answer.
 CONNECT_TIMEOUT_S, READ_TIMEOUT_S = 5, 60
+TRANSFORMERS_CONFIG = "config.json"
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,39 @@ def cache_folder() -> Path:
     if chosen := os.environ.get("LIPREAD_CACHE"):
         return Path(chosen).expanduser()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lipread"
+
+
+def make_once(folder: Path, name: str, make: Callable[[Path, Path], None]) -> Path:
+    """A folder of the cache. Of processes that ask at once, one does the work while the others wait.
+
+    `make` is given a place for its downloads, which outlasts a failure, and the folder to write.
+    """
+    if folder.is_dir():
+        return folder
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(folder.with_suffix(".lock"))
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire(blocking=False)
+    except Timeout:
+        logger.info("waiting for another process, which is fetching %s", name)
+        lock.acquire()
+    except OSError as error:
+        raise ModelError(
+            f"{folder.parent}: {error.strerror}; set LIPREAD_CACHE to a folder for {name}"
+        ) from error
+    try:
+        if not folder.is_dir():
+            work = folder.with_suffix(".unfinished")
+            # A conversion that was killed leaves its half-written folder here.
+            shutil.rmtree(work / "out", ignore_errors=True)
+            make(work, work / "out" / name)
+            (work / "out" / name).rename(folder)
+            shutil.rmtree(work, ignore_errors=True)
+    finally:
+        lock.release()
+    return folder
 
 
 def fetch(download: Download, folder: Path, progress: Callable[[int], None] = lambda size: None) -> Path:
@@ -92,16 +130,52 @@ def fetch_repository(repository: str, description: str, weights: bool) -> Path:
     Its `description` file comes first, so that someone else's kind of model is refused before it is
     downloaded. `weights` asks for PyTorch's weights too.
     """
-    from huggingface_hub import errors, hf_hub_download, snapshot_download
+    from huggingface_hub import hf_hub_download, snapshot_download
 
     repo_id, _, revision = repository.partition("@")
     patterns = ["*.json", "*.onnx", *(["*.safetensors"] if weights else [])]
-    try:
+    with _hub_errors(repository, description):
         # The snapshot is named after its commit, which keeps the two requests to one version.
         commit = Path(hf_hub_download(repo_id, description, revision=revision or None)).parent
         if "format_version" not in read_text(commit / description):
             raise ModelError(f"{repository}: not a lipread folder; `lipread import` converts checkpoints")
         return Path(snapshot_download(repo_id, revision=commit.name, allow_patterns=patterns))
+
+
+def fetch_transformers_config(repository: str) -> Path | None:
+    """The `config.json` of a model of the Transformers library. None if the repository has none."""
+    from huggingface_hub import errors, hf_hub_download
+
+    repo_id, _, revision = repository.partition("@")
+    with _hub_errors(repository, TRANSFORMERS_CONFIG), suppress(errors.EntryNotFoundError):
+        return Path(hf_hub_download(repo_id, TRANSFORMERS_CONFIG, revision=revision or None))
+    return None
+
+
+def fetch_transformers_model(repository: str, config: Path) -> Path:
+    """The rest of the version that `config` came from, with its weights in one form only."""
+    from huggingface_hub import snapshot_download
+
+    repo_id, forms = (
+        repository.partition("@")[0],
+        ("model.safetensors", "model-*.safetensors", "pytorch_model*.bin"),
+    )
+    if not any(any(config.parent.glob(form)) for form in forms):
+        logger.info("downloading %s, once", repository)
+    with _hub_errors(repository, "weights"):
+        for form in forms:
+            snapshot_download(repo_id, revision=config.parent.name, allow_patterns=["*.json", "*.txt", form])
+            if any(config.parent.glob(form)):
+                break
+    return config.parent
+
+
+@contextmanager
+def _hub_errors(repository: str, wanted: str) -> Iterator[None]:
+    from huggingface_hub import errors
+
+    try:
+        yield
     except errors.HFValidationError as error:
         raise ModelError(f"{repository}: a Hugging Face repository id is owner/name") from error
     except (errors.RepositoryNotFoundError, errors.RevisionNotFoundError) as error:
@@ -109,6 +183,6 @@ def fetch_repository(repository: str, description: str, weights: bool) -> Path:
     except errors.LocalEntryNotFoundError as error:
         raise ModelError(f"{repository}: not cached, and Hugging Face cannot be reached") from error
     except errors.EntryNotFoundError as error:
-        raise ModelError(f"{repository}: not a lipread folder (it has no {description})") from error
+        raise ModelError(f"{repository}: not a lipread folder (it has no {wanted})") from error
     except errors.HTTPError as error:  # type: ignore[attr-defined]
         raise ModelError(f"{repository}: the download failed ({str(error).splitlines()[0]})") from error

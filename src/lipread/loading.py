@@ -1,14 +1,21 @@
 """A name or a folder becomes a reader. Importing this is cheap: each step imports what it needs."""
 
 import difflib
+import json
 import os
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lipread.downloads import fetch_repository
+from lipread.downloads import (
+    TRANSFORMERS_CONFIG,
+    fetch_repository,
+    fetch_transformers_config,
+    fetch_transformers_model,
+)
 from lipread.errors import LipreadError, ModelError, needs_extra
 from lipread.files import StrPath
 from lipread.releases import Release, install, releases_of
@@ -73,13 +80,34 @@ def load_recogniser(
     from lipread.recognisers.options import ReadOptions
     from lipread.recognisers.registry import BY_FAMILY
 
-    release = _release(name)
-    if release is None or release.family is None:
-        return load_model(name, device=device, threads=threads, **options)
     _check_machine(device, threads)
-    return BY_FAMILY[release.family](
-        release.name, partial(install, release), ReadOptions(**options), device=device, threads=threads
+    chosen, foreign = ReadOptions(**options), _find_foreign(name)
+    if foreign is None:
+        return load_model(name, device=device, threads=threads, **options)
+    title, family, find_folder = foreign
+    return BY_FAMILY.get(family, BY_FAMILY["ctc"])(title, find_folder, chosen, device=device, threads=threads)
+
+
+def _find_foreign(name: StrPath) -> tuple[str, str, Callable[[], Path]] | None:
+    """For a model that is not in our form: its name, its family, and a function that gives its folder."""
+    if release := _release(name):
+        return None if release.family is None else (release.name, release.family, partial(install, release))
+    if name in (DEFAULT_MODEL, *bundled_models()):
+        return None
+    repository = (
+        name.removeprefix(HUB_PREFIX) if isinstance(name, str) and name.startswith(HUB_PREFIX) else None
     )
+    folder = Path(os.path.expanduser(name))  # noqa: PTH111
+    config = fetch_transformers_config(repository) if repository else folder / TRANSFORMERS_CONFIG
+    if config is None or not config.is_file() or config.with_name("model.json").exists():
+        return None
+    try:
+        family = str(json.loads(config.read_bytes())["model_type"])
+    except (ValueError, LookupError, TypeError):
+        return None
+    if repository:
+        return repository, family, partial(fetch_transformers_model, repository, config)
+    return os.fspath(name), family, lambda: folder
 
 
 def load_model(

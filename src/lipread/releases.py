@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -10,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from lipread.downloads import Download, cache_folder, fetch
+from lipread.downloads import CONVERSION, Download, cache_folder, fetch, make_once
 from lipread.errors import DownloadError, ModelError, needs_extra
+from lipread.recognisers.whisper.folder import FILES as WHISPER_FILES
 
 logger = logging.getLogger(__name__)
 
@@ -23,8 +23,6 @@ Convert = Callable[[Path, Path], None]
 DownloadProgress = Callable[[str, int, int], None]
 _progress: ContextVar[DownloadProgress] = ContextVar("progress", default=lambda name, done, size: None)
 
-# Raise this when converting gives a different folder, so that no older one is taken from a cache.
-CONVERSION = 1
 CHECKPOINT, TOKENS = "model.pth", "tokens.txt"
 
 
@@ -73,21 +71,20 @@ def _whisper_converter(release: Release) -> Convert:
 
 
 def _whisper(size: str, summary: str, revision: str, *pins: tuple[int, str]) -> Release:
-    """`pins` are the size and SHA-256 of each of `_WHISPER_FILES`."""
+    """`pins` are the size and SHA-256 of each of `WHISPER_FILES`."""
     url = f"/openai/whisper-{size}/resolve/{revision}"
     return Release(
         f"whisper-{size}",
         "model",
         f"Any language from the sound. {summary}",
         "OpenAI's own upload on Hugging Face, under an open licence.",
-        tuple(Download(name, f"{url}/{name}", *pin) for name, pin in zip(_WHISPER_FILES, pins, strict=True)),
+        tuple(Download(name, f"{url}/{name}", *pin) for name, pin in zip(WHISPER_FILES, pins, strict=True)),
         _whisper_converter,
         "Connect once to get it, or read without it: -m grid, or --modality video",
         family="whisper",
     )
 
 
-_WHISPER_FILES = "config.json", "generation_config.json", "tokenizer.json", "model.safetensors"
 _WHISPER_TOKENIZER = 2_480_466, "27fc476bfe7f17299480be2273fc0608e4d5a99aba2ab5dec5374b4482d1a566"
 _THIRD_PARTY = (
     "A third party's upload (Amanvir on Hugging Face), not its authors', for non-commercial use only."
@@ -130,6 +127,16 @@ RELEASES = [
         _WHISPER_TOKENIZER,
         (966_995_080, "1d7734884874f1a1513ed9aa760a4f8e97aaa02fd6d93a3a85d27b2ae9ca596b"),
     ),
+    _whisper("medium", "More accurate than small, and slow without many cores.", "abdf7c39ab9d0397620ccaea8974cc764cd0953e",
+        (1_991, "18706810eb740d1dc54d1db181358d5f8578600d0f449e51dfd4798c0223a1f5"),
+        (3_755, "503290bc2da3923915d96a96ab96ddaa76e7ea18fbd4c5c1822a2947c82c86db"),
+        _WHISPER_TOKENIZER,
+        (3_055_544_304, "62f73550fa6db24b0c6f6c5962bd0dae80fa644e93cde9cd9c3792971b47fd28")),
+    _whisper("large-v3-turbo", "The largest encoder with a small decoder: slow without many cores.", "41f01f3fe87f28c78e2fbf8b568835947dd65ed9",
+        (1_256, "c5b526b3e3cd64cd8940dabb45e8ba726629e22d8ed389c29b552f9140daf04a"),
+        (3_772, "cce11bfe3aaa6ae9e072ea2637caaec8795e68d9b67e655a5af16ee509681a4c"),
+        (2_710_337, "297b13372ac43916285644fb9687add3cc62ee2a1adb60da3dc25cc94c1871fd"),
+        (1_617_824_864, "542566a422ae4f3fd23f1ba11add198fca01bbf82e66e6a2857b3f608b1eb9d1")),
     Release(
         "auto-avsr",
         "model",
@@ -190,34 +197,15 @@ def watching_downloads(progress: DownloadProgress) -> Iterator[None]:
 
 
 def install(release: Release) -> Path:
-    """The release's folder. Of processes that ask at once, one does the work while the others wait."""
-    folder = release.folder
-    if folder.is_dir():
-        return folder
-    from filelock import FileLock, Timeout
+    """The release's folder, which is downloaded and converted if it is not in the cache."""
 
-    convert = release.converter(release)
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder.with_suffix(".lock"))
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        logger.info("waiting for another process, which is fetching %s", release.name)
-        lock.acquire()
-    try:
-        if not folder.is_dir():
-            work = folder.with_suffix(".unfinished")
-            _download(release, work)
-            logger.info("converting %s, which is done once, into %s", release.name, folder)
-            # A conversion that was killed leaves its half-written folder here.
-            shutil.rmtree(work / "out", ignore_errors=True)
-            converted = work / "out" / release.name
-            convert(work, converted)
-            converted.rename(folder)
-            shutil.rmtree(work, ignore_errors=True)
-    finally:
-        lock.release()
-    return folder
+    def make(work: Path, target: Path) -> None:
+        convert = release.converter(release)
+        _download(release, work)
+        logger.info("converting %s, which is done once, into %s", release.name, release.folder)
+        convert(work, target)
+
+    return make_once(release.folder, release.name, make)
 
 
 def _download(release: Release, work: Path) -> None:

@@ -1,30 +1,44 @@
 """`lipread label`."""
 
+import re
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from lipread.cli.console import progress, report, say
-from lipread.errors import LipreadError, needs_extra
+from lipread.cli.options import Device
+from lipread.cli.reading import Cropped
+from lipread.errors import LipreadError, MediaError, ModelError
+from lipread.loading import HUB_PREFIX, SPEECH_MODEL, load
 
 app = typer.Typer()
+
+# Whisper cannot keep to a grammar.
+GRAMMAR_MODEL = "facebook/wav2vec2-base-960h"
 
 
 @app.command()
 def label(
     folder: Annotated[Path, typer.Argument(help="A folder of videos with sound. Sub-folders are included.")],
     model: Annotated[
-        str,
-        typer.Option("--model", "-m", help="A CTC or Whisper model of the hub, or one of our audio models."),
-    ] = "facebook/wav2vec2-base-960h",
+        str | None,
+        typer.Option(
+            "--model",
+            "-m",
+            help=f"A model that reads sound. Default: {SPEECH_MODEL}, or with a grammar {GRAMMAR_MODEL}.",
+        ),
+    ] = None,
+    language: Annotated[str | None, typer.Option(metavar="CODE", help="Default: the model finds it.")] = None,
     grammar: Annotated[Path | None, typer.Option(help="The sentences that the speakers keep to.")] = None,
     min_confidence: Annotated[
         float | None, typer.Option(min=0, max=1, help="Leave out cues that are less sure. Default: 0.7.")
     ] = None,
-    device: Annotated[str, typer.Option(help="cpu, cuda, cuda:N or mps.")] = "cpu",
+    cropped: Cropped = False,
+    device: Device = "cpu",
 ) -> None:
-    """Write a .vtt beside each video that has no transcript, from its sound."""
+    """Write a .vtt beside each video that has no transcript, with the words that a face in view says."""
     from lipread.corpora.sidecars import find_videos
 
     if not folder.is_dir():
@@ -37,28 +51,39 @@ def label(
         say(f"{len(videos) - len(wanted)} videos already have a transcript or subtitles, which are kept")
     if not wanted:
         return
-    with needs_extra("train", "labelling"):
-        from lipread.corpora.labelling import MIN_CONFIDENCE, label_video
-        from lipread.training.labelling_models import load_listener
+    from lipread.corpora.labelling import MIN_CONFIDENCE, label_video
 
-    listen = load_listener(model, grammar, device)
-    labelled = failed = kept = unsure = 0
+    model = model or (GRAMMAR_MODEL if grammar else SPEECH_MODEL)
+    is_repository = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model) and not Path(model).parent.exists()
+    reader = load(
+        HUB_PREFIX + model if is_repository else model, grammar=grammar, language=language, device=device
+    )
+    if "audio" not in reader.recogniser.spec.streams:
+        raise ModelError(f"{model}: labelling needs a model that reads sound")
+    threshold = MIN_CONFIDENCE if min_confidence is None else min_confidence
+    labelled = failed = 0
+    words: Counter[str] = Counter()
     with progress("labelling") as update:
         for done, video in enumerate(wanted):
             update(done, len(wanted))
             try:
-                labels = label_video(
-                    video, listen, MIN_CONFIDENCE if min_confidence is None else min_confidence
-                )
-            except (LipreadError, OSError) as error:
+                labels = label_video(video, reader, threshold, cropped)
+            except (MediaError, OSError) as error:
                 report(error)
                 failed += 1
                 continue
             if not labels.kept:
-                say(f"warning: {video.path}: no speech was clear enough to label")
+                cause = (
+                    "no face in view is seen to speak (for a mouth alone, add --cropped)"
+                    if labels.off_screen and not labels.unsure
+                    else "no speech was clear enough to label"
+                )
+                say(f"warning: {video.path}: {cause}")
             labelled += bool(labels.kept)
-            kept += sum(len(cue.words) for cue in labels.kept)
-            unsure += sum(len(cue.words) for cue in labels.unsure)
-    print(f"labelled {labelled} of {len(wanted)} videos: {kept} words kept, {unsure} left out as unsure")
+            words.update({kind: sum(len(cue.words) for cue in cues) for kind, cues in vars(labels).items()})
+    print(
+        f"labelled {labelled} of {len(wanted)} videos: {words['kept']} words kept, "
+        f"{words['unsure']} left out as unsure and {words['off_screen']} as off screen"
+    )
     if failed:
         raise typer.Exit(1)

@@ -44,13 +44,13 @@ class WindowDecoder:
         self._network, self._vocabulary, self._window, self._options = network, vocabulary, window, options
         self._opening = network.decode(window, [[vocabulary.start]])
         self._first_steps: dict[str, Step] = {}
-        # What is left beside the start, the language and the task.
-        self.max_tokens = network.max_tokens - 2 - len(vocabulary.task)
+        # What is left beside the start, the language, the task and the marker for no timestamps.
+        self.max_tokens = network.max_tokens - 4
 
     def choose_language(self, so_far: str | None) -> str:
         """Whisper's own guess takes British English for Welsh, so its rivals are judged by their readings."""
-        options, languages = self._options, self._vocabulary.languages
-        guesses = _log_softmax(self._opening.logits[0, 0, list(languages.values())])
+        options, languages = self._options, self._vocabulary.prompts
+        guesses = _log_softmax(self._opening.logits[0, 0, [prompt[0] for prompt in languages.values()]])
         scores: dict[str, float] = dict(zip(languages, guesses.tolist(), strict=True))
         likeliest = sorted(scores, key=scores.__getitem__, reverse=True)
         likely = [code for code in likeliest[1:3] if np.exp(scores[code]) >= options.min_language_probability]
@@ -106,7 +106,7 @@ class WindowDecoder:
 
     def force(self, language: str, tokens: Sequence[int]) -> Hypothesis:
         """The hypothesis that the window holds just these tokens."""
-        prompt, wanted = self._prompt(language), (*tokens, self._vocabulary.end)
+        prompt, wanted = self._vocabulary.prompts[language], (*tokens, self._vocabulary.end)
         step = self._network.decode(self._window, [[*prompt, *tokens]], self._opening.cache)
         rows = step.logits[0, -len(wanted) :, : self._vocabulary.end + 1]
         log_probs = (float(_log_softmax(row)[token]) for row, token in zip(rows, wanted, strict=True))
@@ -114,12 +114,11 @@ class WindowDecoder:
 
     def _first_step(self, language: str) -> Step:
         if language not in self._first_steps:
-            step = self._network.decode(self._window, [self._prompt(language)], self._opening.cache)
+            step = self._network.decode(
+                self._window, [self._vocabulary.prompts[language]], self._opening.cache
+            )
             self._first_steps[language] = step
         return self._first_steps[language]
-
-    def _prompt(self, language: str) -> list[int]:
-        return [self._vocabulary.languages[language], *self._vocabulary.task]
 
 
 def looped_tokens(tokens: Sequence[int], options: WhisperOptions) -> int:

@@ -15,6 +15,7 @@ from lipread.errors import LipreadError, ModelError
 from lipread.recognisers.options import ReadOptions
 from lipread.recognisers.protocol import RecogniserSpec, State, Utterance
 from lipread.recognisers.whisper.decoding import WindowDecoder
+from lipread.recognisers.whisper.folder import with_graphs
 from lipread.recognisers.whisper.network import FRAME_RATE, WINDOW_S, WhisperNetwork
 from lipread.recognisers.whisper.options import WhisperOptions
 from lipread.recognisers.whisper.sentences import drop_echoes, mean_duration_s, sentences
@@ -65,7 +66,7 @@ class WhisperRecogniser:
             logger.info("%s runs on the CPU, whatever the device", name)
         advice = f"{name} is not sure of this speech. Try naming its --language, or a larger model"
         self.spec = RecogniserSpec(
-            name, ("audio",), ENDPOINTING, advice, domain="speech in any of 99 languages"
+            name, ("audio",), ENDPOINTING, advice, domain="ordinary speech, from the sound"
         )
         self._find_folder, self._threads, self._tuning = find_folder, threads, tuning
         self._beam_size = options.beam_size or 1
@@ -76,13 +77,11 @@ class WhisperRecogniser:
         """Download and open the model now, if that has not been done."""
         with self._lock:
             if self._opened is None:
-                folder = self._find_folder()
+                folder = with_graphs(self.spec.name, self._find_folder())
                 self._opened = WhisperNetwork(folder, self._threads), Vocabulary(folder)
             return self._opened
 
     def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
-        if utterance.language is not None and utterance.language not in self.open()[1].languages:
-            raise ModelError(f"{self.spec.name} does not know {NAMES[utterance.language]}")
         _, sound = utterance.inputs(utterance.frames)
         assert sound is not None
         voice = _per_frame(utterance.active, sound)
@@ -98,7 +97,11 @@ class WhisperRecogniser:
         return segments
 
     def align(
-        self, sound: Floats, texts: Sequence[Sequence[str]], voice: Flags | None = None
+        self,
+        sound: Floats,
+        texts: Sequence[Sequence[str]],
+        voice: Flags | None = None,
+        language: str | None = None,
     ) -> list[Alignment]:
         """Force each text, given as its words, on up to 30 s of sound, which is encoded once.
 
@@ -107,7 +110,7 @@ class WhisperRecogniser:
         if not 0 < len(sound) <= WINDOW_S * SAMPLE_RATE:
             raise LipreadError(f"{self.spec.name} aligns a text with up to {WINDOW_S} s of sound at a time")
         decoder, (_, vocabulary) = self._encode(sound), self.open()
-        language = decoder.choose_language(None)
+        language = self._known(language) or decoder.choose_language(None)
         voice = _per_frame(np.ones(1, bool) if voice is None else voice, sound)
         alignments = []
         for text in texts:
@@ -120,6 +123,11 @@ class WhisperRecogniser:
             log_probs = tuple(forced.log_probs[each.tokens.start : each.tokens.stop] for each in spellings)
             alignments.append(Alignment(words, log_probs, forced.log_probs[-1], language))
         return alignments
+
+    def _known(self, language: str | None) -> str | None:
+        if language is not None and language not in self.open()[1].prompts:
+            raise ModelError(f"{self.spec.name} does not know {NAMES.get(language, language)}")
+        return language
 
     def _encode(self, sound: Floats) -> WindowDecoder:
         (network, vocabulary), tuning = self.open(), self._tuning
@@ -143,7 +151,7 @@ class WhisperRecogniser:
     ) -> list[Segment]:
         tuning, (_, vocabulary) = self._tuning, self.open()
         decoder = self._encode(sound[frames.start * _FRAME : frames.stop * _FRAME])
-        language = language or decoder.choose_language(so_far)
+        language = self._known(language) or decoder.choose_language(so_far)
         best = decoder.search(language, self._beam_size)
         voice = voice[frames.start : frames.stop]
         words = drop_echoes(time_words(best, vocabulary.spell(best.tokens[:-1]), voice, tuning), tuning)

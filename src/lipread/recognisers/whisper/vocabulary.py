@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tokenizers import Tokenizer
 
-from lipread.text.languages import ALIASES
+from lipread.text.languages import language_code
 
 _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
 _BROKEN = "\N{REPLACEMENT CHARACTER}"
@@ -42,11 +42,16 @@ class Vocabulary:
         self.end: int = config["eos_token_id"]
         self.start: int = config["decoder_start_token_id"]
         self.no_speech: int = config["no_timestamps_token_id"] - 1
-        codes = {marker.strip("<|>"): token for marker, token in config["lang_to_id"].items()}
-        self.languages: dict[str, int] = {ALIASES.get(code, code): token for code, token in codes.items()}
-        self.task: list[int] = [config["task_to_id"]["transcribe"], config["no_timestamps_token_id"]]
+        markers, untimed = config.get("lang_to_id", {}), config["no_timestamps_token_id"]
+        # What follows the start for each language. A model of English alone has no token for it.
+        self.prompts: dict[str, list[int]] = {
+            language_code(marker.strip("<|>")): [token, config["task_to_id"]["transcribe"], untimed]
+            for marker, token in markers.items()
+        } or {"en": [untimed]}
         # Brackets, musical notes and the like, with which subtitles describe sounds.
-        self.annotations: list[int] = [token for token in config["suppress_tokens"] if token < self.end]
+        self.annotations: list[int] = [
+            token for token in config.get("suppress_tokens") or () if token < self.end
+        ]
 
     def encode(self, words: Sequence[str]) -> tuple[list[int], list[Spelling]]:
         """The tokens of a text of these words, and each word's place among them."""
