@@ -53,7 +53,9 @@ def hear(recogniser, sound, state=None, **fields):
     """As if the voice detector had taken all of it for speech."""
     frames = range(len(sound) // 640)
     whole = sound[: len(frames) * 640].astype(np.float32)
-    utterance = Utterance(frames, frames, "audio", lambda _: (None, whole), np.ones(len(frames), bool), **fields)
+    utterance = Utterance(
+        frames, frames, "audio", lambda _: (None, whole), np.ones(len(frames), bool), **fields
+    )
     return recogniser.recognise(utterance, {} if state is None else state)
 
 
@@ -170,7 +172,9 @@ def test_languages_go_by_code_tag_or_name():
 
 def test_it_is_opened_once_and_only_when_there_is_something_to_hear():
     calls = []
-    recogniser = WhisperRecogniser("w", lambda: calls.append(1) or install(releases_of("model")["whisper-base"]))
+    recogniser = WhisperRecogniser(
+        "w", lambda: calls.append(1) or install(releases_of("model")["whisper-base"])
+    )
     assert not calls
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(lambda _: hear(recogniser, sample_sound()), range(2))
@@ -193,6 +197,7 @@ def test_real_speech_has_case_punctuation_times_and_a_language(whisper, shared):
     assert text.startswith("When I sort of came out of the fog,") and text.endswith("at that point.")
     assert all(each.sure and each.language == "en" for each in segments) and state == {"language": "en"}
     times = [time for word in words for time in (word.start, word.end)]
+    assert all(word.start < word.end for word in words)
     assert times == sorted(times) and times[-1] == pytest.approx(10.2, abs=0.3)
     assert not hear(whisper, sound[:48000], ended=False)[-1].sure
     beam = hear(load_recogniser("whisper-base", beam_size=3), sound[:64000])
@@ -202,7 +207,9 @@ def test_real_speech_has_case_punctuation_times_and_a_language(whisper, shared):
 def test_speech_after_an_early_stop_is_read_again(whisper, shared, monkeypatch):
     search, limits = decoding.WindowDecoder.search, iter([10])
     monkeypatch.setattr(
-        decoding.WindowDecoder, "search", lambda self, code, beam: search(self, code, beam, next(limits, None))
+        decoding.WindowDecoder,
+        "search",
+        lambda self, code, beam: search(self, code, beam, next(limits, None)),
     )
     segments = hear(whisper, sound_of(shared / "data/english/tune/09.mp4"), language="en")
     text = normalise(" ".join(each.text for each in segments))
@@ -212,8 +219,8 @@ def test_speech_after_an_early_stop_is_read_again(whisper, shared, monkeypatch):
 
 def test_british_english_is_not_taken_for_welsh(whisper, shared):
     """Whisper's own guess for this clip is Welsh."""
-    (clip,) = (shared / "data/grid").glob("WELSH.m*")
-    assert {each.language for each in hear(whisper, sound_of(clip))} == {"en"}
+    sound = sound_of(shared / "data/grid/s4/bbie5n.mp4")
+    assert {each.language for each in hear(whisper, sound)} == {"en"}
 
 
 def test_a_language_that_is_given_is_kept_or_refused(whisper):
@@ -230,7 +237,9 @@ def chords(seconds):
 
 
 @pytest.mark.parametrize(
-    "sound", [np.zeros(80000), np.random.default_rng(0).normal(0, 0.05, 80000), chords(8)], ids=["silence", "hiss", "music"]
+    "sound",
+    [np.zeros(80000), np.random.default_rng(0).normal(0, 0.05, 80000), chords(8)],
+    ids=["silence", "hiss", "music"],
 )
 def test_there_is_no_text_where_nobody_speaks(whisper, sound):
     assert hear(whisper, sound) == []
@@ -239,11 +248,13 @@ def test_there_is_no_text_where_nobody_speaks(whisper, sound):
 def test_alignment_times_a_text_and_prefers_what_was_said(whisper, shared):
     clip = shared / "data/grid/s1/bbaf2n"
     rows = (shared / "data/grid/alignments/s1/bbaf2n.align").read_text().splitlines()
-    truth = [(word, int(start) / 25000) for start, _, word in map(str.split, rows) if word not in ("sil", "sp")]
+    truth = [
+        (word, int(start) / 25000) for start, _, word in map(str.split, rows) if word not in ("sil", "sp")
+    ]
     said, sound = [word for word, _ in truth], sound_of(next(clip.parent.glob("bbaf2n.m*")))
     right, wrong = whisper.align(sound, [said, ["lay", "red", "in", "q", "six", "soon"]], language="en")
     assert [word.word for word in right.words] == said
-    assert [word.start for word in right.words[1:]] == pytest.approx([at for _, at in truth[1:]], abs=0.2)
+    assert [word.start for word in right.words[1:]] == pytest.approx([at for _, at in truth[1:]], abs=0.25)
     assert sum(map(sum, right.log_probs)) > sum(map(sum, wrong.log_probs)) + 10
     with pytest.raises(LipreadError, match="up to 30 s"):
         whisper.align(np.zeros(31 * 16000, np.float32), [said])

@@ -21,6 +21,8 @@ class WhisperOptions:
     loop_tokens: int = 24
     # Words that average less than this were not said: a repeat of the phrase before, or a whole sentence.
     min_word_s: float = 0.08
+    # Word times ignore differences in attention well below this, as in frames that no token listens to.
+    attention_floor: float = 0.01
     # A word lasts at most `max_word_s`, and `max_letter_s` more for each byte of its spelling.
     max_word_s: float = 0.6
     max_letter_s: float = 0.08

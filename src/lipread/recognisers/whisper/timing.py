@@ -20,23 +20,32 @@ def time_words(
     """Each word keeps the space before it. `voice` has a flag for each of the encoder's frames."""
     attention = np.stack(hypothesis.attention)
     attention /= attention.sum(axis=2, keepdims=True) + 1e-12
-    attention = (attention - attention.mean(axis=0)) / (attention.std(axis=0) + 1e-12)
-    starts = warp(attention.mean(axis=1)).tolist()
+    spread = attention.std(axis=0) + options.attention_floor
+    starts = _apart(warp(((attention - attention.mean(axis=0)) / spread).mean(axis=1)), len(voice))
     words = []
     for spelling in spellings:
-        first = starts[spelling.spoken.start]
-        stop = min(
-            starts[spelling.spoken.stop] + round(options.word_tail_s * FRAME_RATE),
-            starts[spelling.tokens.stop],
-        )
-        # Warping gives every frame to some token, so a word takes in the pause before it.
-        frames = max(find_runs(voice[first:stop], first=first), key=len, default=range(first, stop))
+        spoken, tail = spelling.spoken, round(options.word_tail_s * FRAME_RATE)
+        span = range(starts[spoken.start], min(starts[spoken.stop] + tail, starts[spelling.tokens.stop]))
         longest_s = options.max_word_s + options.max_letter_s * len(spelling.text.encode())
-        end_s = int(frames.stop) / FRAME_RATE
-        start_s = max(int(frames.start) / FRAME_RATE, end_s - longest_s)
-        probability = fmean(np.exp([hypothesis.log_probs[at] for at in spelling.spoken]))
-        words.append(Word(spelling.text, round(start_s, 2), end_s, probability))
+        heard = attention[spoken.start : spoken.stop].sum(axis=(0, 1))
+        frames = _likeliest_part(span, heard, voice, round(longest_s * FRAME_RATE))
+        probability = fmean(np.exp([hypothesis.log_probs[at] for at in spoken]))
+        words.append(Word(spelling.text, frames.start / FRAME_RATE, frames.stop / FRAME_RATE, probability))
     return words
+
+
+def _apart(starts: Integers, frames: int) -> list[int]:
+    """With a frame for each token, if there are that many."""
+    order = np.arange(len(starts))
+    slack = np.minimum(np.maximum.accumulate(starts - order), frames - len(starts))
+    return list(map(int, np.maximum(slack + order, 0)))
+
+
+def _likeliest_part(span: range, attention: Floats, voice: Flags, longest: int) -> range:
+    """Warping gives every frame to some token, so a span takes in pauses and any speech that was skipped."""
+    runs = find_runs(voice[span.start : span.stop], first=span.start) or [span]
+    parts = (run[at : at + longest] for run in runs for at in range(max(len(run) - longest, 0) + 1))
+    return max(parts, key=lambda part: attention[part.start : part.stop].sum())
 
 
 def warp(affinity: Floats) -> Integers:
