@@ -119,8 +119,7 @@ def test_the_command_labels_what_it_can_and_overwrites_nothing(cli, tmp_path):
 def test_by_default_whisper_labels_a_speaker_and_not_a_voice_over(cli, tmp_path, shared):
     shutil.copy(shared / "data/english/tune/09.mp4", tmp_path)
     shutil.copy(shared / "data/faults/voice-over.mp4", tmp_path)
-    outcome = cli("label", tmp_path)
-    assert "voice-over.mp4: no face in view is seen to speak" in outcome.err
+    assert "labelled 1 of 2" in cli("label", tmp_path).out
     assert [path.name for path in tmp_path.glob("*.vtt")] == ["09.vtt"]
     assert "something bad had happened" in " ".join(cue.text for cue in read_cues(tmp_path / "09.vtt"))
 

@@ -1,0 +1,107 @@
+"""Captions with faces, from the start of the process to its exit, beside faster-whisper with no faces."""
+
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from itertools import chain, cycle, islice
+from pathlib import Path
+
+import av
+import numpy as np
+
+from benchmarks import english
+from benchmarks.faster_whisper_peer import PEERS
+from benchmarks.harness import Bench, Process, Row, python_with
+from lipread.arrays import SAMPLE_RATE
+from lipread.files import whole_file, whole_folder
+from lipread.loading import SPEECH_MODEL
+from lipread.media.decode import Media
+from lipread.media.picture import Picture
+from lipread.releases import install, releases_of
+
+# The converter is the peer's, and needs the PyTorch and Transformers of this environment.
+_CONVERT = """
+import sys
+sys.path.append(sys.argv[1])
+from ctranslate2.converters import TransformersConverter
+converter = TransformersConverter(sys.argv[2], copy_files=["tokenizer.json"], revision=sys.argv[3])
+converter.convert(sys.argv[4], quantization="float16", force=True)
+"""
+_SIZE, _RATE = (640, 360), 25
+
+
+def peer(bench: Bench, mode: str, paths: Sequence[Path], model: str = SPEECH_MODEL) -> Process:
+    """faster-whisper, with the weights that lipread pins, stored in float16 as its own downloads are."""
+    folder = bench.cache / f"ctranslate2-{model}"
+    if not folder.exists():
+        packages = next(Path(python_with(PEERS)).parents[1].glob("lib/*/site-packages"))
+        revision = releases_of("model")[model].downloads[0].url.split("/")[-2]
+        with whole_folder(folder) as scratch:
+            subprocess.run(
+                [sys.executable, "-c", _CONVERT, packages, f"openai/{model}", revision, scratch], check=True
+            )
+    return Process(
+        f"faster-whisper, {mode}", ["-m", "benchmarks.faster_whisper_peer", mode, folder, *paths], PEERS
+    )
+
+
+def rows(bench: Bench) -> Iterator[Row]:
+    install(releases_of("model")[SPEECH_MODEL])
+    clips = [clip.path for clip in english.clips(bench.shared, "test")]
+
+    def row(title: str, paths: Sequence[Path], repeats: int) -> Row:
+        output = ["-f", "srt", "-o", bench.cache / "captions", "--overwrite"]
+        ours = Process("lipread transcribe", ["-m", "lipread", "transcribe", *paths, *output])
+        return Row(
+            title,
+            ours,
+            [peer(bench, mode, paths) for mode in ("defaults", "batched greedy")],
+            repeats=repeats,
+        )
+
+    (bench.cache / "captions").mkdir(exist_ok=True)
+    yield row("One 5 s clip", [joined(bench, clips[2:], 5)], 5)
+    if bench.quick:
+        return
+    yield row(f"The {len(clips)} clips of english/test", clips, 2)
+    yield row("A minute", [joined(bench, clips, 60)], 2)
+    yield row("An hour", [joined(bench, clips, 3600)], 1)
+
+
+def joined(bench: Bench, clips: Sequence[Path], seconds: int) -> Path:
+    """The clips one after another, as often as it takes. Each is encoded once."""
+    path = bench.cache / f"english-{seconds}s.mp4"
+    if path.exists():
+        return path
+    with whole_file(path) as scratch, av.open(f"file:{scratch}", "w") as container:
+        video = container.add_stream("libx264", _RATE, {"crf": "23", "preset": "veryfast", "bf": "0"})
+        video.codec_context.width, video.codec_context.height = _SIZE
+        audio = container.add_stream("aac", SAMPLE_RATE, layout="mono")
+        packets, sounds = [], []
+        for frame in islice(
+            chain.from_iterable(Media(clip).frames(_RATE) for clip in clips), seconds * _RATE
+        ):
+            if frame.picture is not None and frame.sound is not None:
+                packets += video.encode(av.VideoFrame.from_ndarray(_letterboxed(frame.picture), "rgb24"))
+                sounds.append(frame.sound)
+        packets += video.encode()
+        for index, packet, sound in zip(range(seconds * _RATE), cycle(packets), cycle(sounds)):
+            copy = av.Packet(bytes(packet))
+            copy.stream, copy.time_base, copy.is_keyframe = video, Fraction(1, _RATE), packet.is_keyframe
+            copy.pts = copy.dts = index
+            piece = av.AudioFrame.from_ndarray(sound[None], "fltp", "mono")
+            piece.sample_rate, piece.time_base, piece.pts = (
+                SAMPLE_RATE,
+                Fraction(1, SAMPLE_RATE),
+                index * len(sound),
+            )
+            container.mux([copy, *audio.encode(piece)])
+        container.mux(audio.encode())
+    return path
+
+
+def _letterboxed(picture: Picture) -> np.ndarray:
+    scale = min(_SIZE[0] / picture.width, _SIZE[1] / picture.height)
+    image = picture.resized(round(picture.width * scale), round(picture.height * scale))
+    return np.pad(image, [(0, _SIZE[1] - image.shape[0]), (0, _SIZE[0] - image.shape[1]), (0, 0)])
