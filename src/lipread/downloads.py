@@ -7,12 +7,17 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from http import HTTPStatus
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from lipread.errors import ModelError
 from lipread.files import read_text
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 logger = logging.getLogger(__name__)
 
@@ -30,6 +35,14 @@ class Download:
     url: str
     size: int
     sha256: str
+
+
+@cache
+def bar_console() -> "Console":
+    """A download may begin under another progress bar, and bars stack only on one console."""
+    from rich.console import Console
+
+    return Console(stderr=True)
 
 
 def cache_folder() -> Path:
@@ -95,12 +108,11 @@ def fetch(download: Download, folder: Path, progress: Callable[[int], None] = la
 def _append_rest(url: str, path: Path, size: int, progress: Callable[[int], None]) -> None:
     from huggingface_hub import get_session
     from huggingface_hub.errors import HTTPError  # type: ignore[attr-defined]
-    from rich.console import Console
     from rich.progress import DownloadColumn, Progress
 
     done = path.stat().st_size
     headers = {"Range": f"bytes={done}-", "Accept-Encoding": "identity"}
-    console = Console(stderr=True)
+    console = bar_console()
     columns = *Progress.get_default_columns(), DownloadColumn()
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     timeout = CONNECT_TIMEOUT_S, READ_TIMEOUT_S, READ_TIMEOUT_S, READ_TIMEOUT_S

@@ -6,6 +6,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from lipread.downloads import bar_console
+
 
 def say(message: str) -> None:
     """Print one line. Control characters, which a file name may hold, never reach the terminal."""
@@ -39,11 +41,10 @@ def progress(label: str) -> Iterator[Callable[[float, float | None], None]]:
     if not sys.stderr.isatty():
         yield lambda done, total: None
         return
-    from rich.console import Console
     from rich.markup import escape
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+    with Progress(console=bar_console(), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
         task = bar.add_task(escape(label), total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
