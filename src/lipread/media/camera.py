@@ -12,13 +12,20 @@ from lipread.media.picture import ArrayPicture, Picture
 
 
 def camera_pictures(number: int) -> Generator[tuple[float, Picture]]:
-    """Seconds since the first picture, and the picture, until the generator is closed."""
+    """Seconds since the first picture, and the picture, until the generator is closed.
+
+    Call this on the main thread, from which alone macOS lets a camera be asked for. Any thread may read it.
+    """
     # OpenCV would add several lines of its own to the one that explains a missing camera.
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     camera = cv2.VideoCapture(number)
+    if not camera.isOpened():
+        raise MediaError(f"camera {number}: not found, in use by another program, or not permitted")
+    return _pictures(camera, number)
+
+
+def _pictures(camera: cv2.VideoCapture, number: int) -> Generator[tuple[float, Picture]]:
     try:
-        if not camera.isOpened():
-            raise MediaError(f"camera {number}: not found, in use by another program, or not permitted")
         start = None
         while (image := camera.read()[1]) is not None:
             now = time.perf_counter()

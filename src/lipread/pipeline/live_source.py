@@ -36,15 +36,16 @@ class Moment(NamedTuple):
 
 
 class LiveSource:
-    """A camera, given by number, or a file."""
+    """A camera, given by number, or a file. A camera is opened at once, by the calling thread."""
 
     def __init__(
         self, reader: Reader, source: int | Path, modality: Modality, face: int | None, cropped: bool
     ) -> None:
         self._saw_face = False
         if isinstance(source, int):
-            self._name, self._moments = f"camera {source}", _film(source)
+            self._name = f"camera {source}"
             self.selection = reader.select_live(modality, face, self._name, sound=False)
+            self._moments = _film(camera_pictures(source))
         else:
             self.selection = reader.select(media := Media(source), modality, face)
             self._name, self._moments = str(source), _play(media, self.selection)
@@ -67,8 +68,8 @@ class LiveSource:
         self._saw_face = True
 
 
-def _film(camera: int) -> Generator[Moment]:
-    with closing(camera_pictures(camera)) as pictures:
+def _film(pictures: Generator[tuple[float, Picture]]) -> Generator[Moment]:
+    with closing(pictures):
         yield from (Moment(*shot) for shot in pictures)
 
 
