@@ -1,4 +1,5 @@
 import io
+import wave
 
 import av
 import numpy as np
@@ -113,3 +114,13 @@ def test_the_first_track_that_is_not_silent_is_heard(tmp_path, tracks, gain):
             piece.sample_rate, piece.pts = 48000, 0
             container.mux([*stream.encode(piece), *stream.encode()])
     assert sound_of(path, start=1).std() == pytest.approx(gain * LOUDNESS, rel=0.02)
+
+
+@pytest.mark.parametrize(("channels", "used"), [(3, 2), (6, 3), (10, 9), (32, 3)])
+def test_a_voice_on_any_one_of_a_recorders_channels_is_heard(channels, used):
+    samples = np.zeros((len(VOICE), channels), "<i2")
+    samples[:, used] = VOICE * 32767
+    with wave.open(data := io.BytesIO(), "wb") as file:
+        file.setparams((channels, 2, 48000, 0, "NONE", ""))
+        file.writeframes(samples.tobytes())
+    assert sound_of(data).std() == pytest.approx(LOUDNESS, rel=0.02)

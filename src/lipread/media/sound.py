@@ -22,16 +22,18 @@ class SoundOptions:
 
 
 class Downmixer:
-    """Stereo becomes mono, even if one channel is inverted and their sum is silence."""
+    """Channels become one, even if half of a stereo pair is inverted, or few of many are in use."""
 
     def __init__(self, options: SoundOptions = SoundOptions()) -> None:
         self._margin = 10 ** (options.polarity_margin_db / 10)
         self._polarity = 1
+        self._energies: Floats | float = 1e-12
 
     def __call__(self, channels: Floats) -> Floats:
-        """`channels` is [1 or 2, samples]."""
-        if len(channels) == 1:
-            return channels.reshape(-1)
+        """`channels` is [channels, samples]."""
+        if len(channels) != 2:
+            self._energies = energies = self._energies + np.square(channels).sum(axis=1)
+            return np.asarray(np.sqrt(energies) / np.sqrt(energies).sum() @ channels, np.float32)
         left, right = channels
         usual, other = (left + self._polarity * right) / 2, (left - self._polarity * right) / 2
         if other @ other > self._margin * (usual @ usual):

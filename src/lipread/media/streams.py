@@ -125,21 +125,25 @@ def timed_sound(frames: Iterable[av.AudioFrame], origin: float) -> Iterator[tupl
     time = 0.0
     # A damaged header can give a rate so low that a moment of sound would be stretched into hours.
     frames = (frame for frame in frames if frame.sample_rate >= _LOWEST_SAMPLE_RATE)
-    kinds = groupby(
-        frames,
-        lambda frame: (frame.layout.nb_channels, frame.layout.name, frame.format.name, frame.sample_rate),
-    )
-    for (channel_count, *_), alike in kinds:
-        # FFmpeg keeps a mix of channels within full scale only when it makes integers.
-        resampler = av.AudioResampler("s16p", "mono" if channel_count == 1 else "stereo", SAMPLE_RATE)
-        downmix = Downmixer()
-        for frame in chain(_joined(alike), [None]):
+    for _, alike in groupby(frames, lambda frame: (frame.format.name, frame.layout.name, frame.sample_rate)):
+        first = next(alike)
+        # FFmpeg would guess what unnamed channels are for, and drop some of a field recorder's microphones.
+        unnamed = first.layout.name.endswith(" channels")
+        layout = first.layout if unnamed or first.layout.nb_channels == 1 else av.AudioLayout("stereo")
+        # It keeps a mix of channels within full scale only when it makes integers.
+        resampler, downmix = av.AudioResampler("s16", layout, SAMPLE_RATE), Downmixer()
+        for frame in chain(_joined(chain([first], alike)), [None]):
             for piece in resampler.resample(frame):
                 time = time if (stamp := piece.time) is None else stamp - origin
-                channels = [
-                    np.frombuffer(cast(bytes, each), np.int16, piece.samples) for each in piece.planes
-                ]
-                yield time, downmix(np.divide(channels, 32768, dtype=np.float32))
+                samples = np.frombuffer(
+                    cast(bytes, piece.planes[0]), np.int16, piece.samples * layout.nb_channels
+                )
+                yield (
+                    time,
+                    downmix(
+                        np.divide(samples.reshape(piece.samples, -1).T, 32768, dtype=np.float32, order="C")
+                    ),
+                )
                 time += piece.samples / SAMPLE_RATE
 
 
