@@ -19,6 +19,7 @@ from lipread.downloads import (
 from lipread.errors import LipreadError, ModelError, needs_extra
 from lipread.files import StrPath
 from lipread.releases import Release, install, releases_of
+from lipread.runs import current_export, is_run
 
 if TYPE_CHECKING:
     from lipread.pipeline.options import PipelineOptions
@@ -156,10 +157,11 @@ def load_network(
     return folder, info, TorchNetwork(folder, device)
 
 
-def find_model(name: StrPath, *, weights: bool = True) -> Path:
+def find_model(name: StrPath, *, weights: bool = True, export: bool = True) -> Path:
     """The folder of a model. A known name wins over a folder of that name, which `./name` reaches.
 
-    Without `weights`, a download from the Hub leaves out those that only PyTorch reads.
+    Without `weights`, a download from the Hub leaves out those that only PyTorch reads. A training run
+    gives the export of its best checkpoint or, without `export`, its own folder.
     """
     releases, path = releases_of("model"), Path(os.path.expanduser(name))  # noqa: PTH111
     if isinstance(name, str):
@@ -174,6 +176,8 @@ def find_model(name: StrPath, *, weights: bool = True) -> Path:
             return install(release)
         if name.startswith(HUB_PREFIX):
             return fetch_repository(name.removeprefix(HUB_PREFIX), "model.json", weights)
+    if export and is_run(path):
+        path = current_export(path)
     if (path / "lm.json").is_file() and not (path / "model.json").is_file():
         raise ModelError(f"{name}: a language model, which goes with --lm")
     if (path / "synchrony.json").is_file():
@@ -222,7 +226,7 @@ def _load_language_model(name: StrPath, info: "ModelInfo", threads: int | None) 
     elif isinstance(name, str) and name.startswith(HUB_PREFIX):
         path = fetch_repository(name.removeprefix(HUB_PREFIX), INFO_FILE, weights=False)
     if path.is_dir():
-        return load_language_model(path, info, threads)
+        return load_language_model(current_export(path) if is_run(path) else path, info, threads)
     from lipread.search.ngram import NgramModel
     from lipread.text.tokens import Tokenizer
 

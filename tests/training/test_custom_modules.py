@@ -1,4 +1,5 @@
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -111,6 +112,7 @@ def test_the_manuals_example_trains_resumes_exports_and_reads_without_its_code(c
     Path("mine.toml").write_text(recipe.replace('"debug"', '"tiny.toml"'))
     train = ("train", "mine.toml", "--data", toy.path, "-o")
     for command in [
+        (*train, "run", "schedule.epochs=1"),
         (*train, "run", "schedule.epochs=12"),
         ("export", "run", "-o", "model", "--no-calibrate"),
     ]:
@@ -118,11 +120,13 @@ def test_the_manuals_example_trains_resumes_exports_and_reads_without_its_code(c
         forget()
 
     Path("imported").unlink()
-    assert cli("evaluate", "model", "--data", toy.path, "--split", "val", "-o", "scores").status == 0
-    assert Evaluation.read(Path("scores")).trials[0].scores["wer"] == 0
     for start in ("model", "run"):
+        assert cli("evaluate", start, "--data", toy.path, "--split", "val", "-o", f"{start}-val").status == 0
+        assert Evaluation.read(Path(f"{start}-val")).trials[0].scores["wer"] == 0
         refusal = cli("train", "finetune", "--init", start, "--data", toy.path, "-o", "tuned")
         assert "needs the class mine:Smoother" in refusal.err
+    shutil.rmtree("run/.exports")
+    assert "needs the class" in cli("evaluate", "run", "--data", toy.path, "--split", "val").err
     assert not Path("imported").exists()
 
     further = cli(*train, "tuned", "--init", "model", "schedule.epochs=1", "optimiser.rate=1e-9")
@@ -137,7 +141,7 @@ def test_every_part_can_be_the_users_own_and_exports_for_any_length():
     video, audio = random_clip(info, 33)
     for clip in [(video, audio), (video, None), (None, audio)]:
         want = ModuleNetwork(model, info).run(*clip).log_probs
-        for network in (OnnxNetwork(Path("model")), stored):
+        for network in (OnnxNetwork("model"), stored):
             np.testing.assert_allclose(network.run(*clip).log_probs, want, atol=1e-4)
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from lipread.arrays import Floats, Pixels
 from lipread.errors import ModelError
+from lipread.files import StrPath
 from lipread.runtime.folder import Graph, Part, graph_file, read_info
 from lipread.runtime.network import Outputs, State, count_frames, new_state, whole_frames
 from lipread.runtime.onnx_session import Session, default_threads, open_session
@@ -64,8 +65,8 @@ class Stage:
 
 
 class OnnxNetwork:
-    def __init__(self, folder: Path, threads: int | None = None) -> None:
-        self.info = read_info(folder)
+    def __init__(self, folder: StrPath, threads: int | None = None) -> None:
+        self.info = read_info(folder := Path(folder))
         threads = threads or default_threads()
         parts = {*self.info.streams, "backend", *(["fusion"] if len(self.info.streams) == 2 else [])}
         if missing := parts - self.info.graphs.keys():

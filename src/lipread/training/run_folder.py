@@ -15,10 +15,10 @@ from lipread.errors import LipreadError
 from lipread.files import StrPath, whole_file, write_text
 from lipread.models.speech_model import SpeechModel
 from lipread.models.storage import stored_architecture
+from lipread.runs import RUN_FILE, is_run
 from lipread.runtime.folder import ModelInfo
 from lipread.settings import Settings
 from lipread.stored import check_version, read_versioned
-from lipread.training.run_export import RUN_FILE, is_run
 
 FORMAT_VERSION = 1
 LOCK_FILE = ".lock"

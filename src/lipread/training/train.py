@@ -17,6 +17,7 @@ from lipread.corpora.prepared import PreparedData
 from lipread.errors import LipreadError
 from lipread.files import StrPath
 from lipread.models.custom import custom_parts
+from lipread.runs import current_export
 from lipread.training.data_checks import report_left_out
 from lipread.training.initialisation import Trained, first_model, load_trained
 from lipread.training.language_task import LanguageTask
@@ -25,7 +26,6 @@ from lipread.training.loop import Loop, OnStep
 from lipread.training.machine import launch
 from lipread.training.recipe import Recipe
 from lipread.training.recipe_files import check_recipe
-from lipread.training.run_export import current_export
 from lipread.training.run_folder import Progress, RunFolder, RunInfo
 from lipread.training.speech_task import SpeechTask
 from lipread.training.synchrony_task import SynchronyTask
