@@ -31,6 +31,8 @@ class RecogniserSpec:
     frame_rate: int = 25
     # What it can read, in a few words.
     domain: str = ""
+    # The ISO 639 codes of the languages that it can be told to read, if it knows several.
+    languages: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,18 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
-from fastapi import APIRouter, FastAPI
+from fastapi import APIRouter, Depends, FastAPI
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import FileResponse
+from fastapi.security import HTTPBearer
+from pydantic import BaseModel, Field
 
 import lipread
-from lipread.server import live, phrases, transcriptions
+from lipread.server import live, models, phrases, previews, subtitles, transcriptions
 from lipread.server.guard import Guard
-from lipread.server.refusals import Refusal, answer_errors
+from lipread.server.refusals import Error, Refusal, answer_errors
 from lipread.server.service import Served, Service
 
 _PAGE = Path(__file__).with_name("page")
@@ -24,30 +27,27 @@ _FILES = {
 }
 # Windows takes its table of types from the registry, where scripts are often plain text.
 _TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+# This only describes the token. The guard checks it.
+_TOKEN = HTTPBearer(
+    scheme_name="token",
+    description="If the server was started with --token, every route under /v1 needs it, "
+    "in the header Authorization: Bearer TOKEN.",
+    auto_error=False,
+)
 
 router = APIRouter()
 
 
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+    files: int = Field(description="Arriving, waiting or being read.")
+    streams: int
+
+
 @router.get("/health")
-async def health(service: Served) -> dict[str, Any]:
+async def health(service: Served) -> Health:
     """Whether the server is up, and how many files and live streams it has in hand. Needs no token."""
-    return {"status": "ok", "files": service.files.taken, "streams": service.streams.taken}
-
-
-@router.get("/v1/models")
-async def list_models(service: Served) -> dict[str, Any]:
-    """The models that a request may name, besides `phrases` and `whisper-1`."""
-    models = [
-        {
-            "id": name,
-            "object": "model",
-            "created": 0,
-            "owned_by": "lipread",
-            "domain": reader.recogniser.spec.domain,
-        }
-        for name, reader in service.readers.items()
-    ]
-    return {"object": "list", "data": models}
+    return Health(files=service.files.taken, streams=service.streams.taken)
 
 
 @router.get("/", include_in_schema=False)
@@ -70,7 +70,18 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     app.add_middleware(Guard, settings=service.settings)
+    if origins := service.settings.allowed_origins:
+        # Outside the guard, since a browser's preflight has no token, and a refusal must be readable too.
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["Retry-After", transcriptions.ADVICE_HEADER],
+        )
     answer_errors(app)
-    for routes in (transcriptions.router, live.router, phrases.router, router):
-        app.include_router(routes)
+    for module in (transcriptions, subtitles, previews, models, phrases):
+        app.include_router(module.router, dependencies=[Depends(_TOKEN)], responses={"4XX": {"model": Error}})
+    app.include_router(live.router)
+    app.include_router(router)
     return app

@@ -4,14 +4,17 @@ import asyncio
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from fastapi import Request
+from pydantic import BaseModel, ValidationError
 from starlette.types import Message
 
+from lipread.errors import describe_invalid
 from lipread.server.refusals import Refusal
 
 Result = TypeVar("Result")
+Body = TypeVar("Body", bound=BaseModel)
 
 
 class Pool:
@@ -60,3 +63,27 @@ def limited(request: Request, max_bytes: int, idle_seconds: float) -> Request:
 
     check(int(request.headers.get("content-length", 0)))
     return Request(request.scope, receive)
+
+
+async def receive_json(request: Request, schema: type[Body], max_bytes: int, idle_seconds: float) -> Body:
+    """FastAPI itself would take in a body of any length."""
+    try:
+        return schema.model_validate_json(await limited(request, max_bytes, idle_seconds).body())
+    except ValidationError as error:
+        raise Refusal(400, describe_invalid(error)) from error
+
+
+def json_body(schema: type[BaseModel]) -> dict[str, Any]:
+    """The OpenAPI description of a body that `receive_json` takes."""
+    described = schema.model_json_schema()
+    parts = described.pop("$defs", {})
+
+    def inlined(node: Any) -> Any:
+        if isinstance(node, dict):
+            named = parts[node["$ref"].rpartition("/")[2]] if "$ref" in node else node
+            return {key: inlined(value) for key, value in named.items()}
+        return list(map(inlined, node)) if isinstance(node, list) else node
+
+    return {
+        "requestBody": {"required": True, "content": {"application/json": {"schema": inlined(described)}}}
+    }

@@ -24,7 +24,7 @@ _RESPONSE_HEADERS = {
 
 class Guard:
     def __init__(self, app: ASGIApp, settings: ServerSettings) -> None:
-        self._app, self._token = app, settings.token
+        self._app, self._token, self._origins = app, settings.token, settings.allowed_origins
         self._local = is_loopback(settings.host)
         own = () if self._local else (socket.gethostname(), f"{socket.gethostname()}.local")
         self._names = {name.lower() for name in (settings.host, *settings.allowed_hosts, *own)}
@@ -47,8 +47,11 @@ class Guard:
         host = headers.get("host", "").lower()
         if not self._is_ours(host):
             return Refusal(403, "this server does not answer to that name; see --allow-host", "unknown_host")
-        if "origin" in headers and headers["origin"].lower() not in (f"http://{host}", f"https://{host}"):
-            return Refusal(403, "pages of other sites may not use this server", "foreign_origin")
+        origins = f"http://{host}", f"https://{host}", *self._origins
+        if "origin" in headers and headers["origin"].lower() not in origins:
+            return Refusal(
+                403, "pages of that site may not use this server; see --allow-origin", "foreign_origin"
+            )
         if self._token and scope["path"].startswith("/v1") and not _has_token(scope, headers, self._token):
             return Refusal(401, "this server needs its token, as a bearer token", "invalid_api_key")
         return None

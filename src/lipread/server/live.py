@@ -1,6 +1,7 @@
 """The WebSocket: timed JPEG frames come in, and captions go out."""
 
 import asyncio
+import base64
 import struct
 from contextlib import suppress
 from typing import Any, cast
@@ -11,12 +12,11 @@ from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from lipread.arrays import Pixels
 from lipread.errors import LipreadError, MediaError
 from lipread.pipeline.framing import MouthPosition
-from lipread.pipeline.reader import Reader
 from lipread.pipeline.transcriber import Caption
-from lipread.server.phrase_store import PhraseStore, Recorder
+from lipread.server.recording import BookRecogniser, TakeJudge
 from lipread.server.refusals import Refusal
+from lipread.server.responses import mouth_json
 from lipread.server.service import FIRST_MODEL, PHRASES, Served, Service
-from lipread.server.transcriptions import mouth_json
 from lipread.text.formats import segment_json
 
 router = APIRouter()
@@ -31,27 +31,35 @@ Event = dict[str, Any]
 
 
 class Session:
-    """One connection's stream. `store` holds its takes, if it reads phrases."""
+    """One connection's stream. If it reads phrases or records them, its final captions offer takes."""
 
-    def __init__(self, reader: Reader, store: PhraseStore | None) -> None:
-        self._store = store
+    def __init__(self, service: Service, model: str, record: bool) -> None:
+        reader, self._store = service.reader(model), service.store
+        self._judge = None
+        if record or model == PHRASES:
+            recogniser = BookRecogniser(service.store, record)
+            reader, self._judge = reader.with_recogniser(recogniser), TakeJudge(recogniser)
         self._mouths: dict[int, MouthPosition] = {}
-        self._stream = reader.stream(
-            modality="video", watch=lambda seen: self._mouths.update({seen.face: seen})
-        )
+        self._stream = reader.stream(modality="video", watch=self._see)
         self._decoder = av.CodecContext.create("mjpeg", "r")
         self._decoder.thread_count, self._decoder.options = 1, {"max_pixels": str(_MAX_PIXELS)}
 
     def push(self, message: bytes) -> list[Event]:
         image = self._decode(message[_TIME.size :])
         (time,) = _TIME.unpack_from(message)
-        captions = self._stream.push(image, time)
+        if self._judge:
+            self._judge.frame_arrived(time)
+        events = self._events(self._stream.push(image, time), finished=False)
         mouths, self._mouths = [mouth_json(mouth) for mouth in self._mouths.values()], {}
-        frame = {"type": "frame", "time": time, "mouths": mouths, "hint": self._stream.hint}
-        return [*map(self._caption, captions), frame]
+        return [*events, {"type": "frame", "time": time, "mouths": mouths, "hint": self._stream.hint}]
 
     def finish(self) -> list[Event]:
-        return [*map(self._caption, self._stream.finish()), {"type": "finished"}]
+        return [*self._events(self._stream.finish(), finished=True), {"type": "finished"}]
+
+    def _see(self, mouth: MouthPosition) -> None:
+        self._mouths[mouth.face] = mouth
+        if self._judge:
+            self._judge.see(mouth)
 
     def _decode(self, jpeg: bytes) -> Pixels:
         with suppress(av.FFmpegError):
@@ -59,14 +67,23 @@ class Session:
                 return cast(Pixels, frame.to_ndarray(format="rgb24"))
         raise MediaError("a frame is its time as 8 bytes, and then a JPEG of at most 1920x1080 pixels")
 
-    def _caption(self, caption: Caption) -> Event:
-        event: Event = {"type": "caption", "final": caption.final, "segment": segment_json(caption.segment)}
-        if self._store is not None and caption.crops is not None:
-            try:
-                event["take"] = self._store.hold(caption.crops)
-            except MediaError as error:
-                event |= {"take": None, "problem": str(error)}
-        return event
+    def _events(self, captions: list[Caption], finished: bool) -> list[Event]:
+        return [
+            {"type": "caption", "final": caption.final, "segment": segment_json(caption.segment)}
+            | self._take(caption, finished)
+            for caption in captions
+            if not (self._judge and self._judge.is_bystander(caption.segment.face))
+        ]
+
+    def _take(self, caption: Caption, finished: bool) -> Event:
+        if self._judge is None or caption.crops is None:
+            return {}
+        try:
+            take = self._judge.take(caption.segment, caption.crops, finished)
+        except Refusal as refusal:
+            return {"take": None, "problem": str(refusal), "problem_code": refusal.code}
+        self._store.hold(take)
+        return {"take": take.id, "image": base64.b64encode(take.jpeg).decode()}
 
 
 @router.websocket("/v1/live")
@@ -74,12 +91,8 @@ async def live(socket: WebSocket, service: Served, model: str = FIRST_MODEL, rec
     await socket.accept(_PROTOCOL if _PROTOCOL in socket.scope["subprotocols"] else None)
     with suppress(WebSocketDisconnect):
         try:
-            reader = service.reader(model)
-            reader = reader.with_recogniser(Recorder(service.store)) if record else reader
             with service.streams.place():
-                await _converse(
-                    socket, service, Session(reader, service.store if record or model == PHRASES else None)
-                )
+                await _converse(socket, service, await service.streams.run(Session, service, model, record))
         except (Refusal, LipreadError) as error:
             refusal = Refusal.of(error)
             await socket.send_json({"type": "error", **refusal.body()})

@@ -1,77 +1,146 @@
-"""The served phrase book, and the recent takes that a client may yet add to it."""
+"""The served phrase book: its file, the changes made to it, and how each is undone."""
 
-import secrets
+import base64
 import threading
+from collections.abc import Callable
 from pathlib import Path
 
-from lipread.arrays import Pixels
-from lipread.phrases.book import PhraseBook, Take, clean_phrase, editing
-from lipread.phrases.enrolment import make_take
-from lipread.phrases.recogniser import PhraseRecogniser, spec_of
-from lipread.recognisers.protocol import State, Utterance
+import cv2
+import numpy as np
+from pydantic import Base64Bytes, BaseModel, Field, NonNegativeInt
+
+from lipread.errors import LipreadError
+from lipread.phrases.book import MAX_TAKE_SECONDS, PhraseBook, Take, clean_phrase, editing
+from lipread.phrases.recogniser import PhraseRecogniser
 from lipread.server.refusals import Refusal
-from lipread.text.transcript import Segment
 
 _HELD_TAKES = 64
+_JPEG_START = b"\xff\xd8"
+
+
+class TakeName(BaseModel):
+    phrase: str
+    id: str
+
+
+class RemovedTake(BaseModel):
+    phrase: str
+    image: Base64Bytes = Field(description="Its mouth crops, as one tall JPEG in base 64.")
+    phrase_index: NonNegativeInt
+    take_index: NonNegativeInt
+
+
+class Undo(BaseModel):
+    """What reverses one change. It holds the removed takes, so it outlasts the server."""
+
+    remove: list[TakeName]
+    restore: list[RemovedTake]
+
+    @classmethod
+    def between(cls, before: dict[str, list[Take]], after: dict[str, list[Take]]) -> "Undo":
+        remove = [
+            TakeName(phrase=phrase, id=take.id)
+            for phrase, takes in after.items()
+            for take in takes
+            if take not in before.get(phrase, ())
+        ]
+        restore = [
+            RemovedTake(phrase=phrase, image=base64.b64encode(take.jpeg), phrase_index=row, take_index=column)
+            for row, (phrase, takes) in enumerate(before.items())
+            for column, take in enumerate(takes)
+            if take not in after.get(phrase, ())
+        ]
+        return cls(remove=remove, restore=restore)
+
+    def apply(self, book: PhraseBook) -> None:
+        """Whatever else has changed meanwhile stays, and applying it twice is applying it once."""
+        for name in self.remove:
+            if any(take.id == name.id for take in book.phrases.get(name.phrase, ())):
+                book.remove(name.phrase, name.id)
+        for removed in self.restore:
+            # Its spelling is kept, even beside a phrase that differs only in case.
+            phrase, take = clean_phrase(removed.phrase), checked_take(removed.image, book)
+            rows = list(book.phrases.items())
+            if phrase not in book.phrases:
+                rows.insert(removed.phrase_index, (phrase, []))
+                book.phrases = dict(rows)
+            if take not in (takes := book.phrases[phrase]):
+                book.add(phrase, take)
+                takes.insert(removed.take_index, takes.pop())
 
 
 class PhraseStore:
-    """A recogniser that follows the book's file, whoever changes it. The file is made by the first take."""
+    """It follows the book's file, whoever changes it. The file is made by the first take."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
         self._lock = threading.Lock()
         self._stamp: tuple[int, ...] | None = None
-        self._contents: tuple[PhraseBook, PhraseRecogniser | None] = PhraseBook(), None
+        self._book = PhraseBook()
+        self._recogniser: PhraseRecogniser | None = None
         self._held: dict[str, Take] = {}
-        book, _ = self.current()
-        self.spec = spec_of(book)
+        self.book()
 
-    def current(self) -> tuple[PhraseBook, PhraseRecogniser | None]:
+    def book(self) -> PhraseBook:
         with self._lock:
-            status = self._path.stat() if self._path.exists() else None
+            status = self.path.stat() if self.path.exists() else None
             stamp = None if status is None else (status.st_ino, status.st_mtime_ns, status.st_size)
             if stamp != self._stamp:
-                book = PhraseBook.read(self._path) if stamp else PhraseBook()
-                recogniser = PhraseRecogniser(book) if book.phrases else None
-                self._stamp, self._contents = stamp, (book, recogniser)
-            return self._contents
+                self._book = PhraseBook.read(self.path) if stamp else PhraseBook()
+                self._stamp, self._recogniser = stamp, None
+            return self._book
 
-    def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
-        _, recogniser = self.current()
-        return (recogniser or Recorder(self)).recognise(utterance, state)
-
-    def hold(self, crops: Pixels) -> str:
-        """Returns the name by which `keep` knows this take, until newer ones push it out."""
-        name, take = secrets.token_hex(12), make_take(crops, self.spec.frame_rate)
+    def recogniser(self) -> PhraseRecogniser | None:
+        self.book()
         with self._lock:
-            self._held[name] = take
+            if self._recogniser is None and self._book.phrases:
+                self._recogniser = PhraseRecogniser(self._book)
+            return self._recogniser
+
+    def hold(self, take: Take) -> None:
+        """Let `held` know a live take by its id, until newer ones push it out."""
+        with self._lock:
+            self._held[take.id] = take
             if len(self._held) > _HELD_TAKES:
                 del self._held[next(iter(self._held))]
-        return name
 
-    def keep(self, phrase: str, name: str) -> str | None:
-        """Add a held take to a phrase. Returns another phrase that it looks like, if there is one."""
-        phrase = clean_phrase(phrase)
-        with editing(self._path, create=True) as book:
-            if (take := self._held.get(name)) is None:
-                raise Refusal(404, "that take is no longer held; record it again", "take_not_found", "take")
-            # A request that is sent twice adds its take once.
-            if take not in book.phrases.get(phrase, ()):
-                book.add(phrase, take)
-        _, recogniser = self.current()
-        return recogniser.lookalike(phrase) if recogniser and phrase in recogniser.phrases else None
+    def held(self, take_id: str) -> Take:
+        if (take := self._held.get(take_id)) is None:
+            raise Refusal(404, "that take is no longer held; send its image", "take_not_found", "take")
+        return take
 
-    def remove(self, phrase: str, take: int | None) -> None:
-        with editing(self._path, create=True) as book:
-            book.remove(phrase, take)
+    def change(self, edit: Callable[[PhraseBook], object]) -> Undo:
+        """The whole edit is made, or none of it."""
+        with editing(self.path, create=True) as book:
+            before = {phrase: list(takes) for phrase, takes in book.phrases.items()}
+            edit(book)
+        return Undo.between(before, book.phrases)
 
 
-class Recorder:
-    """A recogniser that recognises nothing, so that a take ends only at a full pause."""
+def add_once(book: PhraseBook, phrase: str, take: Take) -> None:
+    """A request that is sent again adds nothing, even if its phrase was renamed in between."""
+    clean_phrase(phrase)
+    if not any(take in takes for takes in book.phrases.values()):
+        book.add(phrase, take)
 
-    def __init__(self, store: PhraseStore) -> None:
-        self.spec = store.spec
 
-    def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
-        return [Segment(0, len(utterance.frames) / self.spec.frame_rate, "", confidence=0, sure=False)]
+def merge(book: PhraseBook, other: PhraseBook) -> None:
+    """Add the takes of `other` that `book` lacks."""
+    if not book.phrases:
+        book.crop, book.frame_rate = other.crop, other.frame_rate
+    if (book.crop, book.frame_rate) != (other.crop, other.frame_rate):
+        raise LipreadError("its takes are cropped or timed differently from this book's, so they cannot mix")
+    for phrase, takes in other.phrases.items():
+        for take in takes:
+            add_once(book, phrase, checked_take(take.jpeg, book))
+
+
+def checked_take(jpeg: bytes, book: PhraseBook) -> Take:
+    """A take from a client. Its size is found from an eighth-scale copy, before it is decoded whole."""
+    data, take = np.frombuffer(jpeg, np.uint8), Take(jpeg)
+    small = cv2.imdecode(data, cv2.IMREAD_REDUCED_GRAYSCALE_8) if jpeg.startswith(_JPEG_START) else None
+    most_pixels = (MAX_TAKE_SECONDS * book.frame_rate + 1) * book.crop.height * book.crop.width
+    crops = take.crops() if small is not None and 64 * small.size <= most_pixels else None
+    if crops is None or crops.shape[1:] != book.crop.shape or len(crops) < 2:
+        raise LipreadError("that is not the image of a take for this book")
+    return take

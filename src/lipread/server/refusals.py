@@ -5,13 +5,25 @@ from typing import Any
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from lipread.errors import LipreadError
 
-_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error", 500: "server_error"}
+_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+
+
+class ErrorDetail(BaseModel):
+    message: str
+    type: str
+    param: str | None
+    code: str | None
+
+
+class Error(BaseModel):
+    error: ErrorDetail
 
 
 class Refusal(Exception):
@@ -34,11 +46,15 @@ class Refusal(Exception):
                 return cls(400, f"{name}: {first['msg']}", param=name)
             case ClientDisconnect():
                 return cls(400, "the client went away")
+            case OSError(strerror=str(cause)):
+                return cls(500, f"the server could not use its disk: {cause}")
         return cls(500, "the server failed; its log says why")
 
     def body(self) -> dict[str, Any]:
-        kind = _TYPES.get(self.status, "invalid_request_error")
-        return {"error": {"message": str(self), "type": kind, "param": self.param, "code": self.code}}
+        kind = _TYPES.get(self.status, "server_error" if self.status >= 500 else "invalid_request_error")
+        return Error(
+            error=ErrorDetail(message=str(self), type=kind, param=self.param, code=self.code)
+        ).model_dump()
 
     def response(self) -> JSONResponse:
         return JSONResponse(self.body(), self.status, _HEADERS.get(self.status))
@@ -48,5 +64,6 @@ def answer_errors(app: FastAPI) -> None:
     async def answer(request: Request, error: Exception) -> JSONResponse:
         return Refusal.of(error).response()
 
-    for kind in (Refusal, LipreadError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
+    foreseen = Refusal, LipreadError, HTTPException, RequestValidationError, ClientDisconnect, OSError
+    for kind in (*foreseen, Exception):
         app.add_exception_handler(kind, answer)

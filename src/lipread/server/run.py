@@ -1,5 +1,6 @@
 """Listening on a socket."""
 
+import signal
 import socket
 from collections.abc import Callable
 from pathlib import Path
@@ -21,7 +22,7 @@ def serve(service: Service, certificate: Path | None, announce: Callable[[str], 
         ssl_certfile=certificate,
         ws_max_size=MAX_MESSAGE_BYTES,
         ws_per_message_deflate=False,
-        timeout_graceful_shutdown=3,
+        timeout_graceful_shutdown=30,
     )
     try:
         config.load()
@@ -29,7 +30,23 @@ def serve(service: Service, certificate: Path | None, announce: Callable[[str], 
         raise LipreadError(f"{certificate}: not a PEM file with a certificate and its private key") from error
     with _listen(service.settings.host, service.settings.port) as listener:
         announce(_address(service.settings.host, listener.getsockname()[1], secure=certificate is not None))
-        uvicorn.Server(config).run([listener])
+        _Server(config).run([listener])
+
+
+class _Server(uvicorn.Server):
+    """It stops in order on a hang-up too, and leaves no upload behind."""
+
+    def run(self, sockets: list[socket.socket] | None = None) -> None:
+        # Under nohup the signal is ignored, and must stay so.
+        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+            signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
+        super().run(sockets)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # A request whose client is gone stops its work and deletes its file, however long it had to go.
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+        await super().shutdown(sockets)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -10,6 +10,7 @@ from lipread.errors import LipreadError
 from lipread.pipeline.reader import Reader
 from lipread.server.capacity import Pool
 from lipread.server.phrase_store import PhraseStore
+from lipread.server.recording import BookRecogniser
 from lipread.server.refusals import Refusal
 from lipread.server.settings import ServerSettings
 
@@ -27,15 +28,28 @@ class Service:
                 f"each served model needs a name of its own, other than {FIRST_MODEL} and {PHRASES}; "
                 "a folder is served under its last name"
             )
+        # A reader that chooses between two models also serves each under its own name.
+        for _, reader in readers:
+            for part in (reader.recogniser, reader.for_speech) if reader.for_speech else ():
+                self.readers.setdefault(part.spec.name, reader.with_recogniser(part))
         self.files = Pool(settings.workers, settings.workers + settings.queue, "files")
         self.streams = Pool(settings.streams, settings.streams, "live streams")
 
-    def reader(self, name: str) -> Reader:
+    @property
+    def names(self) -> list[str]:
+        """Every name that a request may give as its model."""
+        return [*self.readers, PHRASES, FIRST_MODEL]
+
+    def reader(self, name: str, min_confidence: float | None = None) -> Reader:
+        if name not in self.names:
+            raise Refusal(404, f"no such model here; use {', '.join(self.names)}", "model_not_found", "model")
         first = next(iter(self.readers.values()))
-        known = {**self.readers, PHRASES: first.with_recogniser(self.store), FIRST_MODEL: first}
-        if name not in known:
-            raise Refusal(404, f"no such model here; use {', '.join(known)}", "model_not_found", "model")
-        return known[name]
+        if name == PHRASES:
+            return first.with_recogniser(BookRecogniser(self.store), min_confidence)
+        served = self.readers.get(name, first)
+        reader = served.with_recogniser(served.recogniser, min_confidence)
+        reader.for_speech = served.for_speech
+        return reader
 
     def close(self) -> None:
         self.files.close()

@@ -34,6 +34,10 @@ def serve(
         list[str] | None,
         typer.Option(metavar="NAME", help="Another name for this server, such as a proxy's."),
     ] = None,
+    allow_origin: Annotated[
+        list[str] | None,
+        typer.Option(metavar="URL", help="Another site whose pages may use the API. Needs a token."),
+    ] = None,
     certificate: Annotated[
         Path | None, typer.Option(metavar="PEM", help="A certificate and its key in one file, for HTTPS.")
     ] = None,
@@ -55,6 +59,7 @@ def serve(
         port,
         token,
         allowed_hosts=tuple(allow_host or ()),
+        allowed_origins=tuple(origin.lower().removesuffix("/") for origin in allow_origin or ()),
         workers=workers or default_threads(),
         queue=queue,
         streams=streams,

@@ -66,7 +66,12 @@ class WhisperRecogniser:
             logger.info("%s runs on the CPU, whatever the device", name)
         advice = f"{name} is not sure of this speech. Try naming its --language, or a larger model"
         self.spec = RecogniserSpec(
-            name, ("audio",), ENDPOINTING, advice, domain="ordinary speech, from the sound"
+            name,
+            ("audio",),
+            ENDPOINTING,
+            advice,
+            domain="ordinary speech, from the sound",
+            languages=tuple(NAMES),
         )
         self._find_folder, self._threads, self._tuning = find_folder, threads, tuning
         self._beam_size = options.beam_size or 1

@@ -1,0 +1,68 @@
+"""What a transcription request may say. Each field is honoured or refused, but for OpenAI's hints."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from lipread.errors import LipreadError
+from lipread.runtime.network import Modality
+from lipread.server.service import FIRST_MODEL
+from lipread.server.upload import FormFields
+from lipread.text.languages import language_code
+
+_HINT = "One of OpenAI's hints. It changes nothing."
+_INCLUDED_IN = {
+    "logprobs": ("json", "verbose_json", "diarized_json"),
+    "mouths": ("verbose_json",),
+    "subtitles": ("verbose_json",),
+}
+
+
+class TranscriptionFields(FormFields):
+    model: str = Field(FIRST_MODEL, description="One that /v1/models lists.")
+    response_format: Literal["json", "text", "verbose_json", "diarized_json", "srt", "vtt"] = "json"
+    stream: bool = Field(False, description="Answer with server-sent events, as the file is read.")
+    language: str | None = Field(None, description="An ISO 639 code. The default is to detect it.")
+    modality: Modality = Field("auto", description="auto reads every stream that the file and model have.")
+    face: int | None = Field(None, ge=0, description="Read only this face, counted from 0.")
+    cropped: bool = Field(False, description="The picture shows only a mouth.")
+    min_confidence: float | None = Field(None, ge=0, le=1, description="Below this, a segment is unsure.")
+    speakers: list[Annotated[str, Field(max_length=60)]] = Field(
+        [], description="Names for face 0, face 1 and so on."
+    )
+    include: list[Literal["logprobs", "mouths", "subtitles"]] = Field(
+        [], description="Keys to add. mouths and subtitles need verbose_json."
+    )
+    prompt: str = Field("", description=_HINT)
+    temperature: float = Field(0, description=_HINT)
+    keywords: list[str] = Field([], description=_HINT)
+    languages: list[str] = Field([], description=_HINT)
+    chunking_strategy: str = Field("", description=_HINT)
+    timestamp_granularities: list[Literal["word", "segment"]] = Field(
+        [], description="Both are always given."
+    )
+
+    @field_validator("language")
+    @classmethod
+    def _is_known(cls, language: str | None) -> str | None:
+        try:
+            return language_code(language) if language else None
+        except LipreadError as error:
+            raise ValueError(str(error)) from error
+
+    @field_validator("stream")
+    @classmethod
+    def _can_be_streamed(cls, stream: bool, info: ValidationInfo) -> bool:
+        if stream and (response_format := info.data.get("response_format")) in ("srt", "vtt"):
+            raise ValueError(
+                f"{response_format} cannot be streamed; ask for json, diarized_json or verbose_json"
+            )
+        return stream
+
+    @field_validator("include")
+    @classmethod
+    def _has_a_place(cls, include: list[str], info: ValidationInfo) -> list[str]:
+        for key in include:
+            if info.data.get("response_format") not in _INCLUDED_IN[key]:
+                raise ValueError(f"{key} needs the response_format {' or '.join(_INCLUDED_IN[key])}")
+        return include

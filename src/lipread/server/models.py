@@ -1,0 +1,71 @@
+"""`/v1/models`: every name that a request may give, and what it reads."""
+
+from typing import Literal
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from lipread.recognisers.model import ModelRecogniser
+from lipread.recognisers.protocol import Recogniser
+from lipread.search.grammar import Grammar
+from lipread.server.service import FIRST_MODEL, PHRASES, Served
+
+router = APIRouter(prefix="/v1/models")
+
+
+class Slot(BaseModel):
+    choices: list[str]
+    optional: bool = False
+
+
+class Model(BaseModel):
+    id: str
+    object: Literal["model"] = "model"
+    created: int = 0
+    owned_by: str = "lipread"
+    alias_of: str | None = Field(description="The model that this is another name for.")
+    lips_model: str | None = Field(description="What reads the lips, if anything does.")
+    speech_model: str | None = Field(description="What reads a file instead, if its sound holds speech.")
+    domain: str = Field(description="What it can read, in a few words.")
+    languages: list[str] = Field(description="The ISO 639 codes that a request may give as its language.")
+    sentences: list[list[Slot]] = Field(
+        description="If it reads only set sentences: their patterns, each taking one choice from every slot."
+    )
+
+
+class ModelList(BaseModel):
+    object: Literal["list"] = "list"
+    data: list[Model]
+
+
+@router.get("")
+def list_models(service: Served) -> ModelList:
+    """Every name that a request may give as its model."""
+    return ModelList(data=[get_model(service, name) for name in service.names])
+
+
+@router.get("/{model:path}")
+def get_model(service: Served, model: str) -> Model:
+    """One model, and what it reads."""
+    reader = service.reader(model)
+    spec, phrases = reader.recogniser.spec, list(service.store.book().phrases) if model == PHRASES else []
+    return Model(
+        id=model,
+        alias_of=service.names[0] if model == FIRST_MODEL else None,
+        lips_model=spec.name if "video" in spec.streams and not spec.needs_both else None,
+        speech_model=reader.for_speech.spec.name if reader.for_speech else None,
+        domain="the phrases that you have recorded" if model == PHRASES else spec.domain,
+        languages=list((reader.for_speech or reader.recogniser).spec.languages),
+        sentences=[[Slot(choices=phrases)]] if phrases else _sentences(reader.recogniser),
+    )
+
+
+def _sentences(recogniser: Recogniser) -> list[list[Slot]]:
+    if not isinstance(recogniser, ModelRecogniser):
+        return []
+    if (info := recogniser.info).head == "classes":
+        return [[Slot(choices=list(info.tokens))]]
+    return [
+        [Slot(choices=list(map(" ".join, slot.alternatives)), optional=slot.optional) for slot in pattern]
+        for pattern in (Grammar.parse(info.grammar).patterns if info.grammar else ())
+    ]

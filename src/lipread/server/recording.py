@@ -1,0 +1,102 @@
+"""Takes from a live stream. A take is offered whole, or else refused with the reason."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lipread.activity.endpointing import EndpointingOptions
+from lipread.activity.lip_motion import is_moving, lip_motion
+from lipread.arrays import Pixels
+from lipread.errors import MediaError
+from lipread.phrases.book import MAX_TAKE_SECONDS, Take
+from lipread.phrases.enrolment import make_take
+from lipread.phrases.recogniser import spec_of
+from lipread.pipeline.framing import MouthPosition
+from lipread.recognisers.protocol import State, Utterance
+from lipread.server.phrase_store import PhraseStore
+from lipread.server.refusals import Refusal
+from lipread.text.transcript import Segment
+
+
+@dataclass(frozen=True)
+class RecordingOptions:
+    # A take is over when the lips have rested this long. Any shorter pause is part of it.
+    min_silence_s: float = 1.5
+    # Lips that move for less time than this have only twitched.
+    min_motion_s: float = 0.35
+    # A longer time without a picture of the face leaves a hole in a take.
+    max_gap_s: float = 0.4
+
+
+class BookRecogniser:
+    """Reads with the served book as it is at each moment. With `record`, it only finds where takes end."""
+
+    def __init__(self, store: PhraseStore, record: bool = False) -> None:
+        self._store, self._record = store, record
+        self.spec = spec_of(store.book())
+        if record:
+            # So long that even the first piece of an utterance that is cut is past a take's limit.
+            endpointing = EndpointingOptions(
+                RecordingOptions.min_silence_s,
+                self.spec.endpointing.padding_s,
+                max_duration_s=2 * MAX_TAKE_SECONDS,
+                partial_results=False,
+            )
+            self.spec = replace(self.spec, endpointing=endpointing)
+
+    def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
+        if not self._record and (recogniser := self._store.recogniser()):
+            return recogniser.recognise(utterance, state)
+        return [Segment(0, len(utterance.frames) / self.spec.frame_rate, "", confidence=0, sure=False)]
+
+
+class TakeJudge:
+    """Watches one stream, to tell a whole take from a piece of one."""
+
+    def __init__(self, recogniser: BookRecogniser, options: RecordingOptions = RecordingOptions()) -> None:
+        self._rate, self._endpointing = recogniser.spec.frame_rate, recogniser.spec.endpointing
+        self._options = options
+        self._frame_s = self._unbroken_from_s = self._overlong_until_s = -math.inf
+        # For each face in view: when it came, and where it was last seen.
+        self._faces: dict[int, tuple[float, MouthPosition]] = {}
+
+    def frame_arrived(self, time: float) -> None:
+        if abs(time - self._frame_s) > self._options.max_gap_s:
+            self._unbroken_from_s = time
+        self._frame_s = time
+
+    def see(self, mouth: MouthPosition) -> None:
+        gap_s = self._options.max_gap_s
+        self._faces = {face: seen for face, seen in self._faces.items() if mouth.time - seen[1].time <= gap_s}
+        came_s, _ = self._faces.get(mouth.face, (mouth.time, mouth))
+        self._faces[mouth.face] = came_s, mouth
+
+    def is_bystander(self, face: int | None) -> bool:
+        """The book belongs to whoever is nearest to the camera."""
+        nearest = max(self._faces, key=lambda each: self._faces[each][1].size, default=None)
+        return face in self._faces and face != nearest
+
+    def take(self, segment: Segment, crops: Pixels, finished: bool) -> Take:
+        """`finished` says that the client itself ended the stream here."""
+        endpointing, tick_s = self._endpointing, 1 / self._rate
+        rest_s = endpointing.min_silence_s - 2 * endpointing.padding_s
+        if segment.end - segment.start > MAX_TAKE_SECONDS or segment.start < self._overlong_until_s:
+            self._overlong_until_s = segment.end + rest_s + tick_s / 2
+            message = f"the lips moved for longer than the {MAX_TAKE_SECONDS} seconds that a phrase may last"
+            raise Refusal(400, message, "too_long")
+        # Someone is surely speaking, if this is a take, so slight motion counts as it does under a voice.
+        moving = is_moving(lip_motion(crops), self._rate, voiced=np.ones(len(crops), bool))
+        if moving.sum() < self._options.min_motion_s * self._rate:
+            raise Refusal(400, "the lips moved too briefly for a phrase", "too_short")
+        came_s, last = self._faces.get(segment.face or 0, (math.inf, None))
+        if segment.start < self._unbroken_from_s - tick_s:
+            raise Refusal(400, "some of its pictures never reached the server", "incomplete")
+        if last is None or (not finished and last.time < segment.end + rest_s - 2 * tick_s):
+            raise Refusal(400, "the face went out of view before the end", "incomplete")
+        if segment.start < max(came_s, self._unbroken_from_s) + tick_s / 2:
+            raise Refusal(400, "the lips were already moving when the face came into view", "incomplete")
+        try:
+            return make_take(crops, self._rate)
+        except MediaError as error:
+            raise Refusal(400, str(error), "unusable") from error
