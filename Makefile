@@ -24,6 +24,7 @@ lint: .venv/installed
 	.venv/bin/mypy
 	.venv/bin/deno lint --quiet
 	.venv/bin/deno fmt --check --quiet
+	.venv/bin/deno check --quiet src/lipread/server/page/*.js
 
 benchmark: .venv/installed
 	.venv/bin/python -m benchmarks

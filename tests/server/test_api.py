@@ -1,23 +1,44 @@
 import asyncio
+import base64
 import json
+import os
 import re
+import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from fractions import Fraction
 
+import cv2
 import httpx
 import numpy as np
 import openai
 import psutil
 import pysubs2
 import pytest
-from support.serving import FROM_LIPS, MARKUP, PATIENCE, SENTENCE, clip, frame_message, serving, wait_until
+from pydantic import TypeAdapter
+from support.serving import (
+    CAMERA_RATE,
+    FROM_LIPS,
+    MARKUP,
+    PATIENCE,
+    SENTENCE,
+    clip,
+    frame_message,
+    http,
+    mouthing,
+    open_live,
+    resting,
+    serving,
+    wait_until,
+)
 from websockets.exceptions import ConnectionClosedError, InvalidStatus
-from websockets.sync.client import connect
 
 import lipread
 from lipread.errors import LipreadError
+from lipread.media.decode import Media
 from lipread.media.encode import write_video
+from lipread.phrases.book import PhraseBook, Take
 from lipread.server.app import create_app
 from lipread.server.phrase_store import PhraseStore
 from lipread.server.service import Service
@@ -25,6 +46,7 @@ from lipread.server.settings import ServerSettings
 
 SAMPLE = lipread.SAMPLE.read_bytes()
 TOKEN = "s3cret/+="
+FRONT_END = "http://localhost:5173"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
 
 
@@ -38,7 +60,14 @@ def client(server):
 def strict(tmp_path_factory):
     limits = ["--workers", 1, "--queue", 1, "--streams", 1, "--max-upload", 1, "--max-minutes", 0.1]
     with serving(
-        tmp_path_factory.mktemp("strict"), "--token", TOKEN, "--allow-host", "proxy.test", *limits
+        tmp_path_factory.mktemp("strict"),
+        "--token",
+        TOKEN,
+        "--allow-host",
+        "proxy.test",
+        "--allow-origin",
+        f"{FRONT_END}/",
+        *limits,
     ) as server:
         yield server
 
@@ -60,7 +89,7 @@ def sending(server, content, share, headers=None):
 
 
 def play(server, query, sentence=SENTENCE):
-    with connect(server.live(query), max_queue=None) as live:
+    with open_live(server.live(query)) as live:
         for number, frame in enumerate(clip(sentence).frames):
             live.send(frame_message(frame, 100 + number / 25))
         live.send("finish")
@@ -77,7 +106,106 @@ def test_the_stock_client_gets_every_format(client):
     for kind in ("srt", "vtt"):
         (cue,) = pysubs2.SSAFile.from_string(transcribe(client, response_format=kind), kind)
         assert (cue.plaintext, cue.start) == (SENTENCE, pytest.approx(clip().words[0].start * 1000, abs=200))
-    assert [model.id for model in client.models.list()] == ["grid"]
+
+
+def test_every_accepted_name_is_listed_and_can_be_retrieved(client):
+    listed = list(client.models.list())
+    assert [model.id for model in listed] == ["grid", "phrases", "whisper-1"]
+    assert [client.models.retrieve(model.id) for model in listed] == listed
+    with pytest.raises(openai.NotFoundError):
+        client.models.retrieve("gird")
+
+
+def test_the_stock_client_streams_text_and_speakers(client, tmp_path):
+    first, second = clip(), clip("bin blue at f two now")
+    halves = [
+        np.concatenate([first.frames, first.frames[[-1] * len(second.frames)]]),
+        np.concatenate([second.frames[[0] * len(first.frames)], second.frames]),
+    ]
+    frames = np.concatenate([half[:, :, 80:-80] for half in halves], axis=2)
+    write_video(tmp_path / "two.mp4", frames, 25, np.concatenate([first.audio, second.audio]))
+    create, types = client.audio.transcriptions.create, openai.types.audio
+
+    whole = create(model="grid", file=tmp_path / "two.mp4", response_format="diarized_json")
+    whole = types.TranscriptionDiarized.model_validate(whole.to_dict())
+    assert [(each.speaker, each.text[:8]) for each in whole.segments] == [
+        ("A", "set gree"),
+        ("B", "bin blue"),
+    ]
+
+    options = {"response_format": "diarized_json", "extra_body": {"speakers": ["Ann", "Bo"]}}
+    stream = create(model="grid", file=tmp_path / "two.mp4", stream=True, **options)
+    *events, done = TypeAdapter(list[types.TranscriptionStreamEvent]).validate_python(
+        [each.to_dict() for each in stream]
+    )
+    assert [each.speaker for each in events if each.type == "transcript.text.segment"] == ["Ann", "Bo"]
+    deltas = [each.delta for each in events if each.type == "transcript.text.delta"]
+    assert (len(deltas), "".join(deltas), done.type, done.text) == (
+        2,
+        whole.text,
+        "transcript.text.done",
+        whole.text,
+    )
+
+
+def test_a_stream_has_logprobs_and_fails_as_the_stock_client_expects(client, tmp_path):
+    delta, done = transcribe(client, stream=True, include=["logprobs"])
+    assert (
+        [each.token for each in delta.logprobs] == [each.token for each in done.logprobs] == SENTENCE.split()
+    )
+    with pytest.raises(openai.BadRequestError, match="not a video"):
+        client.audio.transcriptions.create(model="grid", file=("a.mp4", b"text"), stream=True)
+    write_video(tmp_path / "blank.mp4", np.zeros((10, 64, 64), np.uint8), 25)
+    with pytest.raises(openai.APIError, match=r"blank\.mp4: no face"):
+        list(client.audio.transcriptions.create(model="grid", file=tmp_path / "blank.mp4", stream=True))
+
+
+def test_an_empty_result_says_why(server, client, tmp_path):
+    doubted = transcribe(client, extra_body={"min_confidence": 1, "modality": "video"})
+    assert (doubted.text, doubted.advice_code) == ("", "unsure")
+    write_video(tmp_path / "still.mp4", clip().frames[[0] * 25], 25)
+    still = (tmp_path / "still.mp4").read_bytes()
+    advice = server.upload(still).json()["advice"]
+    assert advice.startswith("no speech was found")
+    assert server.upload(still, response_format="srt").headers["Lipread-Advice"] == advice
+
+
+def test_openais_hints_are_accepted(client):
+    hints = {
+        "prompt": "GRID",
+        "keywords": ["green"],
+        "chunking_strategy": {"type": "server_vad", "threshold": 0.4},
+    }
+    assert transcribe(client, **hints).text == SENTENCE
+
+
+@pytest.mark.parametrize("kind", ["mp4", "webm"])
+def test_a_preview_keeps_the_picture_and_the_sound_in_time(server, tmp_path, kind):
+    frames, sound = np.zeros((50, 51, 1001), np.uint8), np.zeros(32000, np.float32)
+    frames[25:], sound[16000:] = 200, np.sin(np.arange(16000) / 5) / 2
+    write_video(tmp_path / "wide.mkv", frames, 25, sound)
+    files = {"file": (tmp_path / "wide.mkv").read_bytes()}
+    response = http.post(f"{server.url}/v1/previews", files=files, data={"format": kind})
+    (tmp_path / "preview").write_bytes(response.content)
+
+    def onsets(path):
+        ticks = [(each.picture, each.sound) for each in Media(path).frames(25) if each.picture]
+        lit = [picture.resized(4, 4).mean() > 100 for picture, _ in ticks]
+        return lit.index(True), [samples.std() > 0.2 for _, samples in ticks].index(True)
+
+    assert onsets(tmp_path / "preview") == pytest.approx(onsets(tmp_path / "wide.mkv"), abs=2)
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGINT"])
+def test_a_signal_leaves_no_upload_behind(tmp_path, name):
+    # Half an hour at one picture in 10 s: small to send, and long to read.
+    write_video(tmp_path / "long.mp4", clip().frames[[0] * 180, ::2, ::2], Fraction(1, 10))
+    content = (tmp_path / "long.mp4").read_bytes()
+    with serving(tmp_path) as server, sending(server, content, 1), sending(server, content, 0.5):
+        wait_until(lambda: [path.stat().st_size for path in server.uploads] == [len(content)])
+        os.kill(server.pid, getattr(signal, name))
+        wait_until(lambda: psutil.Process(server.pid).status() == psutil.STATUS_ZOMBIE)
+        assert server.uploads == []
 
 
 def test_verbose_json_fits_the_stock_clients_types(client):
@@ -102,7 +230,11 @@ def test_only_served_models_can_be_named(client, model):
         (b"#EXTM3U\n#EXTINF:3,\nother.mp4\n", {}, "../mine.mp4: a playlist"),
         (b"x", {"response_format": "xml"}, "response_format: "),
         (b"x", {"face": "-1"}, "face: "),
-        (b"x", {"stream": "true"}, "a file's transcript is not streamed"),
+        (b"x", {"stream": "true", "response_format": "srt"}, "stream: srt cannot be streamed"),
+        (b"x", {"grammar": "yes | no"}, "grammar: not a field"),
+        (b"x", {"known_speaker_names[]": "Ann"}, "known_speaker_names: not a field"),
+        (b"x", {"include[]": "mouths"}, "include: mouths needs"),
+        (b"x", {"min_confidence": "nan"}, "min_confidence: "),
     ],
 )
 def test_a_bad_upload_is_told_why(server, content, fields, message):
@@ -121,7 +253,7 @@ def test_a_bad_upload_is_told_why(server, content, fields, message):
     ],
 )
 def test_a_malformed_request_gets_openais_error_shape(server, body):
-    response = httpx.post(f"{server.url}/v1/audio/transcriptions", **body)
+    response = http.post(f"{server.url}/v1/audio/transcriptions", **body)
     assert (response.status_code, set(response.json()["error"])) == (
         400,
         {"message", "type", "param", "code"},
@@ -136,8 +268,14 @@ def test_damage_is_reported_to_the_client(server, tmp_path):
 
 
 def test_the_api_describes_itself(server):
-    paths = httpx.get(f"{server.url}/openapi.json").json()["paths"]
-    form = paths["/v1/audio/transcriptions"]["post"]["requestBody"]["content"]["multipart/form-data"]
+    response = http.get(f"{server.url}/openapi.json")
+    description = response.json()
+    assert set(re.findall(r'"\$ref":"#/components/schemas/(\w+)"', response.text)) == set(
+        description["components"]["schemas"]
+    )
+    route = description["paths"]["/v1/audio/transcriptions"]["post"]
+    assert (route["security"], set(route["responses"])) == ([{"token": []}], {"200", "4XX"})
+    form = route["requestBody"]["content"]["multipart/form-data"]
     assert {"file", "model", "response_format"} <= set(form["schema"]["properties"])
 
 
@@ -154,16 +292,23 @@ def test_the_api_describes_itself(server):
     ],
 )
 def test_other_sites_are_refused(server, headers, status):
-    assert httpx.get(f"{server.url}/v1/phrases", headers=headers).status_code == status
+    assert http.get(f"{server.url}/v1/phrases", headers=headers).status_code == status
 
 
 def test_other_sites_cannot_open_the_websocket(server):
-    with pytest.raises(InvalidStatus, match="403"), connect(server.live(), origin="http://other.test"):
+    with pytest.raises(InvalidStatus, match="403"), open_live(server.live(), origin="http://other.test"):
         pass
 
 
 @pytest.mark.parametrize(
-    "settings", [{"host": "0.0.0.0"}, {"host": ""}, {"allowed_hosts": ("proxy.test",)}, {"token": ""}]
+    "settings",
+    [
+        {"host": "0.0.0.0"},
+        {"host": ""},
+        {"allowed_hosts": ("proxy.test",)},
+        {"allowed_origins": ("http://localhost:5173",)},
+        {"token": ""},
+    ],
 )
 def test_being_reachable_from_elsewhere_needs_a_token(settings):
     with pytest.raises(LipreadError, match="token"):
@@ -176,19 +321,32 @@ def test_a_port_in_use_is_one_line(server, cli, tmp_path):
 
 
 def test_the_token_guards_the_api_but_not_the_page(strict):
-    assert httpx.get(f"{strict.url}/", headers={"Host": "proxy.test"}).status_code == 200
+    assert http.get(f"{strict.url}/", headers={"Host": "proxy.test"}).status_code == 200
     assert strict.upload(SAMPLE, headers=BEARER).json() == {"text": SENTENCE}
     with (
         openai.OpenAI(base_url=f"{strict.url}/v1", api_key="wrong") as client,
         pytest.raises(openai.AuthenticationError),
     ):
         transcribe(client)
-    assert httpx.get(f"{strict.url}/v1/phrases").status_code == 401
+    assert http.get(f"{strict.url}/v1/phrases").status_code == 401
     with (
         pytest.raises(InvalidStatus, match="403"),
-        connect(strict.live(), subprotocols=["lipread", "token.00"]),
+        open_live(strict.live(), subprotocols=["lipread", "token.00"]),
     ):
         pass
+
+
+def test_only_an_allowed_origin_gets_through(strict):
+    for origin, status, allowed in [(FRONT_END, 200, FRONT_END), ("http://localhost:5174", 403, None)]:
+        response = http.get(f"{strict.url}/v1/models", headers={"Origin": origin, **BEARER})
+        assert (response.status_code, response.headers.get("Access-Control-Allow-Origin")) == (
+            status,
+            allowed,
+        )
+    with open_live(strict.live(), origin=FRONT_END, additional_headers=BEARER) as live:
+        live.send("finish")
+        assert json.loads(live.recv(PATIENCE)) == {"type": "finished"}
+    strict.wait_for(streams=0)
 
 
 def test_too_large_and_too_long_are_refused(strict, tmp_path):
@@ -197,7 +355,7 @@ def test_too_large_and_too_long_are_refused(strict, tmp_path):
     chunked = iter([b"--x\r\nContent-Disposition: form-data; name=file; filename=a\r\n\r\n", bytes(2 << 20)])
     headers = {**BEARER, "Content-Type": "multipart/form-data; boundary=x"}
     assert (
-        httpx.post(f"{strict.url}/v1/audio/transcriptions", content=chunked, headers=headers).status_code
+        http.post(f"{strict.url}/v1/audio/transcriptions", content=chunked, headers=headers).status_code
         == 413
     )
     write_video(tmp_path / "long.mp4", np.zeros((10, 32, 32), np.uint8), 1)
@@ -220,9 +378,9 @@ def test_past_the_queue_is_429_until_a_client_leaves(strict):
 
 
 def test_live_streams_are_bounded(strict):
-    with connect(strict.live(), additional_headers=BEARER):
+    with open_live(strict.live(), additional_headers=BEARER):
         strict.wait_for(streams=1)
-        with connect(strict.live(), additional_headers=BEARER) as second:
+        with open_live(strict.live(), additional_headers=BEARER) as second:
             assert json.loads(second.recv(PATIENCE))["error"]["code"] == "server_busy"
     strict.wait_for(streams=0)
 
@@ -267,7 +425,7 @@ def test_live_frames_give_partial_then_final_captions(server):
     ],
 )
 def test_a_bad_frame_ends_the_stream_with_a_reason(server, message):
-    with connect(server.live()) as live:
+    with open_live(server.live()) as live:
         live.send(message)
         assert json.loads(live.recv(PATIENCE))["error"]["type"] == "invalid_request_error"
         with pytest.raises(ConnectionClosedError):
@@ -279,20 +437,57 @@ def test_phrases_are_enrolled_read_and_removed_as_plain_text(server, cli):
     for phrase, sentence in [("../x", "thank you very much"), (MARKUP, SENTENCE)]:
         (caption,) = finals(play(server, "record=true", sentence))
         for _ in range(2):
-            assert httpx.post(url, params={"phrase": phrase, "take": caption["take"]}).status_code == 200
+            assert http.post(url, params={"phrase": phrase, "take": caption["take"]}).status_code == 200
     assert cli("phrases", "list", server.book).out == f" 1  ../x\n 1  {MARKUP}\n"
     assert server.upload(SAMPLE, model="phrases").json() == {"text": MARKUP}
     (caption,) = finals(play(server, "model=phrases"))
     assert [each["phrase"] for each in caption["segment"]["candidates"]] == [MARKUP, "../x"]
-    assert httpx.post(url, params={"phrase": "x", "take": "unknown"}).status_code == 404
-    assert httpx.post(url, params={"phrase": " ", "take": caption["take"]}).status_code == 400
-    assert httpx.delete(url, params={"phrase": MARKUP}).json()["phrases"] == [{"phrase": "../x", "takes": 1}]
+    assert http.post(url, params={"phrase": "x", "take": "unknown"}).status_code == 404
+    assert http.post(url, params={"phrase": " ", "take": caption["take"]}).status_code == 400
+    assert http.delete(url, params={"phrase": MARKUP}).json()["phrases"] == [{"phrase": "../x", "takes": 1}]
     cli("phrases", "remove", server.book, "../x")
-    assert httpx.get(url).json()["phrases"] == []
+    assert http.get(url).json()["phrases"] == []
+
+
+def record(server, *parts):
+    """The final captions for these frames. None stands for one that is lost on the way."""
+    with open_live(server.live("record=true")) as live:
+        for number, frame in enumerate(frame for part in parts for frame in part):
+            if frame is not None:
+                live.send(frame_message(frame, number / CAMERA_RATE))
+        live.send("finish")
+        return finals(iter(lambda: json.loads(live.recv(PATIENCE)), {"type": "finished"}))
+
+
+def test_a_take_is_whole_through_a_pause(server):
+    (caption,) = record(server, resting(0.6), mouthing(), resting(0.9), mouthing(), resting(0.6))
+    assert (
+        len(Take(base64.b64decode(caption["image"])).crops())
+        >= (2 * len(mouthing()) / CAMERA_RATE + 0.7) * PhraseBook().frame_rate
+    )
+
+
+@pytest.mark.parametrize("seconds", [11, 19])
+def test_no_piece_of_an_overlong_take_is_offered(server, seconds):
+    captions = record(server, resting(0.6), (mouthing() * 20)[: seconds * CAMERA_RATE], resting(0.6))
+    assert {(each["take"], each["problem_code"]) for each in captions} == {(None, "too_long")}
+
+
+def test_a_take_with_a_piece_missing_is_refused(server):
+    lost = record(server, resting(0.6), mouthing(), [None] * 10, mouthing(), resting(0.6))
+    late = record(server, mouthing()[8:], resting(0.6))
+    assert [(each["take"], each["problem_code"]) for each in lost + late] == [(None, "incomplete")] * 2
+
+
+@pytest.mark.parametrize("shape", [(960, 64), (96 * 600, 96), (100, 96)])
+def test_only_a_takes_image_enters_the_book(enrolled, shape):
+    before, image = enrolled.book.read_bytes(), cv2.imencode(".jpg", np.zeros(shape, np.uint8))[1].tobytes()
+    response = http.post(f"{enrolled.url}/v1/phrases?phrase=x", content=image)
+    assert (response.status_code, enrolled.book.read_bytes()) == (400, before)
 
 
 def test_200_requests_from_16_clients(server, tmp_path):
-    reader, videos = lipread.load(threads=1), {}
+    reader, videos = lipread.load("grid", threads=1), {}
     for sentence in (SENTENCE, "bin blue at f two now", "lay white by q nine again"):
         write_video(tmp_path / "clip.mp4", clip(sentence).frames[12:66, 60:300:2, 120:360:2], 25)
         videos[reader.transcribe(tmp_path / "clip.mp4").text] = (tmp_path / "clip.mp4").read_bytes()
@@ -323,7 +518,7 @@ def test_200_requests_from_16_clients(server, tmp_path):
         assert statuses.count(200) > count / 3
         server.wait_for(files=0)
         wait_until(lambda: process.num_fds() <= open_files + 2)
-        assert not list((server.folder / "tmp").glob("lipread-*"))
+        assert not server.uploads
         return process.memory_info().rss / 1e6
 
     process = psutil.Process(server.pid)

@@ -1,143 +1,259 @@
-import os
+"""The Video and Live tabs, in a real browser."""
 
-import cv2
+import json
+
+import av
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
-from support.browser import MISSING, launch
-from support.serving import FROM_LIPS, MARKUP, PATIENCE, SENTENCE, clip, serving
+from playwright.sync_api import expect
+from support.serving import FROM_LIPS, MARKUP, SENTENCE, clip, film, mouthing, resting, serving, wait_until
 
-from lipread.phrases.book import PhraseBook
+import lipread
+from lipread.media.encode import write_video
 
-expect.set_options(timeout=PATIENCE * 1000)
-
-RECORD_SPEECH = "window.spoken = []; speechSynthesis.speak = (utterance) => spoken.push(utterance.text)"
-# The camera and the page's clock both run slow, so that a busy machine drops no frames.
-SLOWDOWN = 4
-SLOW_CLOCK = f"""
-    const request = HTMLVideoElement.prototype.requestVideoFrameCallback;
-    HTMLVideoElement.prototype.requestVideoFrameCallback = function (callback) {{
-        const slowly = (now, frame) => callback(now, {{ captureTime: frame.captureTime / {SLOWDOWN} }});
-        return request.call(this, slowly);
-    }};
-"""
 INK = "(canvas) => canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height).data.some(Boolean)"
+DROP = """async (names) => {
+    const [dataTransfer, sample] = [new DataTransfer(), await (await fetch("sample.mp4")).blob()];
+    for (const name of names) dataTransfer.items.add(new File([sample], name));
+    document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+}"""
+# The answer to an upload is whatever the test passes to `answer`.
+SCRIPTED_ANSWER = """
+    const realFetch = fetch;
+    window.fetch = (path, options) => !path.endsWith("transcriptions") ? realFetch(path, options) :
+        Promise.resolve(new Response(new ReadableStream({ start(stream) {
+            window.answer = (text) => stream.enqueue(new TextEncoder().encode(text));
+            options.signal.onabort = () => { window.aborted = true; stream.error(options.signal.reason); };
+        } })));
+"""
 
 
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    """Its camera shows the drawn face, which rests and says one sentence, again and again."""
-    camera = tmp_path_factory.mktemp("camera") / "face.y4m"
-    frames = clip().frames
-    with camera.open("wb") as file:
-        file.write(
-            f"YUV4MPEG2 W{frames.shape[2]} H{frames.shape[1]} F25:{SLOWDOWN} Ip A1:1 C420jpeg\n".encode()
-        )
-        for frame in np.concatenate([frames[[0] * 15], frames]):
-            file.write(b"FRAME\n" + cv2.cvtColor(frame, cv2.COLOR_RGB2YUV_I420).tobytes())
-    flags = [
-        "--use-fake-device-for-media-stream",
-        f"--use-file-for-fake-video-capture={camera}",
-    ]
-    with sync_playwright() as playwright:
-        if (chromium := launch(playwright, flags)) is None:
-            (pytest.fail if os.environ.get("LIPREAD_REQUIRE_BROWSER") else pytest.skip)(MISSING)
-        yield chromium
+def open_page(page, server, tab="video"):
+    page.goto(f"{server.url}/#{tab}")
+    expect(page.locator("#model option").first).to_be_attached()
 
 
-@pytest.fixture
-def page(browser):
-    """A page that may ask nothing of other sites, throw nothing, and run no injected script."""
-    faults = []
-    with browser.new_context(viewport={"width": 900, "height": 700}, permissions=["camera"]) as context:
-        context.set_default_timeout(PATIENCE * 1000)
-        context.add_init_script(RECORD_SPEECH)
-        context.add_init_script(SLOW_CLOCK)
-        page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-        page.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request.url))
-        yield page
-        assert page.locator("img:not([src='icon.svg'])").count() == 0
-    assert faults == []
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
 
 
-def test_a_dropped_video_plays_with_captions_and_gives_subtitles(page, server):
-    page.goto(server.url)
-    expect(page.locator("#video")).to_be_visible()
-    dropped = page.evaluate_handle(
-        """async (name) => {
-            const transfer = new DataTransfer();
-            transfer.items.add(new File([await (await fetch("sample.mp4")).blob()], name));
-            return transfer;
-        }""",
-        "talk.mp4",
-    )
-    page.dispatch_event("#video .screen", "drop", {"dataTransfer": dropped})
-    expect(page.locator("#segments bdi")).to_have_text([SENTENCE])
-    green = clip().words[1]
+def words(page):
+    return page.locator("#segments textarea")
+
+
+def wait_for_transcript(page):
+    expect(page.locator("#close")).to_be_visible()
+
+
+def seek(page, seconds):
+    wait_until(lambda: page.eval_on_selector("#video video", "(video) => video.readyState > 0"))
     page.eval_on_selector(
-        "#video video",
-        "(video, time) => { video.pause(); video.currentTime = time }",
-        (green.start + green.end) / 2,
+        "#video video", "(video, time) => { video.pause(); video.currentTime = time }", seconds
     )
-    expect(page.locator("#video .caption mark")).to_have_text("green")
-    assert page.eval_on_selector("#video canvas", INK)
+
+
+def downloaded(page, kind):
     with page.expect_download() as download:
-        page.get_by_role("link", name="Download .srt").click()
-    assert download.value.suggested_filename == "talk.srt"
-    assert SENTENCE in download.value.path().read_text()
+        press(page, f"Download .{kind}")
+    return download.value.suggested_filename, download.value.path().read_text(encoding="utf-8")
 
 
-def test_a_bad_file_gets_its_reason(page, server):
-    page.goto(server.url)
-    expect(page.locator("#video")).to_be_visible()
+def start_scripted(page, server, path=lipread.SAMPLE):
+    page.add_init_script(SCRIPTED_ANSWER)
+    open_page(page, server)
+    page.set_input_files("#file", path)
+    wait_until(lambda: page.evaluate("'answer' in window"))
+
+
+def answer(page, *events):
+    page.evaluate("(text) => answer(text)", "".join(f"data: {json.dumps(event)}\n\n" for event in events))
+
+
+def segment(start, text, sure=True):
+    fields = {"start": start, "end": start + 0.1, "text": text, "face": 0, "confidence": 0.9, "sure": sure}
+    return {"type": "transcript.segment", "segment": fields | {"words": []}}
+
+
+def test_a_corrected_transcript_outlasts_a_wrong_file_and_a_reload(page, server):
+    open_page(page, server)
+    page.evaluate(DROP, ["talk.mp4"])
+    wait_for_transcript(page)
+    expect(words(page)).to_have_value(SENTENCE)
+    words(page).fill("set purple with m four please")
     page.set_input_files("#file", {"name": MARKUP, "mimeType": "video/mp4", "buffer": b"no video"})
-    expect(page.get_by_role("alert")).to_contain_text(f"{MARKUP}: not a video")
+    expect(page.locator("#alert")).to_contain_text(f"{MARKUP}: not a video")
+    expect(words(page)).to_have_value("set purple with m four please")
+    page.reload()
+    green = clip().words[1]
+    seek(page, (green.start + green.end) / 2)
+    expect(page.locator("#video .caption mark")).to_have_text("purple")
+    assert page.eval_on_selector("#video canvas", INK)
+    name, text = downloaded(page, "srt")
+    assert (name, text.splitlines()[2]) == ("talk.srt", "set purple with m four please")
 
 
-def test_live_captions_by_keyboard(page, server):
-    page.goto(server.url)
-    expect(page.locator("#video")).to_be_visible()
-    for key in ("Tab", "ArrowRight", "Tab", "Tab", "Enter"):
+def test_every_dropped_file_is_read(page, server):
+    open_page(page, server, "live")
+    page.evaluate(DROP, ["one.mp4", "two.mp4"])
+    expect(page.locator("#files button")).to_have_text(["one.mp4", "two.mp4"])
+    press(page, "two.mp4")
+    assert downloaded(page, "txt") == ("two.txt", SENTENCE + "\n")
+    press(page, "Close")
+    expect(page.locator("#video-status")).to_contain_text("one.mp4")
+
+
+def test_two_faces_at_once_are_named_everywhere_and_captioned_in_full_screen(page, server, tmp_path):
+    frames = clip().frames[:, :, 80:-80]
+    write_video(tmp_path / "two.mp4", np.concatenate([frames, frames], axis=2), 25)
+    open_page(page, server)
+    page.set_input_files("#file", tmp_path / "two.mp4")
+    wait_for_transcript(page)
+    seek(page, clip().words[2].start)
+    expect(page.locator("#video .caption p")).to_have_count(2)
+    unnamed = page.eval_on_selector("#video canvas", "(canvas) => canvas.toDataURL()")
+    page.get_by_label("Name of face 0").fill("Ann")
+    page.get_by_label("Name of face 1").fill("Bo")
+    assert page.eval_on_selector("#video canvas", "(canvas) => canvas.toDataURL()") != unnamed
+    colours = (
+        "(all) => Object.fromEntries(all.map((at) => [at.textContent, getComputedStyle(at).background]))"
+    )
+    captioned, listed = (
+        page.eval_on_selector_all(f"{part} .name", colours) for part in ("#player", "#segments")
+    )
+    assert captioned == listed
+    assert listed["Ann"] != listed["Bo"]
+    for kind in ("srt", "vtt", "txt"):
+        _, text = downloaded(page, kind)
+        assert ("Ann" in text, "Bo" in text, "Face" in text) == (True, True, False)
+    press(page, "Full screen")
+    expect(page.locator(":fullscreen .caption p").last).to_be_in_viewport(ratio=1)
+
+
+@pytest.mark.parametrize(("name", "codec"), [("old.mpg", "mpeg1video"), ("part2.mp4", "mpeg4")])
+def test_a_file_that_the_browser_cannot_play_gets_a_preview(page, server, tmp_path, name, codec):
+    with av.open(tmp_path / name, "w") as file:
+        stream = file.add_stream(codec, 25, width=240, height=180)
+        for frame in clip().frames[:25]:
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+        file.mux(stream.encode())
+    open_page(page, server)
+    page.set_input_files("#file", tmp_path / name)
+    expect(page.locator("#video video")).to_have_js_property("videoWidth", 240)
+    expect(page.locator("#video video")).to_be_visible()
+
+
+def test_advice_can_be_followed_on_the_page(page, server, tmp_path):
+    height, width = clip().frames.shape[1:3]
+    mouth = clip().frames[:, round(0.61 * height) - 40 :, width // 2 - 40 :][:, :80, :80]
+    write_video(tmp_path / "mouth.mp4", mouth, 25)
+    open_page(page, server)
+    page.set_input_files("#file", tmp_path / "mouth.mp4")
+    expect(page.locator("#alert")).to_contain_text("no face was found")
+    expect(page.locator("#alert")).not_to_contain_text("cropped")
+    press(page, "Read it as a mouth")
+    wait_for_transcript(page)
+    expect(words(page).first).not_to_have_value("")
+
+
+def test_a_long_reading_shows_its_progress_and_can_be_cancelled(page, server):
+    start_scripted(page, server)
+    bar = page.locator("#reading progress")
+    answer(page, {"type": "transcript.download", "name": "whisper-base", "bytes": 20e6, "total": 80e6})
+    expect(page.locator("#reading")).to_contain_text("20 of 80 MB")
+    progress = {"type": "transcript.progress", "seconds": 300, "duration": 600, "mouths": []}
+    answer(page, segment(1, "first"), segment(2, "a guess", sure=False), progress)
+    expect(bar).to_have_js_property("value", 0.5)
+    expect(words(page)).to_have_count(2)
+    press(page, "Cancel")
+    expect(page.locator("#video-status")).to_contain_text("stopped before the end")
+    assert page.evaluate("aborted")
+    assert downloaded(page, "txt")[1] == "first\n"
+    press(page, "Accept the guess at 0:02.0")
+    assert downloaded(page, "txt")[1] == "first\na guess\n"
+
+
+def test_the_transcript_follows_the_video_and_a_jump_shows_it(page, server):
+    page.set_viewport_size({"width": 320, "height": 568})
+    start_scripted(page, server)
+    answer(page, *(segment(number / 10, f"sentence {number}") for number in range(28)))
+    seek(page, 2.55)
+    expect(page.locator("#segments [aria-current] textarea")).to_have_value("sentence 25")
+    page.locator("#segments").scroll_into_view_if_needed()
+    expect(page.locator("#segments [aria-current]")).to_be_in_viewport(ratio=0.9)
+    expect(page.locator("#video video")).not_to_be_in_viewport()
+    press(page, "Play from 0:02.5")
+    expect(page.locator("#video video")).to_be_in_viewport(ratio=0.99)
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_live_lists_what_can_be_said_and_captions_it(page, server):
+    page.add_init_script("useScriptedCamera()")
+    open_page(page, server)
+    page.get_by_role("tab", name="Video").focus()
+    for key in ("ArrowRight", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
+    expect(page.locator("#vocabulary li").first.locator("bdi")).to_have_text(["bin", "lay", "place", "set"])
+    film(page, resting(0.7), mouthing(), resting(1.5))
     expect(page.get_by_role("log")).to_contain_text(FROM_LIPS)
     assert page.eval_on_selector("#live canvas", INK)
     page.get_by_role("tab", name="Video").click()
     server.wait_for(streams=0)
 
 
-def test_a_blocked_camera_gets_a_message(page, server):
+def test_the_browsers_own_camera_is_read_once_it_is_allowed(page, server):
     page.context.clear_permissions()
-    page.goto(f"{server.url}/#live")
-    page.get_by_role("button", name="Start the camera").click()
-    expect(page.get_by_role("alert")).to_contain_text("camera")
+    open_page(page, server, "live")
+    press(page, "Start the camera")
+    expect(page.locator("#live .problem")).to_contain_text("The camera is blocked")
+    expect(page.get_by_role("link", name="read a video file")).to_be_visible()
+    page.context.grant_permissions(["camera"])
+    press(page, "Try the camera again")
+    # Chromium's test pattern has no face.
+    expect(page.locator("#live .hint")).to_contain_text("No face in view")
 
 
-def test_on_a_phone_a_phrase_is_recorded_mouthed_spoken_and_kept(page, cli, tmp_path):
-    for phrase, sentence in [("../x", "thank you very much"), ("水をください", "mizu o kudasai")]:
-        clip(sentence).write(tmp_path / "take.mp4")
-        assert cli("phrases", "add", tmp_path / "my.phrases", phrase, tmp_path / "take.mp4").status == 0
-    page.set_viewport_size({"width": 360, "height": 740})
-    with serving(tmp_path, "--token", "s3cret/+=") as server:
-        page.goto(f"{server.url}/#phrases")
-        for token in ("wrong", "s3cret/+="):
-            page.get_by_role("textbox", name="Token").fill(token)
-            page.keyboard.press("Enter")
-            expect(page.locator("#sign-in")).to_contain_text("That is not the token")
-        page.get_by_label("A new phrase").fill(MARKUP)
+def test_a_proxys_error_is_shown_plainly_and_the_models_are_asked_for_again(page, server):
+    page.route("**/v1/**", lambda route: route.fulfill(status=502, content_type="text/html", body=MARKUP))
+    page.goto(server.url)
+    expect(page.locator("#connection")).to_contain_text("The server answered 502 Bad Gateway.")
+    press(page, "Try the drawn sample")
+    expect(page.locator("#alert")).to_contain_text("sample.mp4: The server answered 502 Bad Gateway.")
+    page.unroute("**/v1/**")
+    expect(page.locator("#model option")).to_have_text(["grid", "phrases"])
+    press(page, "Try again")
+    expect(words(page)).to_have_value(SENTENCE)
+
+
+def test_a_wrong_token_is_cleared_and_another_site_may_use_the_right_one(page, server, tmp_path):
+    with serving(tmp_path, "--token", "s3cret/+=", "--allow-origin", server.url) as guarded:
+        page.add_init_script("useScriptedCamera()")
+        page.goto(f"{guarded.url}/#live")
+        token = page.get_by_role("textbox", name="Token")
+        token.fill("wrong")
         page.keyboard.press("Enter")
-        expect(page.locator("#book bdi")).to_have_text(["../x", "水をください", MARKUP])
-        expect(page.locator("#candidates .primary bdi")).to_have_text(MARKUP)
-        expect(page.locator("#candidates button")).to_have_count(3)
-        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth && !spoken.length")
-        page.keyboard.press("1")
-        assert page.evaluate("spoken") == [MARKUP]
-        page.get_by_role("button", name="Keep as another take").click()
-        expect(page.locator("#book li").last).to_contain_text("2 takes")
-        assert len(PhraseBook.read(server.book).phrases[MARKUP]) == 2
+        expect(page.locator("#sign-in")).to_contain_text("That is not the token")
+        expect(token).to_have_value("")
+        assert page.evaluate("sessionStorage.token") is None
+        token.fill("s3cret/+=")
+        page.keyboard.press("Enter")
+        press(page, "Start the camera")
+        film(page, resting(0.3))
+        assert page.eval_on_selector("#live canvas", INK)
+
+        page.route("**/front-end", lambda route: route.fulfill(content_type="text/html", body="<p>"))
+        page.goto(f"{server.url}/front-end")
+        page.context.grant_permissions(["local-network-access"])
+        status = "async ([url, headers]) => (await fetch(url, { headers })).status"
+        for key, expected in [("s3cret/+=", 200), ("wrong", 401)]:
+            assert (
+                page.evaluate(status, [f"{guarded.url}/v1/models", {"Authorization": f"Bearer {key}"}])
+                == expected
+            )
 
 
-def test_the_reference_lists_the_routes(page, server):
+def test_the_reference_has_the_routes_their_answers_and_the_token(page, server):
     page.goto(f"{server.url}/docs")
-    expect(page.get_by_role("heading", name="POST /v1/audio/transcriptions")).to_be_visible()
+    route = page.locator("section", has_text="POST /v1/audio/transcriptions")
+    route.get_by_role("link", name="DiarizedTranscription").click()
+    expect(page.locator(":target")).to_contain_text("list of DiarizedSegment")
+    expect(page.locator("#token")).to_contain_text("Authorization: Bearer")

@@ -2,29 +2,65 @@
 
 import { element, find } from "./dom.js";
 
-function row([name, { description, enum: choices, default: usual }]) {
-  const notes = [
-    description,
-    choices && `One of ${choices.join(", ")}.`,
-    usual?.length && `Default: ${usual}.`,
+const { paths, components } = await (await fetch("openapi.json")).json();
+
+/** A schema's type in a few words, with links to those that have names. */
+function typeOf(schema = {}) {
+  const name = schema.$ref?.split("/").at(-1);
+  if (name) return [element("a", { href: `#${name}` }, name)];
+  if (schema.anyOf) return schema.anyOf.flatMap((each, at) => [at ? " or " : "", ...typeOf(each)]);
+  if (schema.items) return ["list of ", ...typeOf(schema.items)];
+  if (schema.properties) return [`{${Object.keys(schema.properties).join(", ")}}`];
+  return [
+    schema.enum?.join(" | ") ?? schema.const ?? (schema.format === "binary" ? "file" : schema.type ?? ""),
   ];
-  return element(
-    "tr",
-    {},
-    element("th", { scope: "row" }, name),
-    element("td", {}, notes.filter(Boolean).join(" ")),
-  );
 }
 
-const { paths } = await (await fetch("openapi.json")).json();
+function table(fields) {
+  const rows = fields.map(([name, schema]) => {
+    const usual = typeof schema.default === "string" && schema.default && `Default: ${schema.default}.`;
+    const notes = [schema.description, usual].filter(Boolean).join(" ");
+    const cell = element("td", {}, element("code", {}, ...typeOf(schema)), " ", notes);
+    return element("tr", {}, element("th", { scope: "row" }, name), cell);
+  });
+  return rows.length ? element("table", {}, ...rows) : "";
+}
+
+function answer([status, { content = {} }]) {
+  const kinds = Object.entries(content).map(([type, { schema }]) =>
+    type === "application/json" ? typeOf(schema) : [type]
+  );
+  return element("p", {}, `Answers ${status}: `, ...kinds.flatMap((kind, at) => [at ? ", " : "", ...kind]));
+}
+
+const card = (id, title, description, ...rest) =>
+  element(
+    "section",
+    { className: "card", id },
+    element("h2", {}, title),
+    description && element("p", {}, description),
+    ...rest,
+  );
+
+find("#live").before(card("token", "The token", components.securitySchemes.token.description));
 for (const [path, methods] of Object.entries(paths)) {
-  for (const [method, { description, parameters = [], requestBody }] of Object.entries(methods)) {
-    const fields = Object.entries(requestBody?.content["multipart/form-data"].schema.properties ?? {});
-    const rows = [...parameters.map((each) => [each.name, each]), ...fields].map(row);
-    const title = element("h2", {}, `${method.toUpperCase()} ${path}`);
-    const table = rows.length ? element("table", {}, ...rows) : "";
+  for (
+    const [method, { operationId, description, parameters = [], requestBody, responses }] of Object.entries(
+      methods,
+    )
+  ) {
+    const [[type, { schema }] = ["", {}]] = Object.entries(requestBody?.content ?? {});
+    const fields = [
+      ...parameters.map(({ name, schema }) => [name, schema]),
+      ...Object.entries(schema?.properties ?? {}),
+    ];
+    const body = type && element("p", {}, `The body is ${type}.`);
+    const title = `${method.toUpperCase()} ${path}`;
     find("#live").before(
-      element("section", { className: "card" }, title, element("p", {}, description), table),
+      card(operationId, title, description, body, table(fields), ...Object.entries(responses).map(answer)),
     );
   }
+}
+for (const [name, { description, properties = {} }] of Object.entries(components.schemas)) {
+  find("main").append(card(name, name, description, table(Object.entries(properties))));
 }

@@ -1,141 +1,189 @@
-// The Video tab: a file is read, and then played with its mouths and captions.
+// The Video tab: it takes files and choices, and shows whatever the library holds.
 
-import { request } from "./api.js";
-import { action, clock, describe, drawMouths, element, find } from "./dom.js";
+import { send } from "./api.js";
+import {
+  action,
+  button,
+  download,
+  element,
+  find,
+  findAll,
+  onFilesChosen,
+  sentence,
+  setText,
+  showError,
+} from "./dom.js";
+import { Library } from "./library.js";
+import { chosenModel, modelNamed, onModelChosen } from "./models.js";
+import { Player } from "./player.js";
+import { TranscriptView } from "./transcript-view.js";
+import { Views } from "./views.js";
 
-const DOWNLOADS = { srt: "Download .srt", vtt: ".vtt", txt: ".txt" };
-// In seconds: how long a caption outlasts its speech, and how long a sighting of a mouth stands.
-const CAPTION_HOLD = 1;
-const MOUTH_HOLD = 0.2;
-const NOTHING = { segments: [], mouths: [], subtitles: {} };
+const STATES = { waiting: " (waiting)", reading: " (reading)", stopped: " (part)", finished: "" };
 
 const view = find("#video");
-const player = find("video", view);
-const status = find("#video-status");
-let chosen = null;
-let result = NOTHING;
-let reading = new AbortController();
+const library = new Library(render, showFailure);
+const text = new TranscriptView((seconds) => player.playFrom(seconds));
+const player = new Player((segments) => text.follow(segments));
+const files = new Views(find("#files"), fileRow);
+const advice = new Views(find("#advice"), adviceFor);
 
-async function read(file, title = file.name) {
-  chosen = { file, title };
-  reading.abort();
-  const { signal } = (reading = new AbortController());
-  URL.revokeObjectURL(player.src);
-  Object.assign(player, { src: URL.createObjectURL(file), hidden: false });
-  show(NOTHING);
-  status.textContent = `Reading ${title}…`;
-  find("#reading").hidden = false;
-  try {
-    show(await request("v1/audio/transcriptions", { method: "POST", body: form(file), signal }));
-    const notes = [result.segments.length ? result.advice : "No speech was found.", ...result.warnings];
-    if (player.error) notes.push("This browser cannot play the file.");
-    status.textContent = [title, ...notes].filter(Boolean).join("\n");
-    if (!view.hidden) player.play().catch(() => {});
-  } catch (error) {
-    if (!signal.aborted) status.textContent = `${title} could not be read.`;
-    throw error;
-  } finally {
-    if (!signal.aborted) find("#reading").hidden = true;
-  }
+const choices = () => ({
+  model: chosenModel()?.id,
+  lipsOnly: find("#lips-only").checked,
+  cropped: find("#cropped").checked,
+  language: find("#language").parentElement.hidden ? "" : find("#language").value,
+});
+
+/** Read a file once more, with some choices changed. */
+function readAgain(transcript, changes = {}) {
+  if (!transcript?.file) return;
+  const { file, title, state } = transcript;
+  if (["waiting", "reading"].includes(state) && !transcript.edited) library.close(transcript);
+  library.add(file, title, { ...choices(), ...changes }, transcript);
 }
 
-function form(file) {
-  const fields = new FormData();
-  fields.set("model", find("#model").value);
-  fields.set("response_format", "verbose_json");
-  fields.set("modality", find("#lips-only").checked ? "video" : "auto");
-  for (const extra of ["mouths", "subtitles"]) fields.append("include[]", extra);
-  fields.set("file", file);
-  return fields;
-}
-
-function show(transcript) {
-  result = transcript;
-  const severalFaces = new Set(result.segments.map((segment) => segment.face)).size > 1;
-  find("#segments").replaceChildren(...result.segments.map((segment) => row(segment, severalFaces)));
-  for (const link of find("#downloads").children) URL.revokeObjectURL(link.href);
-  find("#downloads").replaceChildren(...(result.text ? Object.keys(DOWNLOADS).map(download) : []));
-  follow();
-}
-
-function row(segment, showFace) {
-  const onclick = () => {
-    player.currentTime = Math.max(0, segment.start - 0.3);
-    player.play().catch(() => {});
-  };
-  const time = clock(segment.start);
-  const seek = element("button", { className: "quiet", ariaLabel: `Play from ${time}`, onclick }, time);
-  return element("li", {}, seek, describe(segment, showFace));
-}
-
-function download(kind) {
-  const href = URL.createObjectURL(new Blob([result.subtitles[kind]], { type: "application/octet-stream" }));
-  const name = `${chosen.file.name.replace(/\.[^.]*$/, "")}.${kind}`;
-  return element(
-    "a",
-    { className: "button", href, download: name, ariaLabel: `Download .${kind}` },
-    DOWNLOADS[kind],
-  );
-}
-
-/** Bring the caption and the mouths up to the player's time. */
-function follow() {
-  const now = player.currentTime;
-  const segment = result.segments.findLast((each) =>
-    each.sure && each.start <= now && now < each.end + CAPTION_HOLD
-  );
-  const spoken = (
-    { word, start, end },
-  ) => [start <= now && now < end ? element("mark", {}, word) : word, " "];
-  const words = segment?.words.length ? segment.words.flatMap(spoken) : [segment?.text ?? ""];
-  find(".caption", view).replaceChildren(...words);
-  const recent = result.mouths.slice(mouthsUntil(now - MOUTH_HOLD), mouthsUntil(now + MOUTH_HOLD / 4));
-  drawMouths(find("canvas", view), player, new Map(recent.map((mouth) => [mouth.face, mouth])).values());
-}
-
-function mouthsUntil(time) {
-  let [low, high] = [0, result.mouths.length];
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if (result.mouths[middle].time <= time) low = middle + 1;
-    else high = middle;
-  }
-  return low;
-}
-
-function followFrames() {
-  follow();
-  player.requestVideoFrameCallback(followFrames);
-}
-
-const readAgain = action(() => chosen && !view.hidden && read(chosen.file, chosen.title));
-
-export function setUpVideo(showThisTab) {
-  followFrames();
-  player.ontimeupdate = follow;
-  find("#choose").onclick = () => find("#file").click();
-  find("#file").onchange = action(({ target }) => {
-    const [file] = target.files;
-    target.value = "";
-    return file && read(file);
+function withChoice(label, id, checked, transcript) {
+  return button(label, () => {
+    find(id).checked = checked;
+    readAgain(transcript);
   });
-  find("#sample").onclick = action(async () => {
-    const sample = new File([await (await fetch("sample.mp4")).blob()], "sample.mp4", { type: "video/mp4" });
-    await read(sample, "The sample: a drawn face with a synthetic voice");
-  });
-  find("#lips-only").onchange = readAgain;
-  find("#model").addEventListener("change", readAgain);
+}
+
+function fileRow(transcript) {
+  const open = button("", () => library.show(transcript), { className: "quiet" });
+  function update() {
+    setText(open, transcript.title + (STATES[transcript.state] || (transcript.edited ? " (edited)" : "")));
+    open.ariaCurrent = transcript === library.shown ? "true" : null;
+  }
+  return { node: element("li", {}, open), update };
+}
+
+/** The server's own advice for unsure speech names commands, so the page says what can be done here. */
+function adviceFor(transcript) {
+  const { advice, advice_code: code, model, warnings } = transcript.outcome;
+  const { lipsOnly, cropped, language } = transcript.options;
+  const { domain, languages = [], lips_model: lips } = modelNamed(model) ?? {};
+  const unsure = [
+    `${model} is not sure of this speech.`,
+    lips && domain && sentence(`It reads ${domain}`),
+    languages.length && !language && "Choosing its language, below the video, may help.",
+    "You can correct or accept the guesses here.",
+  ];
+  const why = code === "unsure" ? unsure.filter(Boolean).join(" ") : advice && sentence(advice);
+  const hasSound = transcript.media.audio_codec;
+  const remedies = [
+    lipsOnly && hasSound && withChoice("Read it with the sound", "#lips-only", false, transcript),
+    cropped && withChoice("Read it as a whole face", "#cropped", false, transcript),
+    code === "unsure" && lips && element("a", { className: "button", href: "#phrases" }, "Record phrases"),
+  ];
+  const notes = [why, ...warnings].filter(Boolean).map((note) => element("p", {}, note));
+  const row = code && element("div", { className: "row" }, ...remedies);
+  return { node: element("div", { hidden: !notes.length }, ...notes, row), update() {} };
+}
+
+function render() {
+  const { shown, transcripts } = library;
+  const busy = ["waiting", "reading"].includes(shown?.state);
+  files.show(transcripts.length > 1 ? transcripts : []);
+  text.show(shown);
+  player.show(shown);
+  advice.show(shown?.outcome ? [shown] : []);
+  const how = shown?.state === "stopped"
+    ? "stopped before the end"
+    : shown?.media && `read by ${shown.media.model}`;
+  const title = shown && [shown.title, how].filter(Boolean).join(", ");
+  setText(find("#video-status"), title ?? "The words will appear here, with their times.");
+  find("#reading").hidden = !busy;
+  if (busy) {
+    setText(find("#reading span"), shown.progress.text);
+    if (shown.progress.share === null) find("#reading progress").removeAttribute("value");
+    else find("#reading progress").value = shown.progress.share;
+  }
+  for (const each of findAll("[data-format]")) {
+    each.hidden = !shown?.segments.some(({ sure }) => sure);
+  }
+  find("#close").hidden = !shown || busy;
+}
+
+/** Failures add up, since several files may have been dropped at once. */
+function showFailure(transcript, error) {
+  const name = `${transcript.fileName}: `;
+  const again = (label, changes) => button(label, () => readAgain(transcript, changes));
+  let [why, remedies] = [error.message.replace(name, ""), error.passing ? [again("Try again", {})] : []];
+  if (error.code === "no_face") {
+    why = "no face was found. Does it show only a mouth?";
+    remedies = [again("Read it as a mouth", { cropped: true })];
+  } else if (error.code === "model_unavailable") {
+    why = "the model that reads its sound could not be downloaded. Is the server online?";
+    remedies = [again("Try again", {}), again("Read the lips instead", { lipsOnly: true })];
+  }
+  showError({ message: name + why }, ...remedies, ...find("#alert").children);
+}
+
+function showModel() {
+  const { id, lips_model: lips, speech_model: speech, domain, languages } = chosenModel();
+  const first = speech ? `Speech in the sound is read by ${speech}. With none, ${lips}` : id;
+  find(".domain", view).textContent = domain && `${first} reads ${domain.replace(/\.$/, "")}.`;
+  const [menu, names] = [find("#language"), new Intl.DisplayNames(["en"], { type: "language" })];
+  const options = languages.map((code) => new Option(names.of(code), code, false, code === menu.value));
+  options.sort((one, other) => one.text.localeCompare(other.text));
+  menu.replaceChildren(new Option("Detect", ""), ...options);
+  menu.parentElement.hidden = !languages.length;
+}
+
+function addAll(chosen) {
+  for (const file of chosen) library.add(file, file.name, choices());
+}
+
+function acceptDrops() {
   document.ondragover = document.ondragleave = (event) => {
+    if (!event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
     view.classList.toggle("dragging", event.type === "dragover");
   };
   document.ondrop = action((event) => {
     view.classList.remove("dragging");
-    const [file] = event.dataTransfer.files;
-    if (!file) return;
+    if (!event.dataTransfer.files.length) return;
     event.preventDefault();
-    showThisTab();
-    return read(file);
+    if (view.hidden) location.hash = "video";
+    addAll(event.dataTransfer.files);
   });
+}
+
+export function setUpVideo() {
+  library.restore();
+  acceptDrops();
+  onFilesChosen(find("#choose"), find("#file"), addAll);
+  find("#sample").onclick = action(async () => {
+    const sample = new File([await (await send("sample.mp4")).blob()], "sample.mp4", { type: "video/mp4" });
+    // Its sentence is for the bundled model, and a first try should not wait for a download.
+    const model = modelNamed(chosenModel()?.lips_model)?.id ?? chosenModel()?.id;
+    library.add(sample, "The drawn sample", { ...choices(), model });
+  });
+  const reread = action(() => readAgain(library.shown));
+  for (const id of ["#lips-only", "#cropped", "#language"]) find(id).onchange = reread;
+  onModelChosen((event) => {
+    showModel();
+    if (event.detail !== "listed" && !view.hidden) reread(event);
+  });
+  find("#cancel-reading").onclick = () => {
+    library.cancel(library.shown);
+    find("#choose").focus({ preventScroll: true });
+  };
+  find("#close").onclick = () => {
+    if (library.shown.edited && !confirm("Close this transcript, and lose your corrections?")) return;
+    library.close(library.shown);
+    find("#choose").focus();
+  };
+  for (const each of findAll("[data-format]")) {
+    each.onclick = action(async () => {
+      const [transcript, format] = [library.shown, each.dataset.format];
+      download(
+        await transcript.subtitles(format),
+        `${transcript.fileName.replace(/\.[^.]*$/, "")}.${format}`,
+      );
+    });
+  }
   return { leave: () => player.pause() };
 }

@@ -1,17 +1,29 @@
-// Speaking a phrase with one of the browser's voices.
+// Speaking a phrase with one of the browser's voices. This module owns the choice of voice.
 
 import { find } from "./dom.js";
+
+// A voice that has not begun by now is taken to be broken.
+const START_PATIENCE_MS = 5_000;
 
 const menu = find("#voice");
 const voices = () => window.speechSynthesis?.getVoices() ?? [];
 
+/** Resolves to "said", "interrupted" or "silent", by what the browser reports. */
 export function speak(text) {
-  if (!window.speechSynthesis) throw new Error("This browser cannot speak.");
+  if (!window.speechSynthesis) return Promise.resolve("silent");
   const utterance = new SpeechSynthesisUtterance(text);
   utterance.voice = voices().find((voice) => voice.voiceURI === menu.value) ?? null;
   if (utterance.voice) utterance.lang = utterance.voice.lang;
-  speechSynthesis.cancel();
-  speechSynthesis.speak(utterance);
+  return new Promise((resolve) => {
+    let started = false;
+    setTimeout(() => started || resolve("silent"), START_PATIENCE_MS);
+    utterance.onstart = () => (started = true);
+    utterance.onend = () => resolve(started ? "said" : "silent");
+    utterance.onerror = ({ error }) =>
+      resolve(["canceled", "interrupted"].includes(error) ? "interrupted" : "silent");
+    speechSynthesis.cancel();
+    speechSynthesis.speak(utterance);
+  });
 }
 
 function listVoices() {
