@@ -16,7 +16,7 @@ FRAMES = 75
 OUTPUTS = 40
 # One for each pairing of a front end with a back end.
 RECIPES = (
-    "grid",
+    "grid-joined",
     "lipnet",
     "swinlip-dctcn",
     "swinlip-bigru",
