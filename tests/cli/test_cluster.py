@@ -6,6 +6,7 @@ from distributed import LocalCluster
 from support.sample import SENTENCE
 
 import lipread
+from lipread.text.subtitles import read_cues
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +26,7 @@ def tasks_done(cluster):
     [
         (["transcribe", "-o", "out"], "out/{}.txt", lambda path: path.read_text() == SENTENCE + "\n"),
         (["embed", "-o", "out"], "out/{}.npz", lambda path: np.load(path)["faces"].tolist() == [0] * 75),
+        (["label"], "videos/{}.vtt", lambda path: read_cues(path)[0].text == SENTENCE),
     ],
     ids=lambda value: value[0] if isinstance(value, list) else "",
 )

@@ -1,5 +1,6 @@
 import json
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -41,16 +42,13 @@ def hub_model(tmp_path_factory):
     return folder
 
 
-class Told:
-    """Stands in for a reader, and for its reading of any file."""
-
-    sound = True
-
-    def __init__(self, *segments):
-        self.selection, self.segments = self, lambda: segments
-
-    def read(self, path, cropped):
-        return self
+def label(folder, *segments):
+    """Label the folder's video from a reading that found these segments."""
+    labels = labelling.sort_cues(
+        SimpleNamespace(selection=SimpleNamespace(sound=True), segments=lambda: segments)
+    )
+    labelling.write_labels(next(find_videos(folder)), labels)
+    return labels
 
 
 def said(text, *words, face=0, sure=True):
@@ -59,14 +57,14 @@ def said(text, *words, face=0, sure=True):
 
 def test_only_the_sure_words_of_a_face_reach_prepare_with_their_times(tmp_path):
     put_video(tmp_path / "a.mp4", 100, sound=4)
-    reader = Told(
+    labels = label(
+        tmp_path,
         said("Good day.", Word("Good", 0.5, 0.75, 0.9), Word("day.", 1.0, 1.5, 0.8)),
         said("Why?", Word("Why?", 2.1, 2.4), face=None),
         said("mumble", Word("mumble", 2.5, 2.8, 0.4)),
         Segment(2.9, 3.4, "", 0, sure=False),
         said("forced", Word("forced", 3.5, 3.8), sure=False),
     )
-    labels = labelling.label_video(next(find_videos(tmp_path)), reader)
     assert [cue.text for cue in labels.unsure] == ["mumble", "forced"]
     assert [cue.text for cue in labels.off_screen] == ["Why?"]
     (entry,) = read_corpus("folder", tmp_path).entries
@@ -78,8 +76,7 @@ def test_a_long_sentence_is_parted_and_a_script_without_spaces_gains_none(tmp_pa
     put_video(tmp_path / "a.mp4")
     long = [Word(f"w{at}", at, at + 0.9) for at in range(20)]
     chinese = Word("今天", 21, 21.5), Word("很好", 21.5, 22), Word("OK", 22.5, 23)
-    reader = Told(said(" ".join(word.word for word in long), *long), said("今天很好 OK", *chinese))
-    labelling.label_video(next(find_videos(tmp_path)), reader)
+    label(tmp_path, said(" ".join(word.word for word in long), *long), said("今天很好 OK", *chinese))
     *parts, last = read_cues(tmp_path / "a.vtt")
     assert [word.word for cue in parts for word in cue.words] == [word.word for word in long]
     assert max(cue.end - cue.start for cue in parts) <= 7

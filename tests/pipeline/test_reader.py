@@ -128,3 +128,27 @@ def test_endpointing_can_be_set():
     segments = lipread.load(use_grammar=False, pipeline=options).transcribe(lipread.SAMPLE).segments
     assert len(segments) > 1
     assert max(each.end - each.start for each in segments) <= 0.93
+
+
+def test_bytes_a_file_object_and_arrays_read_as_the_file_does(reader):
+    with lipread.SAMPLE.open("rb") as file:
+        assert (
+            reader.transcribe(file)
+            == reader.transcribe(lipread.SAMPLE.read_bytes())
+            == reader.transcribe(lipread.SAMPLE)
+        )
+    twice_as_many = np.repeat(sample_frames(), 2, axis=0)
+    [segment] = reader.transcribe(twice_as_many, frame_rate=50, sound=sample_sound()).segments
+    assert (segment.text, segment.start) == (SENTENCE, pytest.approx(0.79, abs=0.16))
+    for given, options, cause in [
+        (sample_frames(), {}, "needs its frame_rate"),
+        (3, {}, "cannot read"),
+        (lipread.SAMPLE, {"frame_rate": 9}, "has its own"),
+    ]:
+        with pytest.raises(lipread.LipreadError, match=cause):
+            reader.transcribe(given, **options)
+
+
+def test_a_transcript_carries_the_warnings_of_its_file(reader, shared):
+    [warning] = reader.transcribe(shared / "data/odd/cut-short.mkv").warnings
+    assert "breaks off at 3." in warning

@@ -10,8 +10,6 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
 
-import typer
-
 from lipread.cli.console import progress, report, say, show_log
 from lipread.cli.inputs import Job
 from lipread.cli.reading import Request
@@ -41,10 +39,10 @@ def read_all(
     *,
     overwrite: bool,
     scheduler: str | None,
-) -> None:
+) -> bool:
     """Read each job whose output is free, and `deliver` its result with its input and its output.
 
-    A job that fails is named, the others are still done, and the command then exits with status 1.
+    A job that fails is named, and the others are still done. Returns whether none failed.
     """
     wanted, failed = _unwritten(jobs, outputs, overwrite)
     cores = request.threads or default_threads()
@@ -63,8 +61,7 @@ def read_all(
             except (LipreadError, OSError) as error:
                 report(error)
                 failed = True
-    if failed:
-        raise typer.Exit(1)
+    return not failed
 
 
 def _unwritten(

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from lipread.pipeline.transcription import Progress
 
 Cropped = Annotated[bool, typer.Option("--cropped", help="The picture is only a mouth: look for no face.")]
+Threads = Annotated[int | None, typer.Option(min=1, metavar="N", help="Cores to use. Default: all, up to 8.")]
 File = Annotated[Path, typer.Argument(help="A video, or sound.")]
 Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Videos, sound, or folders of videos.")]
 
@@ -40,9 +41,7 @@ class Request:
     ] = None
     min_confidence: options.MinConfidence = None
     device: options.Device = "cpu"
-    threads: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Cores to use. Default: all, up to 8.")
-    ] = None
+    threads: Threads = None
 
     @property
     def chosen_face(self) -> int | None:

@@ -6,7 +6,7 @@ from statistics import fmean
 from lipread.corpora.sidecars import LABEL_NOTE, Video
 from lipread.errors import MediaError
 from lipread.files import write_text
-from lipread.pipeline.reader import Reader
+from lipread.pipeline.transcription import Transcription
 from lipread.text.captions import MAX_CUE_S, split_segment
 from lipread.text.subtitles import write_timed_vtt
 from lipread.text.transcript import Segment, Word
@@ -22,23 +22,24 @@ class Labels:
     off_screen: list[Segment] = field(default_factory=list)
 
 
-def label_video(
-    video: Video, reader: Reader, min_confidence: float = MIN_CONFIDENCE, cropped: bool = False
-) -> Labels:
-    """Write a `.vtt` beside the video, unless no face in it surely says anything."""
-    labels, transcription = Labels(), reader.read(video.path, cropped=cropped)
+def sort_cues(transcription: Transcription, min_confidence: float = MIN_CONFIDENCE) -> Labels:
+    labels = Labels()
     if not transcription.selection.sound:
-        raise MediaError(f"{video.path}: there is no sound to label it from")
+        raise MediaError(f"{transcription.media.name}: there is no sound to label it from")
     for segment in filter(lambda each: each.words, transcription.segments()):
         for cue in split_segment(segment, lambda part: (part.end - part.start) / MAX_CUE_S):
             confidence = fmean(word.probability for word in cue.words)
             is_sure = min_confidence == 0 or (cue.sure and confidence >= min_confidence)
             (labels.off_screen if cue.face is None else labels.kept if is_sure else labels.unsure).append(cue)
+    return labels
+
+
+def write_labels(video: Video, labels: Labels) -> None:
+    """Write a `.vtt` beside the video, unless no face in it surely says anything."""
     path = video.path.with_name(f"{video.name}.vtt")
     if labels.kept and not path.exists():  # the user may have saved one since the folder was listed
         subtitles = write_timed_vtt(map(_by_spaces, labels.kept))
         write_text(path, subtitles.replace("\n", f"\n\nNOTE {LABEL_NOTE}\n", 1), overwrite=False)
-    return labels
 
 
 def _by_spaces(cue: Segment) -> Segment:

@@ -5,12 +5,17 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import TypedDict, Unpack, cast
+
+import numpy as np
 
 from lipread.activity.voice import holds_speech
+from lipread.arrays import Floats, Pixels
+from lipread.errors import LipreadError
 from lipread.files import StrPath, is_text, read_text
-from lipread.media.decode import Media
+from lipread.media import source
+from lipread.media.in_memory import ArrayMedia
+from lipread.media.source import MediaSource, open_source
 from lipread.pipeline.emissions import open_emissions
 from lipread.pipeline.frame_outputs import Embedding, embed
 from lipread.pipeline.options import PipelineOptions
@@ -26,7 +31,8 @@ from lipread.text.transcript import Segment, Transcript
 
 logger = logging.getLogger(__name__)
 
-Source = StrPath
+# A file by its name, its bytes or its handle; or frames, with the options `frame_rate` and `sound`.
+Source = source.Source | Pixels | Sequence[Pixels]
 
 
 class FileOptions(TypedDict, total=False):
@@ -40,6 +46,9 @@ class FileOptions(TypedDict, total=False):
     cropped: bool
     # A code or a name. The default is the reader's, or else that the model finds it.
     language: str | None
+    # For an array of frames: how many make a second, and their mono sound at 16 kHz.
+    frame_rate: float
+    sound: Floats | None
     progress: Progress | None
     watch: Watch | None
 
@@ -80,7 +89,7 @@ class Reader:
             threads=self._threads,
         )
 
-    def with_phrases(self, book: Source, min_confidence: float | None = None) -> "Reader":
+    def with_phrases(self, book: StrPath, min_confidence: float | None = None) -> "Reader":
         """A reader that answers with the phrases of a book, in place of the model's words."""
         from lipread.phrases.recogniser import load_phrases
 
@@ -101,7 +110,7 @@ class Reader:
         """Open a file, to be iterated over for its segments and then asked for its `transcript`."""
         if unknown := options.keys() - FileOptions.__annotations__.keys():
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-        media = Media(Path(path))
+        media = _open(path, options)
         return Transcription(
             media,
             self.select(media, options.get("modality", "auto"), options.get("face"), options.get("language")),
@@ -153,7 +162,9 @@ class Reader:
         """Refuse choices that no input could satisfy."""
         wanted_streams(self._choose(modality, lambda: False).spec, modality, face)
 
-    def select(self, media: Media, modality: Modality, face: Face, language: str | None = None) -> Selection:
+    def select(
+        self, media: MediaSource, modality: Modality, face: Face, language: str | None = None
+    ) -> Selection:
         """The recogniser and the streams with which a file is read."""
         recogniser, name = self._choose(modality, partial(self._holds_speech, media)), media.name
         selection = select_streams(
@@ -175,7 +186,7 @@ class Reader:
             return self.for_speech
         return self.recogniser
 
-    def _holds_speech(self, media: Media) -> bool:
+    def _holds_speech(self, media: MediaSource) -> bool:
         rate = self.recogniser.spec.frame_rate
         if not media.has_audio:
             return False
@@ -196,3 +207,13 @@ class Reader:
         found = ask(TextSearch(source, language, self._options.text_search))
         segments = tuple(each.judged(self._min_confidence) for each in found.segments)
         return replace(found, segments=segments, warnings=transcription.warnings)
+
+
+def _open(given: Source, options: FileOptions) -> MediaSource:
+    if not isinstance(given, np.ndarray | list | tuple):
+        if "frame_rate" in options or "sound" in options:
+            raise LipreadError("frame_rate and sound go with an array of frames; a file has its own")
+        return open_source(cast(source.Source, given))
+    if "frame_rate" not in options:
+        raise LipreadError("an array of frames needs its frame_rate")
+    return ArrayMedia(given, options["frame_rate"], options.get("sound"))

@@ -10,7 +10,7 @@ from lipread.face.clip import NO_FACE
 from lipread.face.mouths import MouthFrame, MouthTracker
 from lipread.media.clock import Frame
 from lipread.media.container import naming
-from lipread.media.decode import Media
+from lipread.media.source import MediaSource
 from lipread.pipeline.framing import MouthPosition, mouth_positions
 from lipread.pipeline.prefetch import prefetch
 from lipread.pipeline.selection import Selection
@@ -35,7 +35,7 @@ _SHORT_SHOT_S = 1.0
 class Transcription:
     """Iterate over it for the segments, in order of their start, as the file is read."""
 
-    media: Media
+    media: MediaSource
     selection: Selection
     new_transcriber: Callable[[Selection], Transcriber]
     cropped: bool = False
@@ -63,7 +63,7 @@ class Transcription:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return tuple(self._warnings)
+        return (*self.media.warnings, *self._warnings)
 
     def segments(self, recogniser: Recogniser | None = None) -> Generator[Segment]:
         """Keeps none of them. `recogniser` stands in for the one that was selected."""

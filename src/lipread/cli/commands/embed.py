@@ -38,7 +38,7 @@ def embed(
             np.savez(scratch, **embedding._asdict())
 
     jobs = find_jobs(files)
-    read_all(
+    if not read_all(
         request,
         _embed,
         jobs,
@@ -46,7 +46,8 @@ def embed(
         save,
         overwrite=overwrite,
         scheduler=scheduler,
-    )
+    ):
+        raise typer.Exit(1)
 
 
 def _embed(reader: "Reader", path: Path, chosen: "FileOptions") -> "Embedding":

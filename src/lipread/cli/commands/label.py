@@ -2,16 +2,22 @@
 
 import re
 from collections import Counter
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lipread.cli.console import progress, report, say
-from lipread.cli.options import Device
-from lipread.cli.reading import Cropped
-from lipread.errors import LipreadError, MediaError, ModelError
-from lipread.loading import HUB_PREFIX, SPEECH_MODEL, load
+from lipread.cli.console import say
+from lipread.cli.inputs import Job
+from lipread.cli.options import Device, Scheduler
+from lipread.cli.reading import Cropped, Threads, TranscriptionRequest
+from lipread.errors import LipreadError, ModelError
+from lipread.loading import HUB_PREFIX, SPEECH_MODEL
+
+if TYPE_CHECKING:
+    from lipread.corpora.labelling import Labels
+    from lipread.pipeline.reader import FileOptions, Reader
 
 app = typer.Typer()
 
@@ -37,6 +43,8 @@ def label(
     ] = None,
     cropped: Cropped = False,
     device: Device = "cpu",
+    threads: Threads = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Write a .vtt beside each video that has no transcript, with the words that a face in view says."""
     from lipread.corpora.sidecars import find_videos
@@ -51,39 +59,54 @@ def label(
         say(f"{len(videos) - len(wanted)} videos already have a transcript or subtitles, which are kept")
     if not wanted:
         return
-    from lipread.corpora.labelling import MIN_CONFIDENCE, label_video
+    from lipread.cli.parallel import read_all
+    from lipread.corpora.labelling import MIN_CONFIDENCE, write_labels
 
     model = model or (GRAMMAR_MODEL if grammar else SPEECH_MODEL)
     is_repository = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model) and not Path(model).parent.exists()
-    reader = load(
-        HUB_PREFIX + model if is_repository else model, grammar=grammar, language=language, device=device
+    request = _LabelRequest(
+        HUB_PREFIX + model if is_repository else model,
+        cropped=cropped,
+        language=language,
+        device=device,
+        threads=threads,
+        grammar=grammar,
     )
-    if "audio" not in reader.recogniser.spec.streams:
-        raise ModelError(f"{model}: labelling needs a model that reads sound")
-    threshold = MIN_CONFIDENCE if min_confidence is None else min_confidence
-    labelled = failed = 0
-    words: Counter[str] = Counter()
-    with progress("labelling") as update:
-        for done, video in enumerate(wanted):
-            update(done, len(wanted))
-            try:
-                labels = label_video(video, reader, threshold, cropped)
-            except (MediaError, OSError) as error:
-                report(error)
-                failed += 1
-                continue
-            if not labels.kept:
-                cause = (
-                    "no face in view is seen to speak (for a mouth alone, add --cropped)"
-                    if labels.off_screen and not labels.unsure
-                    else "no speech was clear enough to label"
-                )
-                say(f"warning: {video.path}: {cause}")
-            labelled += bool(labels.kept)
-            words.update({kind: sum(len(cue.words) for cue in cues) for kind, cues in vars(labels).items()})
+    by_path, counts = {video.path: video for video in wanted}, Counter[str]()
+
+    def deliver(labels: "Labels", source: Path, _: Path | None) -> None:
+        write_labels(by_path[source], labels)
+        if not labels.kept:
+            cause = (
+                "no face in view is seen to speak (for a mouth alone, add --cropped)"
+                if labels.off_screen and not labels.unsure
+                else "no speech was clear enough to label"
+            )
+            say(f"warning: {source}: {cause}")
+        counts.update({kind: sum(len(cue.words) for cue in cues) for kind, cues in vars(labels).items()})
+        counts["videos"] += bool(labels.kept)
+
+    task = partial(_label, MIN_CONFIDENCE if min_confidence is None else min_confidence)
+    jobs = [Job(path, path.stem) for path in by_path]
+    all_read = read_all(
+        request, task, jobs, [None] * len(jobs), deliver, overwrite=False, scheduler=scheduler
+    )
     print(
-        f"labelled {labelled} of {len(wanted)} videos: {words['kept']} words kept, "
-        f"{words['unsure']} left out as unsure and {words['off_screen']} as off screen"
+        f"labelled {counts['videos']} of {len(wanted)} videos: {counts['kept']} words kept, "
+        f"{counts['unsure']} left out as unsure and {counts['off_screen']} as off screen"
     )
-    if failed:
-        raise typer.Exit(1)
+    raise typer.Exit(0 if all_read else 1)
+
+
+class _LabelRequest(TranscriptionRequest):
+    def load(self) -> "Reader":
+        reader = super().load()
+        if "audio" not in reader.recogniser.spec.streams:
+            raise ModelError(f"{self.model}: labelling needs a model that reads sound")
+        return reader
+
+
+def _label(min_confidence: float, reader: "Reader", path: Path, chosen: "FileOptions") -> "Labels":
+    from lipread.corpora.labelling import sort_cues
+
+    return sort_cues(reader.read(path, **chosen), min_confidence)

@@ -37,9 +37,10 @@ def transcribe(
             say(f"warning: {warning}")
         writer.write(transcript, source, path)
 
-    read_all(
+    if not read_all(
         request, _transcribe, jobs, writer.paths, deliver, overwrite=output.overwrite, scheduler=scheduler
-    )
+    ):
+        raise typer.Exit(1)
 
 
 def _transcribe(reader: "Reader", path: Path, chosen: "FileOptions") -> Transcript:
