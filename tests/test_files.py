@@ -26,6 +26,8 @@ def test_windows_encodings_are_read(tmp_path, text, encoding):
 @settings(max_examples=150, derandomize=True, deadline=None)
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")))
 @example('<meta charset="windows-1252"> caf\u00e9')
+@example('<meta charset="koi8-r">')
+@example("%PDF-1.4 is a format")
 @example("a " * 200_000 + "\u00e9")
 def test_utf8_is_never_misread(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "utf8.txt"
@@ -40,8 +42,10 @@ def test_utf8_is_never_misread(tmp_path_factory, text):
         "добрый день".encode("cp1251"),
         "你好今天天气很好".encode("gbk"),
         b"caf\xc3\xa9 \xff!",
+        "Zażółć gęślą jaźń, dzień dobry".encode("cp1250"),
+        "hello".encode("utf-32"),
     ],
-    ids=["binary", "Cyrillic", "Chinese", "damaged UTF-8"],
+    ids=["binary", "Cyrillic", "Chinese", "damaged UTF-8", "Polish", "UTF-32"],
 )
 def test_what_would_be_misread_is_refused(tmp_path, saved):
     (tmp_path / "saved.txt").write_bytes(saved)

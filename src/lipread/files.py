@@ -18,6 +18,9 @@ StrPath = str | os.PathLike[str]
 MAX_TEXT_BYTES = 16 << 20
 _FILE_NAME = re.compile(r"[^\n|]*\.[A-Za-z]\w{1,7}|[^\s|]*[/\\][^\s|]*")
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+# Nearly any bytes pass for Windows-1252, so chardet is given these to prefer. They are not read,
+# since it cannot tell them apart on a few words.
+_REFUSED = ("cp866", "koi8-r", "cp1253", "cp1254", "cp1255", "cp1256", "gb18030", "big5", "cp932", "cp949")
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -32,24 +35,18 @@ def read_text(path: StrPath, max_bytes: int = MAX_TEXT_BYTES) -> str:
         if Path(path).stat().st_size > max_bytes:
             raise LipreadError(f"{path}: larger than the limit of {max_bytes >> 20} MB for this kind of file")
         data = Path(path).read_bytes()
-        encoding = chardet.detect(data, max_bytes=max_bytes, include_encodings=ENCODINGS)["encoding"]
-        text = data.decode(encoding or "utf-8")
+        found = chardet.detect(
+            data, max_bytes=max_bytes, include_encodings=ENCODINGS + _REFUSED, compat_names=False
+        )["encoding"]
+        text = data.decode(found if found in ENCODINGS else "utf-8")
+        if "\0" in text:
+            raise UnicodeError
     except OSError as error:
         raise LipreadError(f"{path}: {error.strerror}") from error
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text or (encoding == "Windows-1252" and _is_garbled(text)):
-        raise LipreadError(f"{path}: not text in an encoding that is read; save it again as UTF-8")
+    except UnicodeError as error:
+        raise LipreadError(f"{path}: not text in an encoding that is read; save it again as UTF-8") from error
     text = _COLOUR_CODE.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
     return unicodedata.normalize("NFC", text)
-
-
-def _is_garbled(text: str) -> bool:
-    """Nearly any bytes pass for Windows-1252, but other scripts and damaged UTF-8 then make no sense."""
-    if text.isascii():
-        return False
-    accented, plain = (len(re.sub(other, "", text)) for other in ("[^\xc0-\xff]+", "[^A-Za-z]+"))
-    return accented > plain + 5 or re.search("\xc3[\xa0-\xbf]|\xe2\u20ac", text) is not None
 
 
 def is_text(given: StrPath) -> TypeGuard[str]:

@@ -8,6 +8,7 @@ from support.trees import put
 from lipread.corpora.catalogue import read_corpus
 from lipread.corpora.cues import utterances
 from lipread.text.captions import clock
+from lipread.text.normalise import normalise
 from lipread.text.subtitles import parse_cues
 
 A, B, C = "open the front door", "it is cold in here", "call me at noon"
@@ -35,7 +36,16 @@ def read(root, name, content):
 
 
 @pytest.mark.parametrize(
-    "style", ["<u>{}</u>", "<b>{}</b>", '<font color="#00ff00">{}</font>', "{{\\c&H00FF00&}}{}{{\\r}}"]
+    "style",
+    [
+        "<u>{}</u>",
+        "<b>{}</b>",
+        "<mark>{}</mark>",
+        '<font color="#00ff00">{}</font>',
+        "{{\\c&H00FF00&}}{}{{\\r}}",
+        "{{\\c&H00FFFF&}}{}{{\\c&HFFFFFF&}}",
+        "{{\\fscx120}}{}{{\\r}}",
+    ],
 )
 @pytest.mark.parametrize("pauses", [False, True])
 def test_highlights_give_one_utterance_with_word_times(style, pauses):
@@ -50,6 +60,34 @@ def test_highlights_give_one_utterance_with_word_times(style, pauses):
     assert [(word.word, word.start) for word in first.words] == list(
         zip(words, [1, 1.5, 2, 2.5], strict=True)
     )
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [
+        ["<u>Well</u>-known man", "Well<u>-known</u> man", "Well-known <u>man</u>"],
+        ["<b>well</b> known man", "<b>well known</b> man", "<b>well known man</b>"],
+        [
+            f"[SPEAKER_00]: {text}"
+            for text in ("<u>well</u> known man", "well <u>known</u> man", "well known <u>man</u>")
+        ],
+        [
+            " ".join(
+                f"<c.{'red' if word == lit else 'white'}>{word}</c>" for word in ("well", "known", "man")
+            )
+            for lit in ("well", "known", "man")
+        ],
+    ],
+    ids=["parts of a word", "growing", "after a label", "every word styled"],
+)
+def test_highlights_in_other_shapes(shown):
+    (each,) = said(*((at, at + 1, text) for at, text in enumerate(shown)))
+    assert [(word.word, word.start) for word in each.words] == [("well", 0), ("known", 1), ("man", 2)]
+
+
+def test_a_colour_for_each_speaker_is_no_highlight():
+    cues = [(0, 1, '<font color="red">Good day</font>'), (1, 2, '<font color="cyan">Good day</font>')]
+    assert spans(*cues) == [(0, 1, "good day"), (1, 2, "good day")]
 
 
 def test_highlights_whose_tags_were_stripped():
@@ -105,6 +143,32 @@ def test_what_is_really_said_twice_is_kept_twice():
     assert [each.text for each in said(*cues)] == [A, A, "no", "no thanks", B, C]
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "texts"),
+    [
+        ("I love you.", "I love you too.", ["i love you", "i love you too"]),
+        ("Ann: good day to you", "Bo: good day to you both", ["good day to you", "good day to you both"]),
+    ],
+)
+def test_an_answer_that_begins_alike_is_not_rolling(first, second, texts):
+    assert [each.text for each in said((0, 2, first), (2, 4, second))] == texts
+
+
+@pytest.mark.parametrize(("first", "second"), [("hello", "there"), ("今天天气很好", "我们去公园")])
+def test_rolling_lines_of_one_word(first, second):
+    cues = [(0, 1.99, first), (1.99, 2, first), (2, 4, f"{first}\n{second}")]
+    assert spans(*cues) == [(0, 2, first), (2, 4, second)]
+
+
+def test_an_interruption_does_not_cut_a_sentence_short():
+    assert spans((0, 6, f"<v Ann>{A}"), (2, 2.5, "<v Bo>Mhm."), (7, 9, f"<v Ann>{B}")) == [(7, 9, B)]
+
+
+@pytest.mark.parametrize("text", ["- Are you in?\n- Yes.", "-Are you in? -Yes.", ">> THANKS. >> YOU TOO."])
+def test_a_cue_with_two_turns_is_left_out(text):
+    assert spans((0, 2, text), (2, 4, "- Well - I think so.\n- [sighs]")) == [(2, 4, "well i think so")]
+
+
 def test_people_who_talk_at_once_are_left_out():
     assert spans((0, 3, A), (0.2, 2, B), (4, 6, C)) == [(4, 6, C)]
 
@@ -115,6 +179,7 @@ def test_people_who_talk_at_once_are_left_out():
         ("00:00:04,000 --> 00:00:03,000", "ends before it starts"),
         ("00:00:03,000 --> 00:00:03,000", "no length"),
         ("00:00:03,000 --> soon", "cannot be read"),
+        ("-00:00:03,000 --> 00:00:04,000", "cannot be read"),
         ("00:00:03,000 --> 00:00:03,200", "too short"),
     ],
 )
@@ -141,6 +206,20 @@ def test_a_faulty_cue_is_named_and_costs_only_itself(tmp_path, times, cause):
         ("ann: good day\nann: hello", "ann", "good day hello"),
         ("THE COURT: Be seated.", "THE COURT", "be seated"),
         ("The Host: Be seated.", "The Host", "be seated"),
+        (">> THE PRESIDENT: THANK YOU.", "THE PRESIDENT", "thank you"),
+        ("Speaker One: Hello.", "Speaker One", "hello"),
+        ("Good\nJohn: day.", "John", "good day"),
+        ("राहुल: हाँ\nराहुल: नहीं", "राहुल", "हाँ नहीं"),
+        (
+            "Lee, Ann | Acme (she/her): Hi.\nLee, Ann | Acme (she/her): and bye.",
+            "Lee, Ann | Acme",
+            "hi and bye",
+        ),
+        ("Ann's iPhone: Hi.\nAnn's iPhone: Plan B: wait.", "Ann's iPhone", "hi plan b wait"),
+        ("We cook.\nIngredients: flour.", "", "we cook ingredients flour"),
+        ("Our list: eggs.\nOur list: milk.", "", "our list eggs our list milk"),
+        ("Buy some: eggs.\nBuy some: milk.", "", "buy some eggs buy some milk"),
+        ("I REPEAT: STAY IN", "", "i repeat stay in"),
         ("The plan: be seated.", "", "the plan be seated"),
         ("He said: no", "", "he said no"),
         ("THE ANSWER IS: NO", "", "the answer is no"),
@@ -163,8 +242,24 @@ def test_labels_become_the_speaker_and_other_colons_stay(tmp_path, name, line, s
         (f"[00:00.000 --> 00:02.000]  {A}\n[00:03.000 --> 00:05.000]  {B}\n", [A, B]),
         (f"0:00\n{A}\n0:03\n{B}\n", [f"{A} {B}"]),
         (f"Speaker 1  0:00\n{A}\n\n00:00:03 Ann: {B}\n", [f"{A} {B}"]),
+        (f"[0.00s -> 2.00s] {A}\n[3.00s -> 5.00s] {B}\n", [A, B]),
+        (f"0.500000\t2.000000\t{A}\n3.000000\t5.000000\t{B}\n", [A, B]),
+        (f"00:00:00,000 --> 00:00:02,000 {A}\n00:00:03,000 --> 00:00:05,000 {B}\n", [A, B]),
+        (f"00:00:00 - 00:00:02\n{A}\n\n00:00:03 - 00:00:05\n{B}\n", [A, B]),
+        (f"0:0:0.0 --> 0:0:2.0\nAnn Lee\n{A}\n0:0:3.0 --> 0:0:5.0\nAnn Lee\n{B}\n", [A, B]),
+        (f"0:59 {A}\n1:03 {B}\n", [f"{A} {B}"]),
+        (f"[Ann Lee] 10:02:13\n{A}\n\n[Bo] 10:02:15\n{B}\n", [f"{A} {B}"]),
+        (f"Lee, Ann   0:03\n{A}\n\nÉlodie   1:07\nMeet at 10:30\n", [f"{A} meet at 10 30"]),
+        (f"[00:00:00] **Ann:** {A}\n", [A]),
     ],
-    ids=range(5),
+    ids=range(14),
 )
 def test_times_in_a_txt_file_are_not_words(tmp_path, content, texts):
     assert [entry.text for entry in read(tmp_path, "a.txt", content).entries] == texts
+
+
+@pytest.mark.parametrize(
+    "content", ["07:45 is my train", "See You 10:30", "We meet at\n10:30", "10:30 we go -> home"]
+)
+def test_a_time_of_day_is_spoken(tmp_path, content):
+    assert [entry.text for entry in read(tmp_path, "a.txt", content).entries] == [normalise(content)]

@@ -118,6 +118,17 @@ def test_speakers_are_kept_apart(tmp_path, known_by):
     assert {split for _, split in pairs} == {"train", "val", "test"}
 
 
+@pytest.mark.parametrize("videos", [1, 2, 3])
+@pytest.mark.parametrize("voices", [["Ann"], ["Ann", "Bo", "Cy"], ["Ann{}", "Bo{}", ""]])
+def test_no_video_is_divided_between_splits(tmp_path, videos, voices):
+    for video in range(videos):
+        cues = [(at, at + 1, f"<v {name.format(video)}>{at}") for at, name in enumerate(voices * 3)]
+        put(tmp_path / f"{video}.mp4", "")
+        put(tmp_path / f"{video}.vtt", vtt(*cues))
+    pairs = {(entry.footage.path, entry.split) for entry in read_corpus("folder", tmp_path).entries}
+    assert sorted(split for _, split in pairs) == sorted(["train", "val", "test"][:videos])
+
+
 def test_folders_may_name_the_splits(tmp_path):
     for name in ["stray", "train/yes/1", "train/no/1", "valid/no/1", "test/yes/1"]:
         put(tmp_path / f"{name}.mp4", "")

@@ -52,6 +52,12 @@ def test_word_times_need_a_timestamp_at_every_word():
     assert (loose.text, loose.words) == ("one two three", ())
 
 
+def test_karaoke_lengths_time_the_words():
+    line = r"Dialogue: 0,0:00:01.00,0:00:03.00,Default,,0,0,0,,{\k30}one {\k20}{\kf50}two"
+    [cue] = parse_cues(f"[Script Info]\n[V4+ Styles]\n[Events]\n{line}")
+    assert [(word.word, word.start) for word in cue.words] == [("one", 1), ("two", 1.5)]
+
+
 @given(st.lists(st.tuples(st.text("ab<&é", min_size=1), st.integers(0, 3), st.integers(1, 900)), min_size=1))
 def test_word_times_survive_a_round_trip(spoken):
     times = [time / 1000 for time in accumulate(step for _, *steps in spoken for step in steps)]
@@ -82,6 +88,7 @@ def test_what_cannot_be_read_is_named(tmp_path, text, cause):
         "1\n00: 00: 01,000 -> 00: 00: 02,500\nit is 42",
         "1\n00:00:01:000-->00:00:02:500 X1:0 X2:9\nit is 42",
         "WEBVTT\n\n00:01.000 --> 00:02.500\nit is\n42\n\n00:03.000 --> 00:04.000\n",
+        "WEBVTT\n\n00:01.000 --> 00:02.500\nit is <ruby>42<rt>forty-two</rt></ruby>",
         "0:00:01.000,0:00:02.500\nit is 42\n",
         "[00:01.000 --> 00:02.500]  it is 42\n",
         "[Script Info]\n[V4+ Styles]\n[Events]\nDialogue: 0,0:00:01.00,0:00:02.50,Default,,0,0,0,,it is\\N42",

@@ -1,12 +1,14 @@
 """From what subtitles show to what was said: each utterance once, in its own span."""
 
+import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
+from typing import NamedTuple
 
 from lipread.corpora.speakers import SpeakerLabels
-from lipread.corpora.speech import spoken_lines, spoken_words
+from lipread.corpora.speech import spoken_lines, spoken_text, spoken_words
 from lipread.text.subtitles import Cue
 from lipread.text.transcript import Word
 
@@ -21,6 +23,11 @@ MAX_ROLLING_GAP_S = 1.0
 MAX_OVERLAP_S = 0.25
 # A line that grows by no more than this is being typed out, and stays one utterance.
 MAX_TYPED_WORDS = 2
+# People echo a few words. More characters than this, repeated at once, are taken for a line that was held.
+MAX_ECHO_CHARACTERS = 10
+
+# A dialogue dash or a broadcaster's mark after a sentence, with no label.
+_NEXT_TURN = re.compile(r"[.?!\u2026]\W?\s+(?:[-\u2013\u2014]|>>)(?![^:]{0,40}:).*")
 
 
 @dataclass
@@ -34,25 +41,54 @@ class Utterance:
     fault: str = ""  # why its span cannot be trusted to hold its words
 
 
+class _Line(NamedTuple):
+    written: str
+    words: list[str]  # those that are spoken
+    speaker: str
+
+
 @dataclass(frozen=True)
 class _Shown:
     cue: Cue
-    lines: list[list[str]]  # the spoken words of each line
+    lines: list[_Line]
 
     @property
     def words(self) -> list[str]:
-        return [word for line in self.lines for word in line]
+        return [word for line in self.lines for word in line.words]
+
+    @property
+    def line_ends(self) -> list[int]:
+        return list(accumulate(len(line.words) for line in self.lines))
 
 
 def utterances(cues: list[Cue]) -> list[Utterance]:
     """In order of time. Descriptions of sounds are left out, but keep their numbers."""
-    cues = list(_join_highlights(_join_simultaneous(cues)))
+    cues = _take_headings(_join_simultaneous(cues))
     labels = SpeakerLabels(line for cue in cues for line in cue.lines)
-    shown = []
-    for cue in cues:
-        text, _ = labels.remove("\n".join(cue.lines))
-        shown.append(_Shown(cue, [line.split() for line in spoken_lines(text)]))
-    return _check_spans([each for each in _unroll(shown, labels) if each.text])
+    shown = list(_join_highlights([_read(cue, labels) for cue in cues]))
+    return _check_spans([each for each in _unroll(shown) if each.text])
+
+
+def _read(cue: Cue, labels: SpeakerLabels) -> _Shown:
+    text, names = labels.remove("\n".join(cue.lines))
+    lines, speaker = [], ""
+    for written, spoken, name in zip(cue.lines, spoken_lines(text), names, strict=True):
+        speaker = cue.speaker or name or speaker
+        if spoken:
+            lines.append(_Line(written, spoken.split(), speaker))
+            speaker = ""  # only a label that stands alone names the next line's speaker
+    return _Shown(cue, lines)
+
+
+def _take_headings(cues: list[Cue]) -> list[Cue]:
+    """Teams and some editors give the speaker's name as the first line of every cue."""
+    names = [cue.lines[0] for cue in cues]
+    if len(set(names)) < len(names) and all(
+        len(cue.lines) > 1 and name.istitle() and name[-1].isalnum()
+        for cue, name in zip(cues, names, strict=True)
+    ):
+        return [replace(cue, speaker=cue.lines[0], lines=cue.lines[1:]) for cue in cues]
+    return cues
 
 
 def _join_simultaneous(cues: list[Cue]) -> list[Cue]:
@@ -67,82 +103,101 @@ def _join_simultaneous(cues: list[Cue]) -> list[Cue]:
     return joined
 
 
-def _join_highlights(cues: list[Cue]) -> Iterator[Cue]:
-    """A sentence that is shown again for each highlighted word becomes one cue, with word times."""
-    runs: list[list[Cue]] = []
-    reached = -1
-    for cue in cues:
-        moves_on = cue.highlight is None or cue.highlight > reached
-        if not (runs and cue.text == runs[-1][0].text and moves_on):
-            runs.append([])
-            reached = -1
-        runs[-1].append(cue)
-        reached = reached if cue.highlight is None else cue.highlight
-    for run in runs:
-        lit = {cue.highlight: cue for cue in run if cue.highlight is not None}
-        if len(lit) < 2:
-            yield from run
+def _join_highlights(shown: list[_Shown]) -> Iterator[_Shown]:
+    """A sentence that is shown again for each highlighted word becomes one cue, with word times.
+
+    Whatever the style, the text stays while its tags move. A cue with fewer tags shows a pause.
+    """
+    for _, group in groupby(shown, lambda each: each.cue.text):
+        same = list(group)
+        most = max(len(each.cue.styled) for each in same)
+        styles = list(dict.fromkeys(each.cue.styled for each in same if len(each.cue.styled) == most))
+        in_parts = any(sum(bool(text.strip()) for text in style[::2]) > 1 for style in styles)
+        if len(styles) < 2 or not in_parts:
+            yield from same
             continue
-        words = run[0].text.split()
-        pieces = tuple(Word(words[at], cue.start, cue.end) for at, cue in lit.items() if at < len(words))
-        # Where words at an edge are not highlighted, they were said while the plain sentence showed.
-        start = lit[0].start if 0 in lit else run[0].start
-        end = lit.get(len(words) - 1, run[-1]).end
-        yield replace(run[0], start=start, end=end, pieces=pieces)
+        # The first word is lit again when the sentence is said again.
+        starts = [at for at, each in enumerate(same) if each.cue.styled == styles[0]]
+        again = [at for before, at in pairwise(starts) if at > before + 1]
+        for start, stop in pairwise([0, *again, len(same)]):
+            first, cues = same[start], [each.cue for each in same[start:stop]]
+            lit = [cue for cue in cues if len(cue.styled) == most]
+            pieces: tuple[Word, ...] = ()
+            if len(lit) == len(first.words):
+                cues = lit
+                pieces = tuple(
+                    Word(word, cue.start, cue.end) for word, cue in zip(first.words, lit, strict=True)
+                )
+            yield replace(first, cue=replace(first.cue, start=cues[0].start, end=cues[-1].end, pieces=pieces))
 
 
-def _unroll(shown: list[_Shown], labels: SpeakerLabels) -> list[Utterance]:
+def _unroll(shown: list[_Shown]) -> list[Utterance]:
     """Rolling captions keep words on the screen after they were said. Each cue gives only its new ones."""
     rolling = _is_rolling(shown)
     said: list[Utterance] = []
-    before: _Shown | None = None
-    for each in shown:
-        cue, words, old = each.cue, each.words, 0
-        if before and said[-1].text:
-            old = _carried(before, each, said[-1], rolling)
-        before = each
-        text = " ".join(words[old:])
+    for at, each in enumerate(shown):
+        old = _carried(shown[at - 1], each, said[-1], rolling) if at and said[-1].text else 0
+        cue, text = each.cue, " ".join(each.words[old:])
         timed = _last_words(cue, text)
         if old and (not text or _is_typed(each, old, said[-1])):
             _extend(said[-1], cue, text, timed)
-        else:
-            speaker = _speaker(each, old, labels)
-            said.append(Utterance(len(said) + 1, cue.start, cue.end, text, speaker, timed))
+            continue
+        new = [line for line, end in zip(each.lines, each.line_ends, strict=True) if end > old]
+        speaker = next((line.speaker for line in new if line.speaker), "")
+        turns = _NEXT_TURN.search(" ".join(line.written for line in new))
+        fault = "holds two people's words" if turns and spoken_text(turns[0]) else ""
+        said.append(Utterance(len(said) + 1, cue.start, cue.end, text, speaker, timed, fault))
     return said
 
 
 def _is_rolling(shown: list[_Shown]) -> bool:
     """Whether half of the changes of text keep some of it. One short echo is not enough."""
     changes = [(a, b) for a, b in pairwise(shown) if a.words != b.words and a.words and b.words]
-    kept = [count for a, b in changes if (count := _repeated(a, b.words))]
-    return 2 * len(kept) >= len(changes) and sum(kept) > MAX_TYPED_WORDS
+    kept = [" ".join(b.words[:count]) for a, b in changes if (count := _repeated(a, b))]
+    return 2 * len(kept) >= len(changes) and (len(kept) > 1 or _length("".join(kept)) > MAX_ECHO_CHARACTERS)
 
 
-def _repeated(before: _Shown, words: list[str], said: int = 0) -> int:
-    """How many of `words` repeat the end of `before`: from a line's start, or its last `said` words."""
-    counts = sorted({*accumulate(map(len, reversed(before.lines))), said} - {0}, reverse=True)
-    earlier = before.words
-    return next((count for count in counts if earlier[-count:] == words[:count]), 0)
+def _repeated(before: _Shown, now: _Shown, said: int = 0) -> int:
+    """How many words of `now` repeat the end of `before`: from a line's start, or its last `said` words.
+
+    What is only held keeps its speaker and its full stop.
+    """
+    earlier, words = before.words, now.words
+    counts = sorted({len(earlier), said, *(len(earlier) - end for end in before.line_ends)}, reverse=True)
+    count = next((count for count in counts if count and earlier[-count:] == words[:count]), 0)
+    if not count:
+        return 0
+    last = before.lines[-1]
+    again = next(line for line, end in zip(now.lines, now.line_ends, strict=True) if end >= count)
+    ending = last.written.split()[-1]
+    runs_on = count not in now.line_ends and ending[-1] in ".?!" and ending not in again.written.split()
+    return 0 if runs_on or _differ(last.speaker, again.speaker) else count
+
+
+def _differ(speaker: str, other: str) -> bool:
+    return bool(speaker and other) and speaker != other
 
 
 def _carried(before: _Shown, now: _Shown, last: Utterance, rolling: bool) -> int:
     """How many of a cue's first words are only still on the screen. People do also repeat themselves."""
     cue, words = now.cue, now.words
-    count = _repeated(before, words, len(last.text.split()))
-    gap = round(cue.start - before.cue.end, 3)
+    count = _repeated(before, now, len(last.text.split()))
+    text, gap = " ".join(words[:count]), round(cue.start - before.cue.end, 3)
+    whole_lines = count in now.line_ends
+    if rolling:
+        is_back = gap <= MAX_ROLLING_GAP_S or (whole_lines and max(len(before.lines), len(now.lines)) > 1)
+        return count if is_back else 0
     if count == len(words):
-        text = " ".join(words)
         rushed = _too_short(cue.end - cue.start, text) or _too_short(last.end - last.start, last.text)
-        if rolling:
-            return count if gap <= MAX_ROLLING_GAP_S or words != before.words or len(now.lines) > 1 else 0
         return count if gap < -MAX_OVERLAP_S or (gap <= MAX_GAP_S and rushed) else 0
-    whole_lines = count in accumulate(map(len, now.lines))
-    return count if rolling or (whole_lines and gap <= MAX_GAP_S and count > MAX_TYPED_WORDS) else 0
+    was_held = _length(text) > MAX_ECHO_CHARACTERS or before.cue.end - before.cue.start < MIN_CUE_S
+    return count if whole_lines and gap <= MAX_GAP_S and was_held else 0
 
 
 def _is_typed(now: _Shown, old: int, last: Utterance) -> bool:
-    same_line = old not in accumulate(map(len, now.lines))
-    return same_line and len(now.words) - old <= MAX_TYPED_WORDS and len(last.text.split()) <= old
+    return (
+        old not in now.line_ends and len(now.words) - old <= MAX_TYPED_WORDS and len(last.text.split()) <= old
+    )
 
 
 def _extend(last: Utterance, cue: Cue, text: str, timed: tuple[Word, ...]) -> None:
@@ -162,20 +217,11 @@ def _last_words(cue: Cue, text: str) -> tuple[Word, ...]:
     return spoken_words(pieces, text) or spoken_words(pieces[-count:], text)
 
 
-def _speaker(shown: _Shown, old: int, labels: SpeakerLabels) -> str:
-    """The voice tag, or else the first label on a line that has new words."""
-    names, count = [], 0
-    for line in shown.cue.lines:
-        text, name = labels.remove(line)
-        words = sum(len(each.split()) for each in spoken_lines(text))
-        count += words
-        if name and (count > old or not words):
-            names.append(name)
-    return shown.cue.speaker or next(iter(names), "")
-
-
 def _check_spans(said: list[Utterance]) -> list[Utterance]:
-    """A cue that stays up while the next is said is cut short, if that leaves time for its words."""
+    """A cue that stays up while the next is said is cut short, if that leaves time for its words.
+
+    Where they name different speakers, one interrupts the other.
+    """
     for each in said:
         if each.end < each.start:
             each.fault = "ends before it starts"
@@ -190,7 +236,9 @@ def _check_spans(said: list[Utterance]) -> list[Utterance]:
             each.fault = "is said over another cue"
         if following is None or following.start >= each.end:
             continue
-        if each.end - following.start > MAX_OVERLAP_S and _too_short(following.start - each.start, each.text):
+        if each.end - following.start > MAX_OVERLAP_S and (
+            _differ(each.speaker, following.speaker) or _too_short(following.start - each.start, each.text)
+        ):
             each.fault, busy_until = "is said over another cue", max(busy_until, each.end)
         elif following.start > each.start:
             each.end = following.start
@@ -201,5 +249,10 @@ def _check_spans(said: list[Utterance]) -> list[Utterance]:
 
 
 def _too_short(seconds: float, text: str) -> bool:
-    length = sum(3 if unicodedata.east_asian_width(char) == "W" else 1 for char in text)
-    return seconds < max((length - 3) / MAX_CHARACTERS_PER_S, MIN_CUE_S)  # a short word may be very brief
+    return seconds < max(
+        (_length(text) - 3) / MAX_CHARACTERS_PER_S, MIN_CUE_S
+    )  # a short word may be very brief
+
+
+def _length(text: str) -> int:
+    return sum(3 if unicodedata.east_asian_width(char) == "W" else 1 for char in text)

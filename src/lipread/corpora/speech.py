@@ -18,8 +18,9 @@ def spoken_text(text: str) -> str:
 
 
 def spoken_lines(text: str) -> list[str]:
-    """Those that hold any words. A description may run over several."""
-    return [words for line in _DESCRIPTION.sub(" ", text).split("\n") if (words := normalise(line))]
+    """One for each line, which may be empty. A description may run over several."""
+    plain = _DESCRIPTION.sub(lambda found: " " + "\n" * found[0].count("\n"), text)
+    return [normalise(line) for line in plain.split("\n")]
 
 
 def spoken_words(words: Iterable[Word], text: str) -> tuple[Word, ...]:

@@ -76,21 +76,35 @@ def assign_splits(corpus: Corpus, earlier: Mapping[str, str] | None = None) -> N
 
 
 def _hold_out(corpus: Corpus, entries: list[Entry], splits: list[str], settled: set[str]) -> None:
-    """Keep each speaker on one side if there are enough of them, or else each video."""
-    speakers = {entry.speaker.casefold() for entry in entries} - {""}
-    if len(speakers) >= FEWEST_GROUPS:
-        _move_groups(entries, splits, settled, lambda each: each.speaker.casefold() or corpus.video_of(each))
+    """Each video stays on one side, and so does each speaker if there are enough of them."""
+    casts = _casts(corpus, entries)
+    if len({casts[entry.id] for entry in entries if entry.speaker}) >= FEWEST_GROUPS:
+        _move_groups(entries, splits, settled, lambda each: casts[each.id])
         return
-    if len(speakers) > 1 and not settled:
-        log.warning("two speakers are too few to keep apart, so the splits share them")
+    if len({entry.speaker.casefold() for entry in entries} - {""}) > 1 and not settled:
+        log.warning("too few speakers have videos of their own to keep apart, so splits may share them")
     strata = defaultdict(list)
     for entry in entries:
         strata[entry.text if corpus.classes else ""].append(entry)
     for stratum in strata.values():
-        if len(set(map(corpus.video_of, stratum))) >= FEWEST_GROUPS:
-            _move_groups(stratum, splits, settled, corpus.video_of)
-        else:
-            _move_groups(stratum, splits, settled, lambda each: (corpus.video_of(each), each.span))
+        _move_groups(stratum, splits, settled, corpus.video_of)
+
+
+def _casts(corpus: Corpus, entries: list[Entry]) -> dict[str, Hashable]:
+    """For each id, a value that it shares with the clips that speakers and videos link it to."""
+    parents: dict[Hashable, Hashable] = {}
+
+    def root(node: Hashable) -> Hashable:
+        while node in parents:
+            parents[node] = parents.get(parents[node], parents[node])
+            node = parents[node]
+        return node
+
+    for entry in entries:
+        video, speaker = root(corpus.video_of(entry)), root(entry.speaker.casefold())
+        if entry.speaker and video != speaker:
+            parents[video] = speaker
+    return {entry.id: root(corpus.video_of(entry)) for entry in entries}
 
 
 def _join_copies(corpus: Corpus, settled: set[str]) -> None:

@@ -1,11 +1,11 @@
-"""Subtitles as they are shown, with the voices, highlights and inline word times that players use."""
+"""Subtitles as they are shown, with the voices, styles and inline word times that players use."""
 
 import html
 import io
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
 
 import pysubs2
 from pysubs2.formats import autodetect_format
@@ -17,21 +17,22 @@ from lipread.text.captions import WORD_JOINER, clock, join_vtt, one_line
 from lipread.text.transcript import Segment, Word
 
 CLOCK = r"(?:\d{1,4}:)?\d{1,2}:\d{1,2}(?:[.,]\d{1,6})?"
-_TIMING_LINE = r"^\d+: ?\d[^\n>]{0,20}->"
-# Whisper's console output and YouTube's SBV.
-_OTHER_TIMING = re.compile(
-    rf"^\[?({CLOCK})(?: -+> (?=\S+\])|,(?=\d+:\S+$))({CLOCK})(?:\] *|\n)", re.MULTILINE
-)
+_TIMING_LINE = r"^-?\d+: ?\d(?:[^\n>]{0,20}--|[\d:., ]{0,20}-)>"
+_EXACT_CLOCK = rf"(?=\d+:\d+[:.,]\d){CLOCK}"  # unlike 10:30, it is no time of day
+# Times on a line of their own, with another mark than the arrow between them, as in YouTube's SBV.
+_OTHER_TIMING = re.compile(rf"^({_EXACT_CLOCK})[-\u2013\u2014>, ]+({_EXACT_CLOCK})$", re.MULTILINE)
+# A whole cue on one line, as Whisper and its relatives print it and Audacity saves it.
+_TIME = rf"({CLOCK}|\d+\.\d+)s?"
+_ONE_LINE_CUE = re.compile(rf"^\[?{_TIME}(?: -+> |\t){_TIME}(?:\] *|[ \t]+)(?=.)", re.MULTILINE)
 # Those of pysubs2's other formats that say when a cue ends.
 _OTHER_FORMATS = ("ass", "ssa", "ttml", "mpl2", "microdvd")
 _VTT_COMMENT = re.compile(r"\n\n(?:NOTE|STYLE|REGION)(?!\S).*(?:\n(?!\d+:.*-->).+)*")
 _STAMP = re.compile(rf"<({CLOCK})>")
 _VOICE = re.compile(r"<v(?:\.[^\s<>]+)?\s([^<>]+)>", re.IGNORECASE)
-_TAG = re.compile(r"</?[a-z][^<>]*>", re.IGNORECASE)
+_TAG = re.compile(r"<rt>[^<>]*|</?[a-z][^<>]*>", re.IGNORECASE)  # ruby text only says how to read a word
 _BREAK = re.compile(r"<br\s*/?>", re.IGNORECASE)
-_STYLE = re.compile(r"</?(?:[ubic]|font|span)\b[^<>]*>|\{[^{}]*\\(?:[ubi][01]|1?c(?![a-z])|r)[^{}]*\}", re.I)
-_STYLE_END = re.compile(r"^</|\\(?:[ubi]0|1?c[}\\]|r)")
-_ON, _OFF = "\x02", "\x03"
+_STYLE = re.compile(r"(</?[a-z][^<>]*>|\{\\[^{}]*\})", re.IGNORECASE)
+_KARAOKE = re.compile(r"\{[^{}]*\\(?:k[fo]?|K)(\d{1,6})[^{}]*\}")
 _UNREADABLE = -1
 
 
@@ -48,7 +49,7 @@ class Cue:
     lines: tuple[str, ...]
     speaker: str | None = None
     pieces: tuple[Word, ...] = ()  # the text between inline timestamps
-    highlight: int | None = None  # the number of the word that a style picks out
+    styled: tuple[str, ...] = field(default=(), compare=False)  # runs of text, with a tag between each two
 
     @property
     def text(self) -> str:
@@ -116,8 +117,12 @@ def _timed_text(segment: Segment) -> str:
 def _events(text: str) -> Sequence[pysubs2.SSAEvent] | None:
     """None if the text is not subtitles."""
     text = "\n".join(line.strip() for line in text.replace("\ufeff", "").split("\n"))
-    text = _OTHER_TIMING.sub(r"\1 --> \2\n", re.sub(r"\n{3,}", "\n\n", text))
+    text = _OTHER_TIMING.sub(r"\1 --> \2", re.sub(r"\n{3,}", "\n\n", text))
     is_vtt = text.lstrip().upper().startswith("WEBVTT")
+    if not is_vtt and 2 * len(_ONE_LINE_CUE.findall(text)) > len(re.findall(".+", text)):
+        text = _ONE_LINE_CUE.sub(
+            lambda cue: f"\n{clock(_seconds(cue[1]))} --> {clock(_seconds(cue[2]))}\n", text
+        )
     if is_vtt or re.search(_TIMING_LINE, text, re.MULTILINE):
         if is_vtt:
             text = _VTT_COMMENT.sub("", text).replace("\\", "&#92;")
@@ -140,10 +145,10 @@ def _events(text: str) -> Sequence[pysubs2.SSAEvent] | None:
 
 def _cue(event: pysubs2.SSAEvent, start: float, end: float) -> Cue:
     voice = _VOICE.search(event.text)
-    event.text = _BREAK.sub(r"\\N", _STYLE.sub(_mark_style, event.text))
+    styled = tuple(_STYLE.split(event.text))
+    event.text = _BREAK.sub(r"\\N", _stamp_karaoke(event.text, start))
     parts = _STAMP.split(_TAG.sub("", event.plaintext))
-    marked = [html.unescape(part).replace(WORD_JOINER, "") for part in parts[::2]]
-    texts = [part.replace(_ON, "").replace(_OFF, "") for part in marked]
+    texts = [html.unescape(part).replace(WORD_JOINER, "") for part in parts[::2]]
     times = [start, *(min(max(_seconds(stamp), start), end) for stamp in parts[1::2]), end]
     pieces = [
         Word(one_line(text), *span) for text, span in zip(texts, pairwise(times), strict=True) if text.strip()
@@ -154,21 +159,19 @@ def _cue(event: pysubs2.SSAEvent, start: float, end: float) -> Cue:
         tuple(" ".join(line.split()) for line in "".join(texts).split("\n") if line.strip()),
         html.unescape(voice[1]).strip() if voice else event.name or None,
         tuple(pieces) if times == sorted(times) else (),
-        _highlight("".join(marked)),
+        styled,
     )
 
 
-def _mark_style(tag: re.Match[str]) -> str:
-    return _OFF if _STYLE_END.search(tag[0]) else _ON
-
-
-def _highlight(marked: str) -> int | None:
-    """The number of the last word of the first styled run."""
-    before, _, after = marked.partition(_ON)
-    styled = after.replace(_ON, "").partition(_OFF)[0]
-    return len((before.replace(_OFF, "") + styled).split()) - 1 if styled.strip() else None
+def _stamp_karaoke(text: str, start: float) -> str:
+    """SubStation gives each syllable's length, in hundredths of a second, where WebVTT gives its time."""
+    parts = _KARAOKE.split(text)
+    lengths = [int(part) / 100 for part in parts[1::2]]
+    for at, time in enumerate(accumulate(lengths[:-1], initial=start) if lengths else ()):
+        parts[2 * at + 1] = f"<{clock(time)}>"
+    return "".join(parts)
 
 
 def _seconds(stamp: str) -> float:
-    fields = reversed(stamp.replace(",", ".").split(":"))
-    return round(sum(float(field) * unit for field, unit in zip(fields, (1, 60, 3600), strict=False)), 3)
+    parts = reversed(stamp.replace(",", ".").split(":"))
+    return round(sum(float(part) * unit for part, unit in zip(parts, (1, 60, 3600), strict=False)), 3)

@@ -73,6 +73,8 @@ def prepare(
     for name in data.splits:
         frames = data.split(name).frames
         print(f"{name}: {len(frames)} clips, {frames.sum() / data.info.frame_rate / 60:.1f} minutes")
+    if data.splits == ("train",):
+        say("warning: nothing could be held out, and train needs a val split; add a video, or give --splits")
     if any(skip.failed for skip in outcome.skipped):
         raise typer.Exit(1)
 

@@ -13,13 +13,13 @@ from lipread.corpora.cues import Utterance, utterances
 from lipread.corpora.footage import CaptionedVideo, VideoFile
 from lipread.corpora.lists import is_note
 from lipread.corpora.sidecars import LABEL_NOTE, TEXT_SUFFIXES, Video, find_videos
-from lipread.corpora.speakers import SpeakerLabels
+from lipread.corpora.speakers import SpeakerLabels, is_capitalised
 from lipread.corpora.speech import spoken_text
 from lipread.corpora.splits import split_named
 from lipread.errors import LipreadError
 from lipread.files import read_text
 from lipread.text.captions import clock
-from lipread.text.subtitles import CLOCK, NotSubtitles, read_cues
+from lipread.text.subtitles import NotSubtitles, read_cues
 from lipread.walking import find_copies, find_files
 
 log = logging.getLogger(__name__)
@@ -29,9 +29,11 @@ CUE_MARGIN = 0.25
 # With less of the face than this, much of the text has no lips to go with it.
 LEAST_SEEN = 0.6
 
-# Transcripts that say only when each paragraph starts: `0:03`, `00:00:03 Hello` or `Speaker 1 0:03`.
-_START_TIME = re.compile(rf"^(?:{CLOCK}$|(?=0|\d+:\d+:){CLOCK}:? ?)")
-_TIMED_NAME = re.compile(rf"^([A-Z]\w*(?: [A-Z\d]\w*){{0,2}}):? {CLOCK}$")
+# Transcripts that only say when a paragraph starts: `0:03`, `00:00:03 Hello` or `Ann Lee (0:03):`.
+_STAMP = r"\d+(?:[:;]\d\d?){1,3}(?:[.,]\d+)?"
+_START_TIME = re.compile(rf"(?P<time>{_STAMP})(?: ?[-\u2013>]+ ?{_STAMP})?(?::? |$)")
+_TIMED_NAME = re.compile(rf"(?P<name>.{{1,60}}?):? \(?(?P<time>{_STAMP})\)?:?")
+_IS_OFFSET = re.compile(r"00?:|\d+[:;]\d+[:;.]")  # and so no time of day
 _LRS_TEXT = re.compile(r"\AText:(.*)\nConf:")
 
 
@@ -125,10 +127,24 @@ def _plain_transcript(content: str) -> tuple[str, str]:
     """Its words, and its first speaker."""
     if found := _LRS_TEXT.match(content):
         return spoken_text(found[1]), ""
-    lines = [" ".join(line.split()) for line in content.split("\n")]
-    lines = [_START_TIME.sub("", _TIMED_NAME.sub(r"\1:", line)) for line in lines]
-    text, speaker = SpeakerLabels(lines).remove("\n".join(lines))
-    return spoken_text(text), speaker
+    lines = _without_times([" ".join(line.replace("**", "").split()) for line in content.split("\n")])
+    text, names = SpeakerLabels(lines).remove("\n".join(lines))
+    return spoken_text(text), next(filter(None, names), "")
+
+
+def _without_times(lines: list[str]) -> list[str]:
+    """A time that opens a line or follows a name is spoken, unless one of them is clearly an offset."""
+    times, rest = [], []
+    for line in lines:
+        if found := _START_TIME.match(line):
+            line = line[found.end() :]
+        elif (found := _TIMED_NAME.fullmatch(line)) and is_capitalised(found["name"].strip("[]")):
+            line = f"[{found['name'].strip('[]')}]:"
+        else:
+            found = None
+        times += [found["time"]] if found else []
+        rest.append(line)
+    return rest if any(map(_IS_OFFSET.match, times)) else lines
 
 
 def _cut(whole: Entry, footage: VideoFile, said: list[Utterance]) -> Iterator[Entry]:
