@@ -16,11 +16,13 @@ class WhisperOptions:
     # In log-probability, what it costs to leave the language spoken so far.
     language_change_cost: float = 2.0
 
+    # A wider beam is narrowed to this: it would cost much and find nothing better.
+    max_beam_size: int = 10
     # Decoding has looped once a phrase has come this many times running, and filled this many tokens.
     loop_copies: int = 3
     loop_tokens: int = 24
     # Words that average less than this were not said: a repeat of the phrase before, or a whole sentence.
-    min_word_s: float = 0.08
+    min_word_s: float = 0.05
     # Word times ignore differences in attention well below this, as in frames that no token listens to.
     attention_floor: float = 0.01
     # A word lasts at most `max_word_s`, and `max_letter_s` more for each byte of its spelling.
@@ -28,8 +30,9 @@ class WhisperOptions:
     max_letter_s: float = 0.08
     # Punctuation takes the end of the word before it, which gets up to this much back.
     word_tail_s: float = 0.14
-    # This much voice with no word in it is read again by itself.
+    # This much voice with no word in it is read again by itself, up to this many times.
     min_missed_s: float = 1.5
+    max_rereads: int = 3
 
     # A window is in doubt if Whisper gives this probability to silence, or to a note such as "[Music]".
     no_speech_probability: float = 0.6

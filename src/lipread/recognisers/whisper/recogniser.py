@@ -74,7 +74,7 @@ class WhisperRecogniser:
             languages=tuple(NAMES),
         )
         self._find_folder, self._threads, self._tuning = find_folder, threads, tuning
-        self._beam_size = options.beam_size or 1
+        self._beam_size = min(options.beam_size or 1, tuning.max_beam_size)
         self._lock = threading.Lock()
         self._opened: tuple[WhisperNetwork, Vocabulary] | None = None
 
@@ -140,15 +140,21 @@ class WhisperRecogniser:
         return WindowDecoder(network, vocabulary, window, tuning)
 
     def _read(
-        self, sound: Floats, voice: Flags, frames: range, language: str | None, so_far: str | None
+        self,
+        sound: Floats,
+        voice: Flags,
+        frames: range,
+        language: str | None,
+        so_far: str | None,
+        rereads: int = 0,
     ) -> list[Segment]:
         """Whisper may stop early, skip a passage or loop, so voice that got no words is read again."""
         if not voice[frames.start : frames.stop].any():
             return []
         segments = self._read_once(sound, voice, frames, language, so_far)
-        if segments:
+        if segments and rereads < self._tuning.max_rereads:
             for missed in list(self._missed(segments, voice, frames)):
-                segments += self._read(sound, voice, missed, segments[0].language, None)
+                segments += self._read(sound, voice, missed, segments[0].language, None, rereads + 1)
         return sorted(segments, key=lambda each: each.start)
 
     def _read_once(
