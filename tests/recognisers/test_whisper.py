@@ -13,6 +13,7 @@ import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 from support.sample import sample_sound
+from tokenizers import Tokenizer
 
 import lipread
 from lipread.errors import LipreadError
@@ -128,7 +129,9 @@ def test_warping_finds_the_best_path(tokens, frames, seed):
     ],
 )
 def test_tokens_become_words_in_any_script(vocabulary, text, words):
-    assert [each.text.strip() for each in vocabulary.spell(vocabulary.encode(text.split())[0])] == words
+    tokenizer = Tokenizer.from_file(str(install(releases_of("model")["whisper-base"]) / "tokenizer.json"))
+    tokens = tokenizer.encode(text, add_special_tokens=False).ids
+    assert [each.text.strip() for each in vocabulary.spell(tokens)] == words
 
 
 @given(st.lists(st.integers(0, 50256) | st.integers(0, 255), max_size=12))
@@ -139,10 +142,6 @@ def test_any_tokens_give_words_that_are_in_their_sentences_text(vocabulary, toke
     for segment in sentences(words, "en", OPTIONS):
         assert "\ufffd" not in segment.text
         assert segment.part(0, len(segment.words)).text == segment.text
-
-
-def test_a_typed_marker_is_only_text(vocabulary):
-    assert max(vocabulary.encode(["<|endoftext|>", "a<|fr|>"])[0]) < vocabulary.end
 
 
 def test_sentences_end_at_full_stops_and_long_pauses_but_not_at_abbreviations():
@@ -243,21 +242,6 @@ def chords(seconds):
 )
 def test_there_is_no_text_where_nobody_speaks(whisper, sound):
     assert hear(whisper, sound) == []
-
-
-def test_alignment_times_a_text_and_prefers_what_was_said(whisper, shared):
-    clip = shared / "data/grid/s1/bbaf2n"
-    rows = (shared / "data/grid/alignments/s1/bbaf2n.align").read_text().splitlines()
-    truth = [
-        (word, int(start) / 25000) for start, _, word in map(str.split, rows) if word not in ("sil", "sp")
-    ]
-    said, sound = [word for word, _ in truth], sound_of(next(clip.parent.glob("bbaf2n.m*")))
-    right, wrong = whisper.align(sound, [said, ["lay", "red", "in", "q", "six", "soon"]], language="en")
-    assert [word.word for word in right.words] == said
-    assert [word.start for word in right.words[1:]] == pytest.approx([at for _, at in truth[1:]], abs=0.25)
-    assert sum(map(sum, right.log_probs)) > sum(map(sum, wrong.log_probs)) + 10
-    with pytest.raises(LipreadError, match="up to 30 s"):
-        whisper.align(np.zeros(31 * 16000, np.float32), [said])
 
 
 def test_offline_with_nothing_cached_one_line_says_what_to_do(cli, tmp_path, monkeypatch):

@@ -104,14 +104,6 @@ class WindowDecoder:
             )
         return max(ended + beam, key=lambda each: each.mean_log_prob)
 
-    def force(self, language: str, tokens: Sequence[int]) -> Hypothesis:
-        """The hypothesis that the window holds just these tokens."""
-        prompt, wanted = self._vocabulary.prompts[language], (*tokens, self._vocabulary.end)
-        step = self._network.decode(self._window, [[*prompt, *tokens]], self._opening.cache)
-        rows = step.logits[0, -len(wanted) :, : self._vocabulary.end + 1]
-        log_probs = (float(_log_softmax(row)[token]) for row, token in zip(rows, wanted, strict=True))
-        return Hypothesis(wanted, tuple(log_probs), tuple(step.attention[0, -len(wanted) :]))
-
     def _first_step(self, language: str) -> Step:
         if language not in self._first_steps:
             step = self._network.decode(

@@ -2,8 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from lipread.activity.endpointing import EndpointingOptions
 from lipread.activity.frames import Flags, find_runs
 from lipread.arrays import SAMPLE_RATE, Floats
-from lipread.errors import LipreadError, ModelError
+from lipread.errors import ModelError
 from lipread.recognisers.options import ReadOptions
 from lipread.recognisers.protocol import RecogniserSpec, State, Utterance
 from lipread.recognisers.whisper.decoding import WindowDecoder
@@ -22,7 +22,7 @@ from lipread.recognisers.whisper.sentences import drop_echoes, mean_duration_s, 
 from lipread.recognisers.whisper.timing import time_words
 from lipread.recognisers.whisper.vocabulary import Vocabulary
 from lipread.text.languages import NAMES
-from lipread.text.transcript import Segment, Word
+from lipread.text.transcript import Segment
 
 logger = logging.getLogger(__name__)
 
@@ -30,19 +30,6 @@ ENDPOINTING = EndpointingOptions(
     min_silence_s=0.6, padding_s=0.4, max_duration_s=WINDOW_S, pack_utterances=True
 )
 _FRAME = SAMPLE_RATE // FRAME_RATE
-
-
-@dataclass(frozen=True)
-class Alignment:
-    """A given text against one window of sound."""
-
-    # The words as they were given, each with its times and the mean probability of its tokens.
-    words: tuple[Word, ...]
-    # For each word, the log-probabilities of its tokens, given the sound and the tokens before.
-    log_probs: tuple[tuple[float, ...], ...]
-    # That of nothing more being said.
-    end_log_prob: float
-    language: str
 
 
 class WhisperRecogniser:
@@ -101,43 +88,10 @@ class WhisperRecogniser:
             state["language"] = segments[-1].language
         return segments
 
-    def align(
-        self,
-        sound: Floats,
-        texts: Sequence[Sequence[str]],
-        voice: Flags | None = None,
-        language: str | None = None,
-    ) -> list[Alignment]:
-        """Force each text, given as its words, on up to 30 s of sound, which is encoded once.
-
-        `voice` flags speech in frames of any one length, and keeps pauses out of the words' times.
-        """
-        if not 0 < len(sound) <= WINDOW_S * SAMPLE_RATE:
-            raise LipreadError(f"{self.spec.name} aligns a text with up to {WINDOW_S} s of sound at a time")
-        decoder, (_, vocabulary) = self._encode(sound), self.open()
-        language = self._known(language) or decoder.choose_language(None)
-        voice = _per_frame(np.ones(1, bool) if voice is None else voice, sound)
-        alignments = []
-        for text in texts:
-            tokens, spellings = vocabulary.encode(text)
-            if len(tokens) > decoder.max_tokens:
-                raise LipreadError(f"the text is too long to have been said in {WINDOW_S} s")
-            forced = decoder.force(language, tokens)
-            timed = time_words(forced, spellings, voice, self._tuning)
-            words = tuple(replace(word, word=given) for word, given in zip(timed, text, strict=True))
-            log_probs = tuple(forced.log_probs[each.tokens.start : each.tokens.stop] for each in spellings)
-            alignments.append(Alignment(words, log_probs, forced.log_probs[-1], language))
-        return alignments
-
     def _known(self, language: str | None) -> str | None:
         if language is not None and language not in self.open()[1].prompts:
             raise ModelError(f"{self.spec.name} does not know {NAMES.get(language, language)}")
         return language
-
-    def _encode(self, sound: Floats) -> WindowDecoder:
-        (network, vocabulary), tuning = self.open(), self._tuning
-        window = network.encode(sound, tuning.dense_padding_s, tuning.padding_stride)
-        return WindowDecoder(network, vocabulary, window, tuning)
 
     def _read(
         self,
@@ -160,8 +114,10 @@ class WhisperRecogniser:
     def _read_once(
         self, sound: Floats, voice: Flags, frames: range, language: str | None, so_far: str | None
     ) -> list[Segment]:
-        tuning, (_, vocabulary) = self._tuning, self.open()
-        decoder = self._encode(sound[frames.start * _FRAME : frames.stop * _FRAME])
+        tuning, (network, vocabulary) = self._tuning, self.open()
+        sound = sound[frames.start * _FRAME : frames.stop * _FRAME]
+        window = network.encode(sound, tuning.dense_padding_s, tuning.padding_stride)
+        decoder = WindowDecoder(network, vocabulary, window, tuning)
         language = self._known(language) or decoder.choose_language(so_far)
         best = decoder.search(language, self._beam_size)
         voice = voice[frames.start : frames.stop]

@@ -53,21 +53,6 @@ class Vocabulary:
             token for token in config.get("suppress_tokens") or () if token < self.end
         ]
 
-    def encode(self, words: Sequence[str]) -> tuple[list[int], list[Spelling]]:
-        """The tokens of a text of these words, and each word's place among them."""
-        tokens: list[int] = []
-        spellings = []
-        for word in words:
-            text = word if _is_unspaced(word[:1]) else f" {word}"
-            first = len(tokens)
-            # A marker that a user typed is only text.
-            for part in text.replace("<|", "<\0|").split("\0"):
-                tokens += self._tokenizer.encode(part, add_special_tokens=False).ids
-            own = range(first, len(tokens))
-            spoken = [each.spoken for each in self.spell(tokens[first:])] or [range(len(own))]
-            spellings.append(Spelling(text, own, own[spoken[0].start : spoken[-1].stop]))
-        return tokens, spellings
-
     def spell(self, tokens: Sequence[int]) -> list[Spelling]:
         """The words of these tokens. In a script without spaces, each token of whole characters is one."""
         groups: list[list[_Piece]] = []
