@@ -80,9 +80,9 @@ def module(folder):
 
 
 def encoder(folder, seconds):
-    from lipread.loading import load_network
+    from lipread.loading import load_model
 
-    network, video = load_network(Path(folder, "older_video"), threads=THREADS)[2], crops(seconds)
+    network, video = load_model(Path(folder, "older_video"), threads=THREADS).network, crops(seconds)
     return lambda: network.run(video, None)
 
 
@@ -125,11 +125,12 @@ class Paced:
 
 def cached_step(folder, seconds):
     """The beam is that of a real search, half-way through."""
-    from lipread.loading import load_network
+    from lipread.loading import load_model
     from lipread.runtime.attention_decoder import OnnxDecoder
     from lipread.search.joint import joint_search
 
-    path, info, network = load_network(Path(folder, "older_video"), threads=THREADS)
+    model = load_model(path := Path(folder, "older_video"), threads=THREADS)
+    info, network = model.info, model.network
     outputs = network.run(crops(seconds), None)
     paced = Paced(OnnxDecoder(path, info.end_token, THREADS).attend(outputs.features), info.end_token)
     joint_search(outputs.log_probs, paced, info.end_token, info.search)

@@ -19,9 +19,11 @@ def save_outputs(bench: Bench, clips: int) -> Path:
 
     from benchmarks.grid_entries import grid_entries
     from lipread.face.clip import read_clip
-    from lipread.loading import load_network
+    from lipread.loading import load_model
+    from lipread.locating import LIPS_MODEL, find_model
 
-    folder, info, network = load_network()
+    model = load_model(folder := find_model(LIPS_MODEL))
+    info, network = model.info, model.network
     path = bench.cache / f"outputs-{clips}-{(folder / 'model.safetensors').stat().st_mtime_ns}.npz"
     if not path.exists():
         chosen = grid_entries(bench, "val")[:clips]
@@ -45,14 +47,14 @@ def _scored(outputs: str, clips: int, make: Callable[[list[str]], Callable[[Any]
 
 
 def ours(outputs: str, clips: int, threshold: float, margin: float, lm: str = "") -> Callable[[], str]:
-    from lipread.loading import load_network
+    from lipread.loading import load_model
     from lipread.runtime.neural_lm import open_language_model
     from lipread.search.beam import beam_search
     from lipread.search.settings import SearchSettings
     from lipread.text.tokens import Tokenizer
 
     # With a language model the baseline ranks without a bonus, and so must this.
-    bonus = 0 if lm else load_network()[1].search.token_bonus
+    bonus = 0 if lm else load_model().info.search.token_bonus
     settings = SearchSettings(beam_size=WIDTH, token_threshold=threshold, margin=margin, token_bonus=bonus)
     model = open_language_model(Path(lm)) if lm else None
 
@@ -117,12 +119,12 @@ def save_lstm(bench: Bench, precision: Any) -> Path:
     """TM-CTC's four layers of 1,024, over the model's tokens. Untrained, it costs the same to run."""
     import torch
 
-    from lipread.loading import load_network
+    from lipread.loading import load_model
     from lipread.models.export.language_folder import write_language_folder
     from lipread.models.language import LstmSettings
     from lipread.runtime.neural_lm import LanguageInfo
 
-    tokens, width = load_network()[1].tokens, 128 if bench.quick else 1024
+    tokens, width = load_model().info.tokens, 128 if bench.quick else 1024
     folder = bench.cache / f"lstm-{width}-{len(tokens)}-{precision}"
     if not folder.exists():
         torch.manual_seed(0)

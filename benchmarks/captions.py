@@ -15,7 +15,7 @@ from benchmarks.faster_whisper_peer import PEERS
 from benchmarks.harness import Bench, Process, Row, python_with
 from lipread.arrays import SAMPLE_RATE
 from lipread.files import whole_file, whole_folder
-from lipread.loading import SPEECH_MODEL
+from lipread.locating import SPEECH_MODEL
 from lipread.media.decode import Media
 from lipread.media.picture import Picture
 from lipread.releases import install, releases_of

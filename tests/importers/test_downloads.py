@@ -17,7 +17,8 @@ from support.checkpoints import write_release
 from lipread import releases
 from lipread.downloads import Download, fetch
 from lipread.errors import LipreadError, ModelError
-from lipread.loading import find_model, load, load_model, load_network
+from lipread.loading import load, load_model
+from lipread.locating import find_model
 from lipread.models.importers import convert
 
 COMMIT = "c0ffee" * 6 + "abcd"
@@ -218,7 +219,7 @@ def test_two_processes_at_once_recover_from_one_that_died_while_converting(serve
     ] * 2
     assert len(server.requests) == 3
     assert cached(tmp_path) == [release.folder]
-    assert load_network("auto-avsr")[1].head == "attention"
+    assert load_model("auto-avsr", lm_weight=0).info.head == "attention"
 
 
 def test_our_folders_load_from_a_repository(server, files, tmp_path, monkeypatch):

@@ -6,7 +6,8 @@ import pytest
 import torch
 
 from lipread.errors import LipreadError
-from lipread.loading import BUNDLED, find_model, load_network
+from lipread.loading import load_model
+from lipread.locating import BUNDLED, find_model
 from lipread.releases import RELEASES
 
 
@@ -20,14 +21,14 @@ def test_a_name_wins_over_a_folder_of_that_name(tmp_path, monkeypatch):
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without CUDA")
 def test_a_missing_device_is_named():
     with pytest.raises(LipreadError, match="cuda: PyTorch finds no such device"):
-        load_network("grid", "cuda")
+        load_model("grid", device="cuda")
 
 
 def test_listing_and_finding_models_imports_nothing_heavy():
     script = """
 import sys
 from lipread.cli.commands.models import models
-from lipread.loading import find_model
+from lipread.locating import find_model
 models(), find_model("grid")
 sys.exit(" ".join({"torch", "onnxruntime", "huggingface_hub", "av"} & sys.modules.keys()) or 0)
 """

@@ -11,19 +11,6 @@ import typer
 
 Data = Annotated[Path, typer.Option("--data", help="Prepared data.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that already exist.")]
-BeamSize = Annotated[
-    int | None,
-    typer.Option(
-        "--beam-size", help="Width of the search; 1 is greedy. Under a grammar the search is exact."
-    ),
-]
-Lm = Annotated[
-    str | None,
-    typer.Option("--lm", help="A language model, in place of the grammar: an ARPA file, a folder or a name."),
-]
-LmWeight = Annotated[float | None, typer.Option("--lm-weight", help="Default: the model's, usually 0.5.")]
-GrammarFile = Annotated[Path | None, typer.Option("--grammar", help="A grammar, in place of the model's.")]
-NoGrammar = Annotated[bool, typer.Option("--no-grammar", help="Read freely, without the model's grammar.")]
 MinConfidence = Annotated[
     float | None,
     typer.Option("--min-confidence", help="Segments below this are unsure. Default: the model's."),
@@ -41,11 +28,19 @@ Scheduler = Annotated[
 class Decoding:
     """How a model's outputs are searched."""
 
-    beam_size: BeamSize = None
-    lm: Lm = None
-    lm_weight: LmWeight = None
-    grammar: GrammarFile = None
-    no_grammar: NoGrammar = False
+    beam_size: Annotated[
+        int | None,
+        typer.Option(help="Width of the search; 1 is greedy. Under a grammar the search is exact."),
+    ] = None
+    lm: Annotated[
+        str | None,
+        typer.Option(help="A language model, in place of the grammar: an ARPA file, a folder or a name."),
+    ] = None
+    lm_weight: Annotated[float | None, typer.Option(help="Default: the model's, usually 0.5.")] = None
+    grammar: Annotated[Path | None, typer.Option(help="A grammar, in place of the model's.")] = None
+    no_grammar: Annotated[
+        bool, typer.Option("--no-grammar", help="Read freely, without the model's grammar.")
+    ] = False
 
     def keywords(self) -> dict[str, Any]:
         """As `lipread.load` takes them."""

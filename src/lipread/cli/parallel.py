@@ -15,7 +15,7 @@ from lipread.cli.inputs import Job
 from lipread.cli.reading import Request
 from lipread.errors import LipreadError
 from lipread.files import check_output
-from lipread.loading import DEFAULT_MODEL, LIPS_MODEL
+from lipread.locating import DEFAULT_MODEL, LIPS_MODEL
 from lipread.pipeline.reader import FileOptions, Reader
 from lipread.pipeline.transcription import Progress
 from lipread.runtime.onnx_session import default_threads

@@ -15,7 +15,7 @@ from torch import nn
 from lipread.corpora.prepared import PreparedData
 from lipread.errors import LipreadError
 from lipread.files import require_vacant
-from lipread.loading import find_model
+from lipread.locating import find_model
 from lipread.models.export import write_model_folder
 from lipread.models.heads import CtcHead
 from lipread.models.speech_model import SpeechModel

@@ -43,7 +43,7 @@ class Trained(NamedTuple):
 
 def load_trained(name: StrPath) -> Trained:
     """A model by name or folder, or the best checkpoint of a run."""
-    from lipread.loading import find_model
+    from lipread.locating import find_model
 
     folder = find_model(name, export=False)
     return Trained(*(RunFolder(folder).load_model("best") if is_run(folder) else load_module(folder)))

@@ -7,7 +7,7 @@ import typer
 
 from lipread.cli.console import progress
 from lipread.errors import LipreadError, needs_extra
-from lipread.loading import LIPS_MODEL
+from lipread.locating import LIPS_MODEL
 
 app = typer.Typer()
 

@@ -40,6 +40,7 @@ class _ManyRatios(TyperCommand):
 
 
 @app.command(cls=_ManyRatios)
+@options.with_groups
 def evaluate(
     model: Annotated[str, typer.Argument(help="A model's name or folder.")],
     data: options.Data,
@@ -64,36 +65,25 @@ def evaluate(
     ] = None,
     record: Annotated[bool, typer.Option("--record", help="Write the scores into the model folder.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
-    beam_size: options.BeamSize = None,
-    lm: options.Lm = None,
-    lm_weight: options.LmWeight = None,
-    grammar: options.GrammarFile = None,
-    no_grammar: options.NoGrammar = False,
+    decoding: options.Decoding = options.Decoding(),
     min_confidence: options.MinConfidence = None,
     device: options.Device = "cpu",
     threads: options.Threads = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Score a model on a split of prepared data, and save every hypothesis."""
-    from lipread import loading
     from lipread.corpora.prepared import PreparedData
     from lipread.evaluation import report
     from lipread.evaluation.evaluate import evaluate as run
+    from lipread.loading import load_model
+    from lipread.locating import find_model
     from lipread.runtime.folder import write_info
 
-    if record and (beam_size or lm or grammar or no_grammar):
+    if record and decoding != options.Decoding():
         raise LipreadError("--record is for the model's own search, so it takes no search options")
     prepared = PreparedData(data)
-    reader = loading.load_model(
-        model,
-        device=device,
-        threads=threads,
-        beam_size=beam_size,
-        lm=lm,
-        lm_weight=lm_weight,
-        grammar=grammar,
-        use_grammar=not no_grammar,
-        min_confidence=min_confidence,
+    reader = load_model(
+        model, device=device, threads=threads, min_confidence=min_confidence, **decoding.keywords()
     )
     output = output or Path("evaluations", re.sub(r"[^\w-]+", "_", f"{reader.info.name}-{split}"))
     _check_outputs(output, overwrite)
@@ -119,7 +109,7 @@ def evaluate(
     say(f"saved in {output}")
     if record:
         scores = reader.info.scores | report.named_scores(evaluation)
-        write_info(loading.find_model(model), reader.info.model_copy(update={"scores": scores}))
+        write_info(find_model(model), reader.info.model_copy(update={"scores": scores}))
 
 
 def _check_outputs(folder: Path, overwrite: bool) -> None:

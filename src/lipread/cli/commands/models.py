@@ -11,7 +11,7 @@ app = typer.Typer()
 def models() -> None:
     """List the models that can be loaded by name, and those that are cached."""
     from lipread.downloads import cache_folder
-    from lipread.loading import BUNDLED, DEFAULT_MODEL, HUB_PREFIX, LIPS_MODEL, SPEECH_MODEL, bundled_models
+    from lipread.locating import BUNDLED, DEFAULT_MODEL, HUB_PREFIX, LIPS_MODEL, SPEECH_MODEL, bundled_models
     from lipread.releases import RELEASES
     from lipread.runtime.folder import read_info
 

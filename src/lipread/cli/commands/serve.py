@@ -8,7 +8,8 @@ import typer
 from lipread.cli import options
 from lipread.cli.console import say
 from lipread.errors import needs_extra
-from lipread.loading import DEFAULT_MODEL, load
+from lipread.loading import load
+from lipread.locating import DEFAULT_MODEL
 from lipread.server.settings import ServerSettings
 
 app = typer.Typer()
