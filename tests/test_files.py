@@ -16,7 +16,10 @@ def test_text_reads_the_same_however_it_was_saved(tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "cp1252"])
-@pytest.mark.parametrize("text", ["It\u2019s at the caf\u00e9", "ZO\u00cb: d\u00e9j\u00e0 vu\u2026\n"])
+@pytest.mark.parametrize(
+    "text",
+    ["It\u2019s at the caf\u00e9", "ZO\u00cb: d\u00e9j\u00e0 vu\u2026\n", "José: bin blue at f two now"],
+)
 def test_windows_encodings_are_read(tmp_path, text, encoding):
     path = tmp_path / "saved.txt"
     path.write_bytes(text.encode(encoding))
@@ -27,6 +30,7 @@ def test_windows_encodings_are_read(tmp_path, text, encoding):
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")))
 @example('<meta charset="windows-1252"> caf\u00e9')
 @example('<meta charset="koi8-r">')
+@example('<meta charset="koi8-r"> caf\u00e9')
 @example("%PDF-1.4 is a format")
 @example("a " * 200_000 + "\u00e9")
 def test_utf8_is_never_misread(tmp_path_factory, text):
@@ -42,7 +46,7 @@ def test_utf8_is_never_misread(tmp_path_factory, text):
         "добрый день".encode("cp1251"),
         "你好今天天气很好".encode("gbk"),
         b"caf\xc3\xa9 \xff!",
-        "Zażółć gęślą jaźń, dzień dobry".encode("cp1250"),
+        "Dzień dobry, nie można otworzyć tego pliku".encode("cp1250"),
         "hello".encode("utf-32"),
     ],
     ids=["binary", "Cyrillic", "Chinese", "damaged UTF-8", "Polish", "UTF-32"],

@@ -17,10 +17,11 @@ StrPath = str | os.PathLike[str]
 
 MAX_TEXT_BYTES = 16 << 20
 _FILE_NAME = re.compile(r"[^\n|]*\.[A-Za-z]\w{1,7}|[^\s|]*[/\\][^\s|]*")
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-# Nearly any bytes pass for Windows-1252, so chardet is given these to prefer. They are not read,
-# since it cannot tell them apart on a few words.
-_REFUSED = ("cp866", "koi8-r", "cp1253", "cp1254", "cp1255", "cp1256", "gb18030", "big5", "cp932", "cp949")
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+# Nearly any bytes pass for Windows-1252, so chardet may name these instead. On a few words it is
+# too often wrong for them to be read, so a text that would differ in one of them is refused.
+_RIVALS = "cp866 koi8-r cp1250 cp1253 cp1254 cp1255 cp1256 gb18030 big5 cp932 cp949"
+_KNOWN = (*ENCODINGS, *_RIVALS.split())
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -35,11 +36,10 @@ def read_text(path: StrPath, max_bytes: int = MAX_TEXT_BYTES) -> str:
         if Path(path).stat().st_size > max_bytes:
             raise LipreadError(f"{path}: larger than the limit of {max_bytes >> 20} MB for this kind of file")
         data = Path(path).read_bytes()
-        found = chardet.detect(
-            data, max_bytes=max_bytes, include_encodings=ENCODINGS + _REFUSED, compat_names=False
-        )["encoding"]
-        text = data.decode(found if found in ENCODINGS else "utf-8")
-        if "\0" in text:
+        verdict = chardet.detect(data, max_bytes=max_bytes, include_encodings=_KNOWN, compat_names=False)
+        found = verdict["encoding"] or "utf-8"  # None is for binary, which some valid text looks like
+        text = data.decode(found)
+        if "\0" in text or (found not in ENCODINGS and text != data.decode("cp1252")):
             raise UnicodeError
     except OSError as error:
         raise LipreadError(f"{path}: {error.strerror}") from error
