@@ -216,6 +216,7 @@ def test_a_faulty_cue_is_named_and_costs_only_itself(tmp_path, times, cause):
             "hi and bye",
         ),
         ("Ann's iPhone: Hi.\nAnn's iPhone: Plan B: wait.", "Ann's iPhone", "hi plan b wait"),
+        ("Ann: One.\nAnn: Two.\nAnn: Three.\nAnd four. Bo: Five.", "Ann", "one two three and four five"),
         ("We cook.\nIngredients: flour.", "", "we cook ingredients flour"),
         ("Our list: eggs.\nOur list: milk.", "", "our list eggs our list milk"),
         ("Buy some: eggs.\nBuy some: milk.", "", "buy some eggs buy some milk"),

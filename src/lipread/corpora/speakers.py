@@ -15,8 +15,8 @@ _LABEL = re.compile(
     re.IGNORECASE,
 )
 # Meeting software opens each line with whatever the speaker typed for a name: `Lee, Ann | Acme (she/her):`.
-_OPENING = re.compile(rf"(?P<name>\w[^:]{{0,60}}?){_COLON}")
-# The share of lines that must open with a recurring name for that.
+_OPENING = re.compile(rf"(?P<name>\w(?:(?![.?!] )[^:]){{0,60}}?){_COLON}")
+# A transcript is a meeting's if this share of its lines open with a name that recurs.
 MIN_MEETING_SHARE = 0.75
 _PARTICLES = re.compile(r"van|von|de[lnr]?|d[aiou]s?|la|le|al|bin|&")
 # Words that make what stands before a colon the start of a sentence.
