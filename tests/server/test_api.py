@@ -198,14 +198,42 @@ def test_a_preview_keeps_the_picture_and_the_sound_in_time(server, tmp_path, kin
 
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGINT"])
 def test_a_signal_leaves_no_upload_behind(tmp_path, name):
-    # Half an hour at one picture in 10 s: small to send, and long to read.
+    # Half an hour at one picture in 10 s, which is long to read, and padded to be spooled to disk.
     write_video(tmp_path / "long.mp4", clip().frames[[0] * 180, ::2, ::2], Fraction(1, 10))
-    content = (tmp_path / "long.mp4").read_bytes()
-    with serving(tmp_path) as server, sending(server, content, 1), sending(server, content, 0.5):
-        wait_until(lambda: [path.stat().st_size for path in server.uploads] == [len(content)])
-        os.kill(server.pid, getattr(signal, name))
-        wait_until(lambda: psutil.Process(server.pid).status() == psutil.STATUS_ZOMBIE)
-        assert server.uploads == []
+    content = (tmp_path / "long.mp4").read_bytes() + bytes(3 << 20)
+    with serving(tmp_path) as server, sending(server, content, 0.5):
+        url = f"{server.url}/v1/audio/transcriptions"
+        with http.stream("POST", url, files={"file": content}, data={"stream": "true"}) as reading:
+            assert reading.status_code == 200
+            os.kill(server.pid, getattr(signal, name))
+            wait_until(lambda: psutil.Process(server.pid).status() == psutil.STATUS_ZOMBIE)
+    assert (server.uploads, "Cancel" in server.log) == ([], False)
+
+
+def test_a_client_that_leaves_a_stream_stops_its_reading(server, tmp_path):
+    write_video(tmp_path / "long.mp4", clip().frames[[0] * 350, ::2, ::2], Fraction(1, 10))
+    files, url = {"file": (tmp_path / "long.mp4").read_bytes()}, f"{server.url}/v1/audio/transcriptions"
+    with http.stream(
+        "POST", url, files=files, data={"stream": "true", "response_format": "verbose_json"}
+    ) as reading:
+        events = (json.loads(line.removeprefix("data:")) for line in reading.iter_lines() if line)
+        started, progress = next(events), next(events)
+    assert (started["model"], started["video_codec"], started["audio_codec"]) == ("grid", "h264", None)
+    assert (progress["type"], progress["duration"]) == ("transcript.progress", 3500)
+    server.wait_for(files=0)
+
+
+def test_auto_serves_both_its_models_and_says_when_one_cannot_be_had(tmp_path, monkeypatch, server):
+    # The shared server stands in for a mirror that lacks the model.
+    monkeypatch.setenv("HF_ENDPOINT", server.url)
+    monkeypatch.setenv("LIPREAD_CACHE", str(tmp_path / "cache"))
+    with serving(tmp_path, "-m", "auto") as auto:
+        models = {each["id"]: each for each in http.get(f"{auto.url}/v1/models").json()["data"]}
+        assert list(models) == ["auto", "grid", "whisper-base", "phrases", "whisper-1"]
+        assert ("fr" in models["auto"]["languages"], models["grid"]["languages"]) == (True, [])
+        assert auto.upload(SAMPLE, model="grid").json() == {"text": SENTENCE}
+        response = auto.upload(SAMPLE, model="whisper-base")
+        assert (response.status_code, response.json()["error"]["code"]) == (503, "model_unavailable")
 
 
 def test_verbose_json_fits_the_stock_clients_types(client):
@@ -234,6 +262,7 @@ def test_only_served_models_can_be_named(client, model):
         (b"x", {"grammar": "yes | no"}, "grammar: not a field"),
         (b"x", {"known_speaker_names[]": "Ann"}, "known_speaker_names: not a field"),
         (b"x", {"include[]": "mouths"}, "include: mouths needs"),
+        (b"x", {"language": "klingon"}, "language: unknown language"),
         (b"x", {"min_confidence": "nan"}, "min_confidence: "),
     ],
 )
@@ -449,9 +478,9 @@ def test_phrases_are_enrolled_read_and_removed_as_plain_text(server, cli):
     assert http.get(url).json()["phrases"] == []
 
 
-def record(server, *parts):
+def record(server, *parts, query="record=true"):
     """The final captions for these frames. None stands for one that is lost on the way."""
-    with open_live(server.live("record=true")) as live:
+    with open_live(server.live(query)) as live:
         for number, frame in enumerate(frame for part in parts for frame in part):
             if frame is not None:
                 live.send(frame_message(frame, number / CAMERA_RATE))
@@ -467,6 +496,15 @@ def test_a_take_is_whole_through_a_pause(server):
     )
 
 
+def test_the_end_of_a_phrase_is_read_but_is_no_take(enrolled):
+    parts = resting(0.6), mouthing(), resting(0.9), mouthing(), resting(0.6)
+    captions = record(enrolled, *parts, query="model=phrases")
+    assert [(each["segment"]["text"], each.get("problem_code")) for each in captions] == [
+        (MARKUP, None),
+        (MARKUP, "too_early"),
+    ]
+
+
 @pytest.mark.parametrize("seconds", [11, 19])
 def test_no_piece_of_an_overlong_take_is_offered(server, seconds):
     captions = record(server, resting(0.6), (mouthing() * 20)[: seconds * CAMERA_RATE], resting(0.6))
@@ -476,7 +514,10 @@ def test_no_piece_of_an_overlong_take_is_offered(server, seconds):
 def test_a_take_with_a_piece_missing_is_refused(server):
     lost = record(server, resting(0.6), mouthing(), [None] * 10, mouthing(), resting(0.6))
     late = record(server, mouthing()[8:], resting(0.6))
-    assert [(each["take"], each["problem_code"]) for each in lost + late] == [(None, "incomplete")] * 2
+    assert [(each["take"], each["problem_code"]) for each in lost + late] == [
+        (None, "incomplete"),
+        (None, "too_early"),
+    ]
 
 
 @pytest.mark.parametrize("shape", [(960, 64), (96 * 600, 96), (100, 96)])

@@ -1,6 +1,7 @@
 """The Video and Live tabs, in a real browser."""
 
 import json
+import re
 
 import av
 import numpy as np
@@ -127,6 +128,14 @@ def test_two_faces_at_once_are_named_everywhere_and_captioned_in_full_screen(pag
         assert ("Ann" in text, "Bo" in text, "Face" in text) == (True, True, False)
     press(page, "Full screen")
     expect(page.locator(":fullscreen .caption p").last).to_be_in_viewport(ratio=1)
+    page.eval_on_selector("#video video", "(video) => video.requestFullscreen()")
+    shown = (
+        "({ textTracks: [track] }) => track.mode === 'showing' ? [...track.cues].map((cue) => cue.text) : []"
+    )
+    wait_until(lambda: page.eval_on_selector("#video video", shown))
+    assert sorted(
+        re.search(r">(\w+): set", cue)[1] for cue in page.eval_on_selector("#video video", shown)
+    ) == ["Ann", "Bo"]
 
 
 @pytest.mark.parametrize(("name", "codec"), [("old.mpg", "mpeg1video"), ("part2.mp4", "mpeg4")])

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -35,8 +35,11 @@ class Pool:
         finally:
             self.taken -= 1
 
+    def submit(self, work: Callable[..., Result], *arguments: object) -> Future[Result]:
+        return self._executor.submit(work, *arguments)
+
     def run(self, work: Callable[..., Result], *arguments: object) -> asyncio.Future[Result]:
-        return asyncio.wrap_future(self._executor.submit(work, *arguments))
+        return asyncio.wrap_future(self.submit(work, *arguments))
 
     def close(self) -> None:
         self._executor.shutdown(wait=False, cancel_futures=True)

@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from pydantic import BaseModel
 
 from lipread.media.container import MediaFile, main_stream
+from lipread.media.decode import Media
 from lipread.pipeline.framing import MouthPosition
 from lipread.pipeline.reader import Reader
 from lipread.releases import watching_downloads
 from lipread.server import responses
 from lipread.server.fields import TranscriptionFields
-from lipread.server.upload import Upload
+from lipread.server.upload import Upload, reworded
 from lipread.text.formats import render
 from lipread.text.transcript import Segment, Transcript
 
@@ -38,12 +38,13 @@ class Job:
         self._mouth_seen_s: dict[int, float] = {}
         self._duration_s = 0.0
 
-    def run(self, path: Path) -> tuple[Transcript, Event]:
+    def run(self, file: IO[bytes]) -> tuple[Transcript, Event]:
         """The transcript, and the answer for whichever JSON format is nearest to the one asked for."""
-        fields = self._fields
+        fields, media = self._fields, Media(file)
+        self._upload.checkpoint(media.duration or 0)
         with watching_downloads(self._download):
             reading = self._reader.read(
-                path,
+                media,
                 modality=fields.modality,
                 face=fields.face,
                 cropped=fields.cropped,
@@ -51,10 +52,9 @@ class Job:
                 progress=self._advance,
                 watch=self._see,
             )
-            spec, duration = reading.selection.spec, reading.media.duration
-            self._upload.checkpoint(duration or 0)
+            spec, duration = reading.selection.spec, media.duration
             self._emit(
-                {"type": "transcript.started", "model": spec.name, "duration": duration, **_codecs(path)}
+                {"type": "transcript.started", "model": spec.name, "duration": duration, **_codecs(file)}
             )
             for segment in reading:
                 self._add(segment)
@@ -63,11 +63,11 @@ class Job:
         answer: Event = {"text": transcript.text}
         if transcript.advice or not transcript.text:
             answer |= self._advice(transcript, reading.selection.lips, reading.selection.sound)
-        warnings = list(dict.fromkeys([*reading.media.warnings, *transcript.warnings]))
+        warnings = list(transcript.warnings)
         if fields.language not in (None, "en") and not spec.languages:
             warnings.append(f"{spec.name} reads only the language that it was trained on")
         if warnings:
-            answer["warnings"] = list(map(self._upload.reworded, warnings))
+            answer["warnings"] = list(map(reworded, warnings))
         if "logprobs" in fields.include:
             answer["logprobs"] = self._logprobs
         return transcript, _json(self._shaped(answer, transcript, spec.name))
@@ -95,7 +95,7 @@ class Job:
     def _advice(self, transcript: Transcript, lips: bool, sound: bool) -> Event:
         if transcript.advice:
             code = "unsure" if transcript.segments else "unread"
-            return {"advice": self._upload.reworded(transcript.advice), "advice_code": code}
+            return {"advice": reworded(transcript.advice), "advice_code": code}
         found = [*["no lips move"] * lips, *["no voice is heard"] * sound]
         return {"advice": f"no speech was found: {' and '.join(found)}", "advice_code": "no_speech"}
 
@@ -149,9 +149,9 @@ def _json(model: BaseModel) -> Event:
     return model.model_dump(exclude_unset=True)
 
 
-def _codecs(path: Path) -> dict[str, str | None]:
+def _codecs(file: IO[bytes]) -> dict[str, str | None]:
     """By these, a client can tell whether it needs a preview. None is for a stream that the file lacks."""
-    with MediaFile(path).open() as container:
+    with MediaFile(file).open() as container:
         streams = {f"{kind}_codec": main_stream(container, kind) for kind in ("video", "audio")}
         return {
             key: stream.codec_context.codec.canonical_name if stream and stream.codec_context else None

@@ -74,10 +74,10 @@ class PhraseStore:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._lock = threading.Lock()
+        self._lock, self._fitting = threading.Lock(), threading.Lock()
         self._stamp: tuple[int, ...] | None = None
         self._book = PhraseBook()
-        self._recogniser: PhraseRecogniser | None = None
+        self._fitted: tuple[PhraseBook, PhraseRecogniser | None] = self._book, None
         self._held: dict[str, Take] = {}
         self.book()
 
@@ -86,16 +86,20 @@ class PhraseStore:
             status = self.path.stat() if self.path.exists() else None
             stamp = None if status is None else (status.st_ino, status.st_mtime_ns, status.st_size)
             if stamp != self._stamp:
-                self._book = PhraseBook.read(self.path) if stamp else PhraseBook()
-                self._stamp, self._recogniser = stamp, None
+                book = PhraseBook.read(self.path) if stamp else PhraseBook()
+                # A take that was here before has its features already.
+                known = {take: take for takes in self._book.phrases.values() for take in takes}
+                for takes in book.phrases.values():
+                    takes[:] = [known.get(take, take) for take in takes]
+                self._stamp, self._book = stamp, book
             return self._book
 
     def recogniser(self) -> PhraseRecogniser | None:
-        self.book()
-        with self._lock:
-            if self._recogniser is None and self._book.phrases:
-                self._recogniser = PhraseRecogniser(self._book)
-            return self._recogniser
+        """Making one is slow for a large book, so it has its own lock, and holds up no recording."""
+        with self._fitting:
+            if (book := self.book()) is not self._fitted[0]:
+                self._fitted = book, PhraseRecogniser(book) if book.phrases else None
+            return self._fitted[1]
 
     def hold(self, take: Take) -> None:
         """Let `held` know a live take by its id, until newer ones push it out."""

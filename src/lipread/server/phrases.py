@@ -1,11 +1,15 @@
 """The routes that show and change the served phrase book."""
 
-from typing import Annotated
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
+from lipread.errors import LipreadError
 from lipread.phrases.book import PhraseBook
 from lipread.server.capacity import json_body, limited, receive_json
 from lipread.server.phrase_store import PhraseStore, TakeName, Undo, add_once, checked_take, merge
@@ -138,6 +142,15 @@ async def load_book(request: Request, service: Served) -> ChangedBook:
     """Add the phrases and takes of a book to this one. Nothing is replaced."""
     store = service.store
     async with receive_upload(request, service, FormFields) as (upload, _):
-        return await upload.run(
-            lambda path: _changed(store, store.change(lambda book: merge(book, PhraseBook.read(path))))
-        )
+        other = await upload.run(_read_book)
+    return await run_in_threadpool(lambda: _changed(store, store.change(lambda book: merge(book, other))))
+
+
+def _read_book(file: IO[bytes]) -> PhraseBook:
+    with TemporaryDirectory(prefix="lipread-") as folder:
+        with (path := Path(folder, "book")).open("wb") as copy:
+            shutil.copyfileobj(file, copy)
+        try:
+            return PhraseBook.read(path)
+        except LipreadError as error:
+            raise LipreadError(str(error).replace(str(path), file.name)) from error

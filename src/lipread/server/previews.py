@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
-from pathlib import Path
 from typing import IO, Literal, cast
 
 import av
@@ -47,13 +46,13 @@ class PreviewFields(FormFields):
 async def preview(request: Request, service: Served) -> StreamingResponse:
     """A small copy of a file, in a form that browsers play."""
     async with receive_upload(request, service, PreviewFields) as (upload, fields):
-        file = await upload.run(lambda path: _encode(path, fields.format, upload.checkpoint))
+        file = await upload.run(lambda source: _encode(source, fields.format, upload.checkpoint))
     return StreamingResponse(_pieces(file), media_type=f"video/{fields.format}")
 
 
-def _encode(path: Path, kind: str, checkpoint: Callable[[float], None]) -> IO[bytes]:
+def _encode(source: IO[bytes], kind: str, checkpoint: Callable[[float], None]) -> IO[bytes]:
     """The file that is returned has no name, so it is gone when it is closed or the server ends."""
-    media, (picture_encoder, options, sound_encoder) = Media(path), _ENCODERS[kind]
+    media, (picture_encoder, options, sound_encoder) = Media(source), _ENCODERS[kind]
     checkpoint(media.duration or 0)
     with closing(media.frames(_FRAME_RATE, sound=False, threads=1)) as frames:
         first = next((frame.picture for frame in frames if frame.picture), None)

@@ -57,7 +57,8 @@ class TakeJudge:
     def __init__(self, recogniser: BookRecogniser, options: RecordingOptions = RecordingOptions()) -> None:
         self._rate, self._endpointing = recogniser.spec.frame_rate, recogniser.spec.endpointing
         self._options = options
-        self._frame_s = self._unbroken_from_s = self._overlong_until_s = -math.inf
+        self._frame_s = self._unbroken_from_s = self._speech_end_s = -math.inf
+        self._overlong = False
         # For each face in view: when it came, and where it was last seen.
         self._faces: dict[int, tuple[float, MouthPosition]] = {}
 
@@ -79,23 +80,25 @@ class TakeJudge:
 
     def take(self, segment: Segment, crops: Pixels, finished: bool) -> Take:
         """`finished` says that the client itself ended the stream here."""
-        endpointing, tick_s = self._endpointing, 1 / self._rate
-        rest_s = endpointing.min_silence_s - 2 * endpointing.padding_s
-        if segment.end - segment.start > MAX_TAKE_SECONDS or segment.start < self._overlong_until_s:
-            self._overlong_until_s = segment.end + rest_s + tick_s / 2
+        options, tick_s, padding_s = self._options, 1 / self._rate, self._endpointing.padding_s
+        # Slight motion counts, as it does under a voice, since some people barely move their lips.
+        moving = is_moving(lip_motion(crops), self._rate, voiced=np.ones(len(crops), bool))
+        if moving.sum() < options.min_motion_s * self._rate:
+            raise Refusal(400, "the lips moved too briefly for a phrase", "too_short")
+        goes_on = segment.start - self._speech_end_s + 2 * padding_s < options.min_silence_s - tick_s
+        self._overlong = segment.end - segment.start > MAX_TAKE_SECONDS or (goes_on and self._overlong)
+        self._speech_end_s = segment.end
+        if self._overlong:
             message = f"the lips moved for longer than the {MAX_TAKE_SECONDS} seconds that a phrase may last"
             raise Refusal(400, message, "too_long")
-        # Someone is surely speaking, if this is a take, so slight motion counts as it does under a voice.
-        moving = is_moving(lip_motion(crops), self._rate, voiced=np.ones(len(crops), bool))
-        if moving.sum() < self._options.min_motion_s * self._rate:
-            raise Refusal(400, "the lips moved too briefly for a phrase", "too_short")
         came_s, last = self._faces.get(segment.face or 0, (math.inf, None))
+        rested_s = segment.end + self._endpointing.min_silence_s - 2 * (padding_s + tick_s)
         if segment.start < self._unbroken_from_s - tick_s:
             raise Refusal(400, "some of its pictures never reached the server", "incomplete")
-        if last is None or (not finished and last.time < segment.end + rest_s - 2 * tick_s):
+        if last is None or (not finished and last.time < rested_s):
             raise Refusal(400, "the face went out of view before the end", "incomplete")
-        if segment.start < max(came_s, self._unbroken_from_s) + tick_s / 2:
-            raise Refusal(400, "the lips were already moving when the face came into view", "incomplete")
+        if goes_on or segment.start < max(came_s, self._unbroken_from_s) + tick_s / 2:
+            raise Refusal(400, "the lips were not seen at rest before it began", "too_early")
         try:
             return make_take(crops, self._rate)
         except MediaError as error:

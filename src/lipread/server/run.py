@@ -34,7 +34,7 @@ def serve(service: Service, certificate: Path | None, announce: Callable[[str], 
 
 
 class _Server(uvicorn.Server):
-    """It stops in order on a hang-up too, and leaves no upload behind."""
+    """It stops in order on a hang-up too, and does not wait for files to be read to their ends."""
 
     def run(self, sockets: list[socket.socket] | None = None) -> None:
         # Under nohup the signal is ignored, and must stay so.
@@ -43,7 +43,7 @@ class _Server(uvicorn.Server):
         super().run(sockets)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        # A request whose client is gone stops its work and deletes its file, however long it had to go.
+        # A request whose client is gone stops its work.
         for connection in list(self.server_state.connections):
             connection.transport.abort()
         await super().shutdown(sockets)

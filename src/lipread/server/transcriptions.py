@@ -16,7 +16,7 @@ from lipread.server.job import Event, Job
 from lipread.server.refusals import Refusal
 from lipread.server.responses import DiarizedTranscription, Transcription, VerboseTranscription
 from lipread.server.service import Served
-from lipread.server.upload import form_body, receive_upload
+from lipread.server.upload import Upload, form_body, receive_upload
 from lipread.text.formats import render
 from lipread.text.transcript import Transcript
 
@@ -49,7 +49,7 @@ async def transcribe(request: Request, service: Served) -> Response:
             return _whole(*await upload.run(job.run), fields)
         reading = asyncio.create_task(upload.run(job.run))
         reading.add_done_callback(lambda _: events.put_nowait(None))
-        held.push_async_callback(_stop, reading)
+        held.push_async_callback(_stop, upload, reading)
         # Until the first event, a failure can still be the answer's status.
         if (first := await events.get()) is None:
             await reading
@@ -76,7 +76,7 @@ async def _lines(
         yield _data(event) if wanted else ":\n\n"
         event = await events.get()
     try:
-        _, answer = await reading
+        _, answer = await asyncio.shield(reading)
         yield _data({"type": "transcript.text.done", **answer})
     except (Refusal, ClientDisconnect, OSError) as error:
         yield _data({"type": "error", **Refusal.of(error).body()})
@@ -86,8 +86,9 @@ def _data(event: Event) -> str:
     return f"data: {json.dumps(event)}\n\n"
 
 
-async def _stop(reading: asyncio.Task[tuple[Transcript, Event]]) -> None:
-    reading.cancel()
+async def _stop(upload: Upload, reading: asyncio.Task[tuple[Transcript, Event]]) -> None:
+    """The file must stay open until the thread has let go of it."""
+    upload.abandon()
     await asyncio.gather(reading, return_exceptions=True)
 
 

@@ -1,13 +1,9 @@
-"""An uploaded file: receiving it, working on it in a thread, and deleting it whatever happens."""
+"""An uploaded file: receiving it, and working on it in a thread for as long as its client waits."""
 
 import asyncio
-import os
-import shutil
-import tempfile
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
-from pathlib import Path
-from typing import Any, TypeVar, get_origin
+from contextlib import asynccontextmanager
+from typing import IO, Any, TypeVar, cast, get_origin
 
 from fastapi import Request
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -39,24 +35,34 @@ Result = TypeVar("Result")
 
 
 class Upload:
+    """Its bytes stay where the form put them: in memory, or in a temporary file that has no name.
+
+    So nothing is left on the disk, however the server ends.
+    """
+
     def __init__(self, file: UploadFile, service: Service, leaving: asyncio.Task[None]) -> None:
         # The client's name for it, which is used in messages and never as a path.
         self.name = (file.filename or "the upload")[:200]
-        self._file, self._service, self._leaving = file, service, leaving
-        descriptor, name = tempfile.mkstemp(prefix="lipread-")
-        os.close(descriptor)
-        self._path = Path(name)
+        self._file = cast(IO[bytes], _NamedFile(file.file, self.name))
+        self._service, self._leaving = service, leaving
 
-    async def run(self, work: Callable[[Path], Result]) -> Result:
-        """What `work` makes of the file. If the client leaves first, this does not wait for the thread."""
-        result: asyncio.Future[Result] = self._service.files.run(self._work, work)
+    async def run(self, work: Callable[[IO[bytes]], Result]) -> Result:
+        """What `work` makes of the file, on a worker thread. It is not started if the client has left."""
+        job = self._service.files.submit(work, self._file)
+        self._leaving.add_done_callback(lambda _: job.cancel())
+        await asyncio.wait([result := asyncio.wrap_future(job)])
+        if result.cancelled():
+            raise ClientDisconnect
         try:
-            await asyncio.wait([result, self._leaving], return_when=asyncio.FIRST_COMPLETED)
-            if not result.done():
-                raise ClientDisconnect
             return result.result()
-        finally:
-            result.cancel()
+        except DownloadError as error:
+            raise Refusal(503, reworded(str(error)), "model_unavailable", "model") from error
+        except LipreadError as error:
+            code = "no_face" if isinstance(error, NoFaceError) else "unreadable_file"
+            raise Refusal(400, reworded(str(error)), code, "file") from error
+
+    def abandon(self) -> None:
+        self._leaving.cancel()
 
     def checkpoint(self, reached_s: float = 0) -> None:
         """`work` calls this as it goes, and is stopped if it is no longer wanted or the file is too long."""
@@ -65,30 +71,22 @@ class Upload:
         if reached_s > (limit := self._service.settings.max_minutes) * 60:
             raise Refusal(413, f"{self.name}: longer than the limit of {limit:g} minutes", "too_long", "file")
 
-    def reworded(self, message: str) -> str:
-        """In terms of the request, and not of the command line or the server's disk."""
-        for option, field in _OPTIONS_AS_FIELDS.items():
-            message = message.replace(option, field)
-        return message.replace(str(self._path), self.name)
 
-    def delete(self) -> None:
-        # Windows refuses while the file is open, and the thread then deletes it when it has stopped.
-        with suppress(OSError):
-            self._path.unlink()
+class _NamedFile:
+    """Readers call a file object by its `name`, which a temporary file will not let be set."""
 
-    def _work(self, work: Callable[[Path], Result]) -> Result:
-        try:
-            # This mode never makes a file, so one that was deleted stays deleted.
-            with self._path.open("r+b") as copy:
-                shutil.copyfileobj(self._file.file, copy)
-            return work(self._path)
-        except DownloadError as error:
-            raise Refusal(503, self.reworded(str(error)), "model_unavailable", "model") from error
-        except LipreadError as error:
-            code = "no_face" if isinstance(error, NoFaceError) else "unreadable_file"
-            raise Refusal(400, self.reworded(str(error)), code, "file") from error
-        finally:
-            self.delete()
+    def __init__(self, file: IO[bytes], name: str) -> None:
+        self._file, self.name = file, name
+
+    def __getattr__(self, attribute: str) -> Any:
+        return getattr(self._file, attribute)
+
+
+def reworded(message: str) -> str:
+    """In terms of a request's fields, and not of the command line's options."""
+    for option, field in _OPTIONS_AS_FIELDS.items():
+        message = message.replace(option, field)
+    return message
 
 
 @asynccontextmanager
@@ -108,8 +106,7 @@ async def receive_upload(
             try:
                 yield upload, fields
             finally:
-                leaving.cancel()
-                upload.delete()
+                upload.abandon()
 
 
 def form_body(schema: type[FormFields], file_description: str) -> dict[str, Any]:

@@ -6,6 +6,12 @@ import { Camera } from "./camera.js";
 import { action, button, element, find, isTyping, sentence, setText } from "./dom.js";
 import { setUpVoice, speak } from "./voice.js";
 
+// After these, the recording simply goes on.
+const FALSE_STARTS = {
+  "too_short": "That was too brief for a phrase; take it slowly.",
+  "too_early": "That began too soon, and was not kept.",
+};
+
 const view = find("#phrases");
 const status = find("#phrase-status");
 const candidates = find("#candidates");
@@ -35,6 +41,7 @@ function query() {
 function show(next, asked = true) {
   const [before, focus] = [prompt, document.activeElement];
   prompt = next;
+  if (before.phrase !== next.phrase) handBack(before);
   if (before.kind === "recording" || next.kind === "recording") camera.restartStream();
   const { choices = [], buttons = [] } = VIEWS[next.kind].controls?.(next) ?? {};
   candidates.replaceChildren(...choices);
@@ -76,12 +83,12 @@ const VIEWS = {
       }
       return `${news} Mouth “${phrase}” now, then keep your lips still.`;
     },
-    controls: () => ({ buttons: [button("Cancel the recording", dismiss)] }),
+    controls: () => ({ buttons: [button("Cancel the recording", () => listen())] }),
   },
   refused: {
     text: ({ phrase, problem }) => `That take of “${phrase}” was not kept. ${sentence(problem)}`,
     controls: ({ phrase }) => ({
-      buttons: [recordButton("Record it again", phrase), button("Cancel", dismiss)],
+      buttons: [recordButton("Record it again", phrase), button("Cancel", () => listen())],
     }),
   },
   recorded: {
@@ -94,7 +101,7 @@ const VIEWS = {
       return `Saved a take of “${phrase}”. ${warning}`;
     },
     controls: ({ phrase }) => ({
-      buttons: [recordButton("Record another take", phrase), button("Done", dismiss)],
+      buttons: [recordButton("Record another take", phrase), button("Done", () => listen())],
     }),
   },
   choosing: {
@@ -109,7 +116,7 @@ const VIEWS = {
         choice.classList.toggle("primary", segment.sure && at === 0);
         return choice;
       }),
-      buttons: [button("None of these", dismiss)],
+      buttons: [button("None of these", () => listen())],
     }),
   },
   speaking: {
@@ -148,21 +155,17 @@ async function say(phrase, take = null) {
 }
 
 /** A new phrase that got no take goes back where it was typed. */
-function dismiss() {
-  const { kind, phrase } = prompt;
-  const unrecorded = ["recording", "refused"].includes(kind) && !book.phrases?.has(phrase);
-  if (unrecorded && !book.unsaved.some((take) => take.phrase === phrase)) {
-    newPhrase.elements.phrase.value ||= phrase;
-  }
-  listen();
+function handBack({ kind, phrase }) {
+  const known = book.phrases?.has(phrase) || book.unsaved.some((take) => take.phrase === phrase);
+  if (["recording", "refused"].includes(kind) && !known) newPhrase.elements.phrase.value ||= phrase;
 }
 
 function onCaption({ segment, take: id, image, problem, problem_code: code }) {
   const take = id ? { id, image } : null;
   if (prompt.kind === "recording") {
     if (take) return keep(prompt.phrase, take, false);
-    if (code !== "too_short") return show({ kind: "refused", phrase: prompt.phrase, problem }, false);
-    prompt.news = "That was too brief for a phrase; take it slowly.";
+    if (!(code in FALSE_STARTS)) return show({ kind: "refused", phrase: prompt.phrase, problem }, false);
+    prompt.news = FALSE_STARTS[code];
     return tell();
   }
   // A refusal stays until it is answered, although the lips may still be moving.
@@ -181,7 +184,7 @@ function onSaved(id, lookalike) {
 function onState(before) {
   const lost = before === "watching" && camera.state === "down";
   if (prompt.kind === "recording" && lost) prompt.news = "The connection broke, so begin again.";
-  if (prompt.kind === "recording" && camera.state === "off") dismiss();
+  if (prompt.kind === "recording" && camera.state === "off") listen();
   else if (before === "off" && prompt.kind === "listening") listen(prompt.news, false);
   if (before === "down" && camera.running) book.refresh();
   tell();
@@ -189,7 +192,7 @@ function onState(before) {
 
 function onKey(event) {
   if (view.hidden || event.ctrlKey || event.metaKey || event.altKey || isTyping()) return;
-  if (event.key === "Escape") dismiss();
+  if (event.key === "Escape") listen();
   if (/^[1-3]$/.test(event.key)) candidates.children[event.key - 1]?.click();
 }
 
@@ -201,8 +204,9 @@ export function setUpBoard() {
     event.preventDefault();
     const input = newPhrase.elements.phrase;
     const phrase = input.value.trim();
-    if (phrase) await record(phrase);
-    if (prompt.kind === "recording" && input.value.trim() === phrase) input.value = "";
+    if (!phrase || !(await camera.start())) return;
+    if (input.value.trim() === phrase) input.value = "";
+    await record(phrase);
   });
   document.addEventListener("keydown", onKey);
   // Another tab, or the command line, may have changed the book.

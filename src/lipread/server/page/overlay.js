@@ -2,7 +2,7 @@
 
 const WIDTH = 720;
 // Light enough to carry dark text, and distinct to most kinds of colour blindness.
-const COLOURS = ["#6ff5ee", "#ffc857", "#ff9ecb", "#a5b8ff", "#b6f27c", "#ff9b73"];
+export const COLOURS = ["#6ff5ee", "#ffc857", "#ff9ecb", "#a5b8ff", "#b6f27c", "#ff9b73"];
 const OFF_SCREEN = "#d5dcdd";
 const DARK = "#0b2325";
 

@@ -1,7 +1,7 @@
 // The video, with its boxes and captions. It owns what is playing, and asks for a preview where it must.
 
 import { element, find, setText } from "./dom.js";
-import { colourOf, drawMouths } from "./overlay.js";
+import { colourOf, COLOURS, drawMouths } from "./overlay.js";
 
 // How long a caption outlasts its speech, and how long a sighting of a mouth stands.
 const CAPTION_HOLD_S = 1;
@@ -31,7 +31,7 @@ export class Player {
       video.requestVideoFrameCallback(everyFrame);
     };
     everyFrame();
-    find("#full-screen").onclick = () => this.#toggleFullScreen();
+    find("#full-screen").onclick = () => this.#enterFullScreen();
     // The browser's own button shows the video alone, and there only a text track is seen.
     document.addEventListener(
       "fullscreenchange",
@@ -40,6 +40,12 @@ export class Player {
     video.addEventListener("webkitbeginfullscreen", () => this.#showTrack(true));
     video.addEventListener("webkitendfullscreen", () => this.#showTrack(false));
     this.#track.mode = "hidden";
+    const cueStyles = new CSSStyleSheet();
+    for (const colour of COLOURS) {
+      cueStyles.insertRule(`::cue(.colour-${colour.slice(1)}) { color: ${colour} }`);
+    }
+    document.adoptedStyleSheets = [cueStyles];
+    new ResizeObserver(() => this.#follow()).observe(video);
   }
 
   show(transcript) {
@@ -128,9 +134,8 @@ export class Player {
     return line;
   }
 
-  #toggleFullScreen() {
-    if (document.fullscreenElement) document.exitFullscreen();
-    else if (this.#frame.requestFullscreen) this.#frame.requestFullscreen();
+  #enterFullScreen() {
+    if (this.#frame.requestFullscreen) this.#frame.requestFullscreen();
     // An iPhone gives the whole screen only to a video.
     else this.#video.webkitEnterFullscreen();
   }
@@ -140,8 +145,9 @@ export class Player {
     this.#track.mode = shown ? "showing" : "hidden";
     for (const { start, end, face, text, sure } of shown ? this.#transcript.segments : []) {
       const line = this.#named ? `${this.#transcript.nameOf(face)}: ${text}` : text;
+      const safe = line.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
       if (sure) {
-        this.#track.addCue(new VTTCue(start, end, line.replaceAll("&", "&amp;").replaceAll("<", "&lt;")));
+        this.#track.addCue(new VTTCue(start, end, `<c.colour-${colourOf(face).slice(1)}>${safe}</c>`));
       }
     }
   }
