@@ -129,9 +129,7 @@ def test_two_faces_at_once_are_named_everywhere_and_captioned_in_full_screen(pag
     press(page, "Full screen")
     expect(page.locator(":fullscreen .caption p").last).to_be_in_viewport(ratio=1)
     page.eval_on_selector("#video video", "(video) => video.requestFullscreen()")
-    shown = (
-        "({ textTracks: [track] }) => track.mode === 'showing' ? [...track.cues].map((cue) => cue.text) : []"
-    )
+    shown = "({ textTracks: [it] }) => it.mode === 'showing' ? [...it.cues].map((cue) => cue.text) : []"
     wait_until(lambda: page.eval_on_selector("#video video", shown))
     assert sorted(
         re.search(r">(\w+): set", cue)[1] for cue in page.eval_on_selector("#video video", shown)

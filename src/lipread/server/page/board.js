@@ -155,7 +155,7 @@ async function say(phrase, take = null) {
 }
 
 /** A new phrase that got no take goes back where it was typed. */
-function handBack({ kind, phrase }) {
+function handBack({ kind = "", phrase = "" }) {
   const known = book.phrases?.has(phrase) || book.unsaved.some((take) => take.phrase === phrase);
   if (["recording", "refused"].includes(kind) && !known) newPhrase.elements.phrase.value ||= phrase;
 }
