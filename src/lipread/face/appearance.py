@@ -1,5 +1,6 @@
 """What a head looks like: enough to know it again in one recording, and of no use in another."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -19,8 +20,8 @@ _EYE_DISTANCE = 18
 _HAIR_SKIN_CLOTHES = (np.s_[2:10, 14:34], np.s_[26:42, 16:32], np.s_[-18:, 4:44])
 # How far a head is looked for from one frame to the next.
 _REACH = 20
-_SCENE_SIZE = 16
 _CELL = 4
+_FACE_CELLS = np.s_[5:12, 2:10]
 _ORIENTATIONS = 8
 # Of luma and the two chromas. Brightness varies most with pose.
 _COLOUR_WEIGHTS = np.array([0.4, 1, 1], np.float32)
@@ -31,12 +32,11 @@ class View:
     """A head in one frame."""
 
     index: int
-    # A histogram of oriented gradients, of unit length.
+    # Normalised histograms of oriented gradients: of the whole head, and of the face within it.
     shape: Floats
+    features: Floats
     # The mean colours of hair, skin and clothes. NaN where one is out of the picture.
     colours: Floats
-    # A normalised thumbnail of the whole picture.
-    scene: Floats
 
     @classmethod
     def of(cls, index: int, picture: Picture, anchors: Points) -> "View":
@@ -47,8 +47,9 @@ class View:
             cv2.mean(ycc[part], grey[part])[:3] if np.mean(grey[part] > 0) > 0.3 else (np.nan,) * 3
             for part in _HAIR_SKIN_CLOTHES
         ]
-        scene = normalised(picture.unblended.resized(_SCENE_SIZE, _SCENE_SIZE, "grey"))
-        return cls(index, _shape(grey[:_HEIGHT]), np.array(colours, np.float32) * _COLOUR_WEIGHTS, scene)
+        shape = _shape(grey[:_HEIGHT])
+        features = normalised(shape.reshape(_HEIGHT // _CELL, -1, _ORIENTATIONS)[_FACE_CELLS])
+        return cls(index, shape, features, np.array(colours, np.float32) * _COLOUR_WEIGHTS)
 
 
 class Gallery:
@@ -58,8 +59,8 @@ class Gallery:
     """
 
     def __init__(self, first: View, options: TrackingOptions, frame_rate: int) -> None:
-        self._options, self._trial = options, options.dissolve_s * frame_rate
-        self._kept, self._scene = [first], first.scene
+        self._options, self._trial = options, options.trial_s * frame_rate
+        self._kept = [first]
         self._on_trial: list[View] = []
 
     @property
@@ -70,18 +71,18 @@ class Gallery:
         """Of the best pair: 1 for the same picture, and about 0.4 for strangers."""
         return float(self._likenesses(views, self.views).max())
 
+    def knows(self, view: View) -> bool:
+        """Whether this person has looked so before."""
+        return bool(self._likenesses([view], self._kept).max() > self._options.min_likeness)
+
     def allows(self, view: View) -> bool:
-        """Whether a turn, a change of light or a move of the camera could make this person look so."""
-        options = self._options
-        if view.scene @ self._scene < options.min_scene_match:
-            return bool(self._likenesses([view], self._kept).max() > options.min_likeness_in_motion)
-        shape, colour = _compare([view], self._kept)
+        """Whether a turn or a change of light could make this person look so."""
+        (shape, colour), options = self._compare([view], self._kept), self._options
         return bool(shape.max() > options.min_shape_match or colour.min() < options.max_colour_levels)
 
     def add(self, view: View) -> None:
         self._on_trial.append(view)
         while view.index - self._on_trial[0].index >= self._trial:
-            self._scene = self._on_trial[0].scene
             self.keep(self._on_trial.pop(0))
 
     def keep(self, view: View) -> None:
@@ -95,8 +96,18 @@ class Gallery:
         self._on_trial.clear()
 
     def _likenesses(self, these: list[View], those: list[View]) -> Floats:
-        shape, colour = _compare(these, those)
+        shape, colour = self._compare(these, those)
         return shape - self._options.colour_penalty_per_level * colour
+
+    def _compare(self, these: list[View], those: list[View]) -> tuple[Floats, Floats]:
+        """For every pair: the correlation of their shapes, and the mean distance between their colours."""
+        head = np.array([view.shape for view in these]) @ np.array([view.shape for view in those]).T
+        face = np.array([view.features for view in these]) @ np.array([view.features for view in those]).T
+        apart = np.array([view.colours for view in these])[:, None] - [view.colours for view in those]
+        distance = np.linalg.norm(apart, axis=3)
+        shown = np.isfinite(distance).sum(axis=2)
+        colour = np.where(shown, np.nansum(distance, axis=2) / np.maximum(shown, 1), 255)
+        return np.maximum(head, face - self._options.face_only_penalty), colour
 
 
 def follow_head(before: Picture, after: Picture, anchors: Points) -> tuple[complex, float]:
@@ -105,6 +116,28 @@ def follow_head(before: Picture, after: Picture, anchors: Points) -> tuple[compl
     x, y = cv2.minMaxLoc(cv2.matchTemplate(area, head, cv2.TM_CCOEFF_NORMED))[3]
     shift = complex(x - _REACH, y - _REACH) * eye_line(anchors) / _EYE_DISTANCE
     return shift, float(_shape(head) @ _shape(area[y : y + _HEIGHT, x : x + _WIDTH]))
+
+
+def is_dissolve(pictures: Sequence[Picture], anchors: Points, options: TrackingOptions) -> bool:
+    """Whether, at a head, the middle picture is a mix of the first and last, and no motion explains it."""
+    if len(pictures) < 5:
+        return False
+    patches = [_patch(pictures[at], anchors, "grey") for at in (0, len(pictures) // 2, -1)]
+    first, middle, last = (patch.astype(np.float32) for patch in patches)
+    change = last - first
+    total = np.abs(change).sum() + 1
+    progress = np.vdot(middle - first, change) / (np.vdot(change, change) + 1)
+    residue = np.abs(middle - first - progress * change).sum() / total
+    only_light = normalised(first) @ normalised(last) > 0.99
+    if only_light or not 0.15 < progress < 0.85 or residue > options.max_dissolve_residue:
+        return False
+    flow = np.zeros((_HEIGHT, _WIDTH, 2), np.float32)
+    cv2.calcOpticalFlowFarneback(patches[2], patches[0], flow, 0.5, 2, 11, 2, 5, 1.1, 0)
+    down, across = np.indices(first.shape, np.float32)
+    moved = cv2.remap(
+        first, across + flow[..., 0], down + flow[..., 1], cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
+    )
+    return bool(np.abs(last - moved).sum() / total > options.min_dissolve_unexplained)
 
 
 def _patch(picture: Picture, anchors: Points, colour: Colour, margin: int = 0, below: int = 0) -> Pixels:
@@ -133,14 +166,5 @@ def normalised(pixels: Pixels | Floats) -> Floats:
     """Flattened, with no mean and unit length, so that a dot product is a correlation."""
     values = pixels.astype(np.float32).ravel()
     values -= values.sum() / values.size
-    values /= max(float(values @ values), 1) ** 0.5
+    values /= max(float(values @ values), 1e-6) ** 0.5
     return values
-
-
-def _compare(these: list[View], those: list[View]) -> tuple[Floats, Floats]:
-    """For every pair: the correlation of their shapes, and the mean distance between their colours."""
-    shape = np.array([view.shape for view in these]) @ np.array([view.shape for view in those]).T
-    apart = np.array([view.colours for view in these])[:, None] - np.array([view.colours for view in those])
-    distance = np.linalg.norm(apart, axis=3)
-    shown = np.isfinite(distance).sum(axis=2)
-    return shape, np.where(shown, np.nansum(distance, axis=2) / np.maximum(shown, 1), 255)

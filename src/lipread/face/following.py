@@ -1,8 +1,9 @@
 """Following one face: landmarks on a few frames a second, and a far cheaper match in between."""
 
+from collections import deque
 from dataclasses import dataclass, replace
 
-from lipread.face.appearance import Gallery, View, follow_head
+from lipread.face.appearance import Gallery, View, follow_head, is_dissolve
 from lipread.face.geometry import JITTER, Points, Square
 from lipread.face.observation import Move, Observation
 from lipread.face.options import TrackingOptions
@@ -39,6 +40,7 @@ class Follower:
         self._observation, self._move, self._match, self._at_rest = observation, Move(), 1.0, False
         # The last frame that was taken in.
         self._picture, self._anchors = observation.picture, observation.anchors
+        self._pictures = deque([observation.picture], round(options.dissolve_window_s * frame_rate) + 1)
         # Whether the head has been kept in sight since the face was last found.
         self.has_head = True
 
@@ -49,6 +51,7 @@ class Follower:
     def follow(self, index: int, picture: Picture) -> bool:
         """Extend the path to the next frame. False if the face is hidden, gone, or now another's."""
         last, options = self._observation, self._options
+        self._pictures.append(picture)
         move, match = last.locate(picture, self._move)
         at_rest = (
             match > options.min_rest_match and abs(move.shift - self._move.shift) < JITTER * last.eye_distance
@@ -64,7 +67,9 @@ class Follower:
         observation = Observation.at(picture, self.square)
         if observation is None:
             return False
-        wants_view = not rigid or abs(index - self._viewed) > self._view_interval
+        wants_view = (
+            match < options.min_rest_match or not rigid or abs(index - self._viewed) > self._view_interval
+        )
         if wants_view and not self._recognises(index, observation, unbroken):
             return False
         if rigid:
@@ -76,6 +81,8 @@ class Follower:
 
     def coast(self, index: int, picture: Picture | None) -> None:
         """Extend the path to a frame in which the face was not found: with its head, or else in place."""
+        if picture and picture is not self._pictures[-1]:
+            self._pictures.append(picture)
         shift = self._head_shift(picture) if picture and self.has_head else None
         if picture and shift is not None and self._allows(View.of(index, picture, self._anchors + shift)):
             self._picture, self._anchors = picture, self._anchors + shift
@@ -117,10 +124,14 @@ class Follower:
         return same
 
     def _allows(self, view: View) -> bool:
-        if self.track.gallery.allows(view):
+        gallery = self.track.gallery
+        if gallery.knows(view):
+            return True
+        if gallery.allows(view) and not is_dissolve(self._pictures, self._anchors, self._options):
             return True
         # The last few views may be part of the way to someone else.
-        self.track.gallery.drop_latest()
+        gallery.drop_latest()
+        self.has_head = False
         return False
 
     def _needs_landmarks(self, index: int, picture: Picture) -> bool:

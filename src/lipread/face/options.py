@@ -5,10 +5,24 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class TrackingOptions:
-    # Time between searches for faces: while one is missing, while there is none, and while all is well.
+    # Time between searches for faces: around the loss of one, while there is none, and while all is well.
     search_while_missing_s: float = 0.16
     search_while_empty_s: float = 0.4
     search_while_tracking_s: float = 0.8
+    # Only what has changed is searched, but the whole picture is after this long.
+    max_rest_s: float = 5.0
+    # Time between searches for sideways faces while another face is in view.
+    sideways_rest_s: float = 10.0
+    # A newcomer changes this share of a square whose side is this share of the view. Swaying does not.
+    min_changed_share: float = 0.6
+    min_face_share: float = 0.04
+    # Tiles go down to this side, in which a readable face is large enough to find.
+    min_tile_px: int = 480
+    # Searches of tiles and turned views: how many can be saved up, and how fast they are earned with faces in
+    # view and with none.
+    max_saved_searches: int = 18
+    searches_per_s: float = 2.5
+    searches_while_empty_per_s: float = 30.0
 
     # Correlations of the eyes and nose with their last measurement. Above the first, the face has only moved
     # across the picture; above the second, it is at rest.
@@ -27,19 +41,22 @@ class TrackingOptions:
     # A head's shape correlates at least this well from one frame to the next, unless there is a cut.
     min_continuity: float = 0.8
 
-    # The likeness that shows two views to be of one person. Different people in one studio reached 0.75.
+    # The likeness that shows two views to be of one person. Different people in one studio reached 0.76.
     min_likeness: float = 0.79
+    # Faces are more alike than whole heads, so the face alone, as in a close-up, counts for this much less.
+    face_only_penalty: float = 0.13
     # What each 8-bit level of difference in colour takes from a likeness.
     colour_penalty_per_level: float = 0.005
     # A turn keeps a head's colours and a change of light its shape. One that keeps neither is another's.
     min_shape_match: float = 0.6
     max_colour_levels: float = 14.0
-    # Where the whole scene correlates less than this, the camera has moved or one shot dissolves into the
-    # next, and a head needs this likeness. Different people in different scenes reached 0.67.
-    min_scene_match: float = 0.45
-    min_likeness_in_motion: float = 0.68
-    # Both are judged by views at least this old.
-    dissolve_s: float = 1.0
+    # That is judged by views at least this old.
+    trial_s: float = 1.0
+    # A dissolve is looked for over this long. Of the change in a head, a mix of the first and last pictures
+    # leaves less than the first share, and optical flow more than the second.
+    dissolve_window_s: float = 0.32
+    max_dissolve_residue: float = 0.28
+    min_dissolve_unexplained: float = 0.7
     # Time between views of a steady face. One that is more like an earlier view than this is not kept.
     view_interval_s: float = 0.45
     max_view_likeness: float = 0.92
@@ -48,7 +65,7 @@ class TrackingOptions:
     max_people: int = 128
 
     # A stranger who is seen for less time than this takes no number.
-    min_track_s: float = 0.3
+    min_track_s: float = 0.4
     # Nor, until it moves, does a face that is smaller than this share of the largest, such as a poster's.
     min_still_face_share: float = 0.7
 

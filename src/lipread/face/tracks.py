@@ -1,8 +1,9 @@
 """Every face of a video, from when it appears until it leaves."""
 
+import math
 from collections.abc import Sequence
 
-from lipread.face.appearance import Gallery, View
+from lipread.face.appearance import Gallery, View, is_dissolve
 from lipread.face.finding import FaceFinder
 from lipread.face.following import Follower, Track
 from lipread.face.geometry import Square
@@ -20,7 +21,8 @@ class FaceTracks:
         self._followers: list[Follower] = []
         self._rate, self._stride, self._options = frame_rate, stride, options
         self._finder: FaceFinder | None = None
-        self._searched = 0
+        # The frame of the last search, and the last in which a face was missing or could not yet be taken up.
+        self._searched, self._troubled = 0, -math.inf
 
     def update(self, recent: Sequence[Frame]) -> None:
         """Take in the last of these consecutive frames. A newcomer is traced back through the others."""
@@ -28,7 +30,7 @@ class FaceTracks:
         urgent = False
         if picture and (self._finder is None or self._finder.size != (picture.width, picture.height)):
             self.end_all()
-            self._finder, urgent = FaceFinder(picture.width, picture.height), True
+            self._finder, urgent = FaceFinder(picture.width, picture.height, self._options), True
         for follower in list(self._followers):
             track = follower.track
             if track.seen == index - 1:
@@ -38,6 +40,7 @@ class FaceTracks:
                     follower.has_head = False
                 track.seen, urgent = index - 1, True
             follower.coast(index, picture)
+            self._troubled = index
             longest_s = self._options.max_turn_s if follower.has_head else self._options.max_gap_s
             if index - track.seen > longest_s * self._rate:
                 self.end(track)
@@ -64,13 +67,14 @@ class FaceTracks:
 
     def _search(self, picture: Picture, recent: Sequence[Frame], urgent: bool) -> None:
         index, options = recent[-1].index, self._options
-        if self._missing(index):
+        alert = index - self._troubled <= options.max_gap_s * self._rate
+        if alert:
             interval_s = options.search_while_missing_s
         else:
             interval_s = options.search_while_tracking_s if self._followers else options.search_while_empty_s
         if self._finder is None or not (urgent or index + 1 - self._searched > interval_s * self._rate):
             return
-        self._searched, urgent = index, urgent or bool(self._missing(index))
+        self._searched, urgent = index, urgent or alert
         for observation in self._finder.search(picture, index / self._rate, self._known(index), urgent):
             lost = (each for each in self._missing(index) if each.square.same_place(observation.square))
             if (before := next(lost, None)) is None:
@@ -92,7 +96,11 @@ class FaceTracks:
         return [follower for follower in self._followers if follower.track.seen < index]
 
     def _begin(self, observation: Observation, recent: Sequence[Frame]) -> None:
-        index = recent[-1].index
+        index, window = recent[-1].index, round(self._options.dissolve_window_s * self._rate)
+        pictures = [frame.picture for frame in recent if frame.picture and frame.index >= index - window]
+        if is_dissolve(pictures, observation.anchors, self._options):
+            self._troubled = index
+            return
         view = View.of(index, observation.picture, observation.anchors)
         gallery = Gallery(view, self._options, self._rate)
         track = Track(gallery, {index: observation.anchors}, set(), first=index, seen=index)
