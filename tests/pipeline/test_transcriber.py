@@ -168,6 +168,82 @@ def test_a_model_that_needs_both_streams_always_gets_both():
     assert play(reader, [lips(left), lips(right)], voice(left)).said == [(0, A), (1, B)]
 
 
+def hearing_reader():
+    return scripted_reader(grammar=None, streams=("audio",))
+
+
+def credited(played):
+    return [(segment.face, word.word) for segment in played.segments for word in segment.words]
+
+
+def each_word(*turns):
+    return [(face, word) for face, text in turns for word in text.split()]
+
+
+@either_way
+@pytest.mark.parametrize("lag", [-12, -5, 5, 12])
+def test_sound_is_brought_into_step_before_it_is_fused(live, lag):
+    seen, heard = (script(20 + late, A, 30, B, 40 - late) for late in (0, lag))
+    played = play(scripted_reader(), [lips(seen)], voice(heard), live=live)
+    assert played.said == [(0, A), (0, B)]
+    assert played.segments[-1].start == pytest.approx(74 / RATE, abs=0.05)
+
+
+def test_joined_clips_each_have_their_own_lag():
+    seen, heard = (
+        script(*(part for lag in lags for part in (20 + lag, A, 12, B, 20 - lag)))
+        for lags in ([0] * 6, [9, 9, -7, 0, 12, -4])
+    )
+    segments = play(scripted_reader(), [lips(seen)], voice(heard)).segments
+    assert [(segment.face, segment.text) for segment in segments] == [(0, A), (0, B)] * 6
+    assert [round(segment.start * RATE) for segment in segments[::2]] == list(range(20, 600, 100))
+
+
+@either_way
+def test_a_dubbed_voice_is_nobodys_and_the_lips_are_read_alone(live):
+    played = play(scripted_reader(), [lips(script(20, A, 70))], voice(script(20, B, 70)), live=live)
+    assert set(played.said) == {(0, A), (None, B)}
+
+
+@either_way
+@pytest.mark.parametrize("lag", [0, 6])
+def test_heard_words_are_cut_where_the_speaker_changes(live, lag):
+    left, right = script(20, A, B, 48, 48, 40), script(20, 48, B, A, 48, 40)
+    played = play(
+        hearing_reader(), [lips(left), lips(right)], voice(script(20 + lag, A, B, B, A, B, A)), live=live
+    )
+    assert credited(played) == each_word((0, f"{A} {B}"), (1, f"{B} {A}"), (None, f"{B} {A}"))
+    assert all(segment.text.split() == [word.word for word in segment.words] for segment in played.segments)
+
+
+def test_a_chosen_face_gives_only_its_own_heard_words():
+    left, right = script(20, A, 20, 24, 20), script(20, 24, 20, B, 20)
+    assert play(hearing_reader(), [lips(left), lips(right)], voice(left + right), face=1).said == [(1, B)]
+
+
+def test_a_turn_outlasts_a_brief_loss_of_the_face_and_not_a_long_one():
+    tokens = script(20, A, B, A, 40, *[A, B] * 5, 20)
+    face = [None if 50 <= index < 60 or index > 110 else crop for index, crop in enumerate(lips(tokens))]
+    played = play(hearing_reader(), [face], voice(tokens))
+    assert credited(played) == each_word((0, f"{A} {B} {A}"), *[(None, f"{A} {B}")] * 5)
+
+
+def test_lips_are_scored_only_near_a_voice():
+    played = play(hearing_reader(), [lips(script(*[A, B] * 20))], voice(script(480, A, 456)))
+    assert 24 <= played.synchrony.frames_seen < 120
+
+
+@pytest.mark.parametrize("reader", [scripted_reader, hearing_reader])
+def test_what_is_known_of_the_speakers_does_not_grow(reader):
+    def held(repeats):
+        recogniser, tokens = reader(), script(*[10, A, 16] * repeats)
+        transcriber = play(recogniser, [lips(tokens)], voice(tokens)).transcriber
+        recogniser.network.calls.clear()
+        return len(pickle.dumps(transcriber))
+
+    assert held(60) < 1.1 * held(15)
+
+
 def frame_counter():
     def recognise(utterance, state):
         return [Segment(0, len(utterance.frames) / RATE, f"{len(utterance.frames)} frames")]

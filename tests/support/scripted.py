@@ -4,6 +4,7 @@ They test how speech is cut, joined and credited, apart from how well any model 
 """
 
 from dataclasses import dataclass
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -22,6 +23,7 @@ TOKENS = ("<blank>", "go", "stop", "red", "blue", "now", "soon")
 GRAMMAR = "go | stop\nred | blue\nnow | soon"
 # A window spoils this many frames at each end, as a real network's does.
 EDGE = 2
+CROP = CropSettings(width=32, height=32)
 
 
 def script(*parts):
@@ -56,6 +58,28 @@ class ToneDetector:
         return np.array([np.abs(frame).max() > 0.01 for frame in frames], np.float32)
 
 
+def heard_tokens(samples):
+    return np.abs(np.fft.rfft(samples.reshape(-1, SAMPLES))).argmax(axis=1) // 10
+
+
+class ScriptedSynchrony:
+    """Lips and sound match where they hold the same word."""
+
+    info = SimpleNamespace(view=CROP, context=EDGE)
+    embeddings = np.diag([0] + [1.5] * (len(TOKENS) - 1)).astype(np.float32)
+
+    def __init__(self):
+        self.frames_seen = 0
+
+    def embed_lips(self, views):
+        self.frames_seen += len(views)
+        tokens = views[:, 0, 0].round().astype(int) - 150
+        return self.embeddings[tokens], np.where(tokens, 4, -4).astype(np.float32)
+
+    def embed_sound(self, samples):
+        return self.embeddings[heard_tokens(samples)]
+
+
 class ScriptedNetwork:
     """Given both streams it believes the sound, so that pairing the wrong one shows."""
 
@@ -75,7 +99,7 @@ class ScriptedNetwork:
     def _outputs(self, video, audio, edge):
         tokens = 0 if video is None else video[:, 0, 0].astype(int) - 150
         if audio is not None:
-            heard = np.abs(np.fft.rfft(audio.reshape(-1, SAMPLES))).argmax(axis=1) // 10
+            heard = heard_tokens(audio)
             tokens = np.where(heard, heard, tokens)
         tokens[:edge] = tokens[len(tokens) - edge :] = 0
         self.calls.append(len(tokens))
@@ -86,7 +110,6 @@ class ScriptedNetwork:
 
 def scripted_reader(grammar=GRAMMAR, streams=("video", "audio"), **fields):
     fields = {"head": "ctc", **fields}
-    crop = CropSettings(width=32, height=32)
     info = ModelInfo(
         name="scripted",
         architecture={},
@@ -94,7 +117,7 @@ def scripted_reader(grammar=GRAMMAR, streams=("video", "audio"), **fields):
         token_kind="words",
         tokens=TOKENS,
         grammar=grammar,
-        crop=crop,
+        crop=CROP,
         **fields,
     )
     return CtcRecogniser(info, ScriptedNetwork(info.causal))
@@ -105,6 +128,7 @@ class Played:
     # Each caption, with the seconds of input that had been pushed when it came.
     captions: list
     transcriber: Transcriber
+    synchrony: ScriptedSynchrony
 
     @property
     def segments(self):
@@ -117,17 +141,20 @@ class Played:
 
 
 def play(recogniser, faces, sound=None, *, live=False, modality="auto", face=None, min_confidence=None):
-    """`faces` holds each face's crops, which may end early. `sound` has one row of samples a frame."""
+    """`faces` holds each face's crops, which may end early or be None. `sound` has a row for each frame."""
     selection = select_streams(
         recogniser, modality, face, "script", picture=bool(faces), sound=sound is not None
     )
     with patch("lipread.pipeline.transcriber.VoiceDetector", ToneDetector):
         transcriber = Transcriber(selection, PipelineOptions(), min_confidence, live=live)
     length = max(map(len, [*faces, () if sound is None else sound]))
-    captions = []
-    for index in range(length):
-        mouths = {n: Mouth(crops[index], 0, 0, 0, 0) for n, crops in enumerate(faces) if index < len(crops)}
-        samples = sound[index] if sound is not None and index < len(sound) else None
-        frame = MouthFrame(index, mouths, samples, (1, 1))
-        captions += [((index + 1) / RATE, each) for each in transcriber.push(frame)]
-    return Played(captions + [(length / RATE, each) for each in transcriber.finish()], transcriber)
+    captions, synchrony = [], ScriptedSynchrony()
+    with patch("lipread.activity.synchrony.load_network", lambda folder: synchrony):
+        for index in range(length):
+            shown = {n: crops[index] for n, crops in enumerate(faces) if index < len(crops)}
+            mouths = {n: Mouth(crop, 0, 0, 0, 0) for n, crop in shown.items() if crop is not None}
+            samples = sound[index] if sound is not None and index < len(sound) else None
+            frame = MouthFrame(index, mouths, samples, (1, 1))
+            captions += [((index + 1) / RATE, each) for each in transcriber.push(frame)]
+        captions += [(length / RATE, each) for each in transcriber.finish()]
+    return Played(captions, transcriber, synchrony)

@@ -1,6 +1,7 @@
 """The last few seconds of each face and of the sound. Frames are numbered from the start of the input."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -78,15 +79,14 @@ class SoundTrack(_Track[Floats | None]):
     def missing(self, frames: range) -> Flags:
         return np.array([piece is None for piece in self._slice(frames)])
 
-    def samples(self, frames: range, muted: Flags | None = None) -> Floats:
-        muted = np.zeros(len(frames), bool) if muted is None else muted
-        pieces = [
-            self._silence if mute or piece is None else piece
-            for piece, mute in zip(self._slice(frames), muted, strict=True)
-        ]
+    def samples(self, frames: Sequence[int]) -> Floats:
+        """These frames' samples end to end. A frame that is not held is silent."""
+        held = self.frames
+        pieces = (self._items[frame - held.start] if frame in held else None for frame in frames)
+        joined = np.concatenate([self._silence if piece is None else piece for piece in pieces])
         # Where a frame is not a whole number of samples, the sum can be a few out.
-        joined = np.concatenate([*pieces, self._silence])
-        return joined[: sample_count(0, self._rate, len(frames))]
+        length = sample_count(0, self._rate, len(frames))
+        return np.pad(joined[:length], (0, max(length - len(joined), 0)))
 
     def _measure(self, known: int) -> Floats:
         fresh = self._items[known:]

@@ -7,7 +7,6 @@ from torch.nn import functional
 
 from lipread.models.backends.convolution import ConvolutionSettings
 from lipread.models.layers.moving_mean import moving_mean
-from lipread.models.layers.padding import frame_mask
 from lipread.models.video.motion import MotionSettings
 from lipread.models.view import View
 from lipread.runtime.synchrony import BANDS, SPECTRA_PER_FRAME
@@ -17,7 +16,7 @@ from lipread.settings import Settings
 _RELATIVE_FLOOR = 1e-3
 _SILENCE = 1e-9
 # The greatest length of an embedding.
-_RADIUS = 1.5
+_RADIUS = 3.0
 # The loss adds up the scores of this many frames in a row, about one word.
 _SPAN_FRAMES = 7
 
@@ -55,13 +54,13 @@ class Synchrony(nn.Module):
         self.sound = settings.encoder.build(2 * width)
         self.speaking = nn.Linear(width, 1)
         self.head = nn.ModuleDict(
-            {name: nn.Linear(width, settings.embedding_width) for name in ("lips", "sound")}
+            {name: nn.Linear(width, settings.embedding_width + 1) for name in ("lips", "sound")}
         )
 
     def embed_lips(self, views: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """[B, T, height, width] gives [B, T, D], and the log-odds that the lips speak, [B, T]."""
         features = self.lips(views, lengths)
-        return _bounded(self.head["lips"](features)), self.speaking(features)[..., 0]
+        return _embedding(self.head["lips"](features)), self.speaking(features)[..., 0]
 
     def embed_sound(self, energies: Tensor, lengths: Tensor | None = None) -> Tensor:
         """The network sees each band against the whole sound's level, and against its own."""
@@ -70,26 +69,33 @@ class Synchrony(nn.Module):
         spectra = torch.log(energies / level + _RELATIVE_FLOOR)
         changes = spectra - torch.log(means / level + _RELATIVE_FLOOR)
         features = self.spectra(torch.cat([spectra / 4 + 1, changes / 2 + 0.5], -1))
-        return _bounded(self.head["sound"](self.sound(features, lengths)))
+        # Mirrored at its ends, as the two streams could otherwise be matched by their edges alone.
+        margin, frames = self.settings.encoder.depth * self.settings.encoder.reach, energies.shape[1]
+        steps = (torch.arange(frames + 2 * margin, device=energies.device) - margin).abs()[None]
+        last = frames - 1 if lengths is None else lengths[:, None] - 1
+        places = (
+            (last - (last - steps).abs())
+            .clamp(min=0)[..., None]
+            .expand(features.shape[0], -1, features.shape[2])
+        )
+        return _embedding(self.head["sound"](self.sound(features.gather(1, places))[:, margin:-margin]))
 
 
-def _bounded(x: Tensor) -> Tensor:
-    """Unlike a cosine, this leaves a frame that shows nothing free to score nothing."""
-    return _RADIUS * x / (1 + x.square().sum(-1, keepdim=True)).sqrt()
+def _embedding(x: Tensor) -> Tensor:
+    """The last number sets the length, so that a blurred face or a noisy sound can claim less."""
+    return functional.normalize(x[..., :-1], dim=-1) * (_RADIUS * x[..., -1:].sigmoid())
 
 
-def span_scores(lips: Tensor, sound: Tensor, lengths: Tensor) -> Tensor:
-    """[B, T, T]: the span of lips round each frame, against the span of sound round each frame."""
-    real = frame_mask(lengths, lips.shape[1])
-    pairs = real[:, :, None] & real[:, None]
-    frames, padded = (
-        lips.shape[1],
-        functional.pad((lips @ sound.mT).float() * pairs, (_SPAN_FRAMES // 2,) * 4),
+def span_scores(lips: Tensor, sound: Tensor, real: Tensor) -> Tensor:
+    """[N, N], for a batch's N real frames: the lips round each, against the sound round each."""
+    padding = (0, 0, _SPAN_FRAMES // 2, _SPAN_FRAMES // 2)
+    seen, heard = (
+        functional.pad(each * real[..., None], padding).unfold(1, _SPAN_FRAMES, 1).flatten(2)[real]
+        for each in (lips, sound)
     )
-    scores = sum(padded[:, step : step + frames, step : step + frames] for step in range(_SPAN_FRAMES))
-    return torch.where(pairs, scores, -1e4)
+    return (seen @ heard.T).float()
 
 
 def contrastive_losses(scores: Tensor) -> Tensor:
-    """[B, T]. Each moment is picked from its own clip, so who is speaking gives nothing away."""
-    return -(scores.log_softmax(1) + scores.log_softmax(2)).diagonal(dim1=1, dim2=2) / 2
+    """[N]: of picking each span's sound by its lips, and its lips by its sound."""
+    return (scores.logsumexp(0) + scores.logsumexp(1)) / 2 - scores.diagonal()

@@ -62,6 +62,8 @@ class Transcriber:
         self._step = self._next_reading = max(
             self._frames(options.live_step_s if live else options.file_step_s), 1
         )
+        # Lips are read only up to this frame, as the sound of later ones is still to come.
+        self._horizon = 0
         self.face_count = 0
         self.heard_voice = self.read_off_screen = False
 
@@ -96,12 +98,14 @@ class Transcriber:
 
     def _read_held(self, ended: bool) -> list[Caption]:
         held = self._sound.frames
-        self._activity.update(self._tracks)
+        self._activity.update(self._tracks, ended)
         self.heard_voice |= bool(self._activity.active(None, held).any())
+        awaited = self._activity.awaited_frames() if self._selection.lips and self._selection.sound else 0
+        self._horizon = max(self._horizon, held.stop - awaited)
         captions = [
             caption
             for channel in self._channels
-            for caption in self._read_channel(channel, ended or self._held(channel).stop < held.stop)
+            for caption in self._read_channel(channel, ended or self._held(channel).stop < self._horizon)
             if self._selection.face in (None, caption.segment.face)
         ]
         self.read_off_screen |= any(each.segment.face is None and each.segment.sure for each in captions)
@@ -181,9 +185,8 @@ class Transcriber:
                 video = track.crops(part) if track and streams != "audio" else None
                 if streams == "video":
                     return video, None
-                return video, self._activity.sound_of(track, part) if selection.lips else self._sound.samples(
-                    part
-                )
+                sound = self._activity.sound_of(track, part) if selection.lips else self._sound.samples(part)
+                return video, sound
 
             utterance = Utterance(
                 frames, self._held(channel), streams, inputs, active, ended, speaking, selection.language
@@ -259,10 +262,14 @@ class Transcriber:
         return self._activity.active(channel.track, frames)
 
     def _held(self, channel: _Channel) -> range:
-        return (channel.track or self._sound).frames
+        if channel.track is None:
+            return self._sound.frames
+        frames = channel.track.frames
+        return frames[: max(self._horizon - frames.start, 0)]
 
     def _first_unread(self) -> int:
-        waiting = (each.unread for each in self._channels if each.unread < self._held(each).stop)
+        stops = ((each.unread, (each.track or self._sound).frames.stop) for each in self._channels)
+        waiting = (unread for unread, stop in stops if unread < stop)
         return min(waiting, default=self._sound.frames.stop)
 
     def _frames(self, seconds: float) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -51,22 +52,36 @@ class Pairs:
         return replace(example, audio=torch.from_numpy(mel_energies(example.audio.numpy())))
 
 
-def _run(model: Synchrony, batch: Batch) -> tuple[Tensor, Tensor]:
+class _Scored(NamedTuple):
+    """For a batch's N real frames."""
+
+    # [N, N], and the same where both frames are of one clip.
+    scores: Tensor
+    within_clips: Tensor
+    speaking: Tensor
+    # In silence, any moment is like any other. A clip with no word times counts as all speech.
+    spoken: Tensor
+    timed: Tensor
+
+
+def _score(model: Synchrony, batch: Batch) -> _Scored:
     assert batch.video is not None and batch.audio is not None
+    real = frame_mask(batch.lengths, batch.frame_tokens.shape[1])
     lips, speaking = model.embed_lips(batch.video, batch.lengths)
-    return span_scores(lips, model.embed_sound(batch.audio, batch.lengths), batch.lengths), speaking
-
-
-def _spoken(batch: Batch) -> Tensor:
-    """[B, T]. In silence, any moment is like any other. A clip with no word times counts as all speech."""
-    return frame_mask(batch.lengths, batch.frame_tokens.shape[1]) & (batch.frame_tokens != BLANK)
+    scores = span_scores(lips, model.embed_sound(batch.audio, batch.lengths), real)
+    clips, tokens = real.nonzero()[:, 0], batch.frame_tokens[real]
+    within_clips = scores.masked_fill(clips[:, None] != clips, -50)
+    return _Scored(scores, within_clips, speaking[real].float(), tokens != BLANK, tokens != UNTIMED)
 
 
 def synchrony_loss(model: Synchrony, batch: Batch) -> Tensor:
-    (scores, speaking), spoken, timed = _run(model, batch), _spoken(batch), batch.frame_tokens != UNTIMED
-    activity = functional.binary_cross_entropy_with_logits(speaking.float(), spoken.float(), reduction="none")
-    matching = (contrastive_losses(scores) * spoken).sum() / spoken.sum().clamp(min=1)
-    return matching + (activity * timed).sum() / timed.sum().clamp(min=1)
+    """Other clips stand for a dubbed voice. Within a clip, who is speaking gives nothing away."""
+    scores, within_clips, speaking, spoken, timed = _score(model, batch)
+    matching = (contrastive_losses(scores) + contrastive_losses(within_clips)) / 2
+    activity = functional.binary_cross_entropy_with_logits(speaking, spoken.float(), reduction="none")
+    return matching[spoken].sum() / spoken.sum().clamp(min=1) + activity[timed].sum() / timed.sum().clamp(
+        min=1
+    )
 
 
 class SynchronyValidation(Validation):
@@ -79,8 +94,8 @@ class SynchronyValidation(Validation):
         self.model = model
 
     def sums(self, batch: Batch) -> list[tuple[float, int]]:
-        scores, spoken = _run(self.model, batch)[0], _spoken(batch)
-        wrong = (scores.argmax(1) - torch.arange(scores.shape[1], device=scores.device)).abs() > 1
+        _, scores, _, spoken, _ = _score(self.model, batch)
+        wrong = (scores.argmax(0) - torch.arange(scores.shape[1], device=scores.device)).abs() > 1
         return [
             (float(each[spoken].sum()), int(spoken.sum())) for each in (contrastive_losses(scores), wrong)
         ]

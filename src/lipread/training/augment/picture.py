@@ -36,6 +36,8 @@ def vary_picture(video: Floats, view: View, settings: AugmentSettings, rng: Gene
         motion = _reshade(planes - still, view, settings.manner, rng) if settings.manner else planes - still
         gain = np.exp(rng.uniform(-1, 1) * settings.vigour + _smooth(view, 4, settings.vigour / 2, rng))
         planes = motion * gain + still
+    if settings.negative and rng.random() < settings.negative:
+        planes = 255 - planes
     if settings.light:
         planes = _relight(planes, view, settings.light, rng)
     if settings.blur:

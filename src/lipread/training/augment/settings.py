@@ -60,6 +60,8 @@ class AugmentSettings(Settings):
     blur: NonNegativeFloat = 0.0
     # The strength, about 0 to 1, of changes in skin tone, light and sharpness.
     light: NonNegativeFloat = 0.0
+    # Shown as a negative. On dark skin the lips are often lighter than the face, and not darker.
+    negative: Probability = 0.0
     # Motion is scaled by up to this fraction, smoothly over the picture.
     vigour: NonNegativeFloat = 0.0
     # The strength, about 0 to 1, of another person's mannerisms: shapes and shades that follow the speech.
