@@ -93,6 +93,15 @@ def test_a_corrected_transcript_outlasts_a_wrong_file_and_a_reload(page, server)
     assert (name, text.splitlines()[2]) == ("talk.srt", "set purple with m four please")
 
 
+def test_reading_a_file_another_way_keeps_the_first_transcript(page, server):
+    open_page(page, server)
+    press(page, "Try the drawn sample")
+    wait_for_transcript(page)
+    page.get_by_label("Ignore the sound").check()
+    expect(page.locator("#files button")).to_have_text(["The drawn sample, grid"] * 2)
+    expect(words(page)).to_have_value(FROM_LIPS)
+
+
 def test_every_dropped_file_is_read(page, server):
     open_page(page, server, "live")
     page.evaluate(DROP, ["one.mp4", "two.mp4"])

@@ -33,7 +33,7 @@ export class Library {
     }
   }
 
-  /** Read a file when its turn comes. If that succeeds, `replaces` is closed, unless it was edited. */
+  /** Read a file when its turn comes. If that succeeds, `replaces` is closed, if it has no words to lose. */
   add(file, title, options, replaces = null) {
     const transcript = new Transcript({ file, fileName: file.name, title, options, replaces: replaces?.id });
     const busy = this.#reading !== null;
@@ -87,7 +87,7 @@ export class Library {
     try {
       await read(transcript, this.#reading.controller.signal);
       const replaced = this.transcripts.find(({ id }) => id === transcript.replaces);
-      if (replaced && !replaced.edited && transcript.segments.length) this.close(replaced);
+      if (replaced && !replaced.edited && !replaced.hasWords) this.close(replaced);
     } catch (error) {
       if (transcript.segments.length) transcript.update({ state: "stopped" });
       else this.close(transcript);

@@ -40,6 +40,10 @@ export class Transcript extends EventTarget {
     return [...faces].filter((face) => face !== null).sort((one, other) => one - other);
   }
 
+  get hasWords() {
+    return this.segments.some(({ sure }) => sure);
+  }
+
   nameOf(face) {
     return face === null ? "Off screen" : this.names[face]?.trim() || `Face ${face}`;
   }

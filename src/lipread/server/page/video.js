@@ -53,7 +53,11 @@ function withChoice(label, id, checked, transcript) {
 function fileRow(transcript) {
   const open = button("", () => library.show(transcript), { className: "quiet" });
   function update() {
-    setText(open, transcript.title + (STATES[transcript.state] || (transcript.edited ? " (edited)" : "")));
+    const twin = library.transcripts.some((each) => each !== transcript && each.title === transcript.title);
+    const title = twin && transcript.media
+      ? `${transcript.title}, ${transcript.media.model}`
+      : transcript.title;
+    setText(open, title + (STATES[transcript.state] || (transcript.edited ? " (edited)" : "")));
     open.ariaCurrent = transcript === library.shown ? "true" : null;
   }
   return { node: element("li", {}, open), update };
@@ -91,7 +95,7 @@ function render() {
   advice.show(shown?.outcome ? [shown] : []);
   const how = shown?.state === "stopped"
     ? "stopped before the end"
-    : shown?.media && `read by ${shown.media.model}`;
+    : shown?.media && `${busy ? "being read" : "read"} by ${shown.media.model}`;
   const title = shown && [shown.title, how].filter(Boolean).join(", ");
   setText(find("#video-status"), title ?? "The words will appear here, with their times.");
   find("#reading").hidden = !busy;
@@ -101,7 +105,7 @@ function render() {
     else find("#reading progress").value = shown.progress.share;
   }
   for (const each of findAll("[data-format]")) {
-    each.hidden = !shown?.segments.some(({ sure }) => sure);
+    each.hidden = !shown?.hasWords;
   }
   find("#close").hidden = !shown || busy;
 }
@@ -134,6 +138,7 @@ function showModel() {
 
 function addAll(chosen) {
   for (const file of chosen) library.add(file, file.name, choices());
+  find("#reading").scrollIntoView({ block: "nearest" });
 }
 
 function acceptDrops() {
