@@ -16,6 +16,9 @@ class WhisperOptions:
     # In log-probability, what it costs to leave the language spoken so far.
     language_change_cost: float = 2.0
 
+    # Unless a beam is given, decoding is greedy but for short windows, which have little context to go on.
+    short_window_s: float = 8.0
+    short_window_beam_size: int = 4
     # A wider beam is narrowed to this: it would cost much and find nothing better.
     max_beam_size: int = 10
     # Decoding has looped once a phrase has come this many times running, and filled this many tokens.

@@ -61,7 +61,7 @@ class WhisperRecogniser:
             languages=tuple(NAMES),
         )
         self._find_folder, self._threads, self._tuning = find_folder, threads, tuning
-        self._beam_size = min(options.beam_size or 1, tuning.max_beam_size)
+        self._beam_size = options.beam_size and min(options.beam_size, tuning.max_beam_size)
         self._lock = threading.Lock()
         self._opened: tuple[WhisperNetwork, Vocabulary] | None = None
 
@@ -70,7 +70,8 @@ class WhisperRecogniser:
         with self._lock:
             if self._opened is None:
                 folder = with_graphs(self.spec.name, self._find_folder())
-                self._opened = WhisperNetwork(folder, self._threads), Vocabulary(folder)
+                vocabulary = Vocabulary(folder)  # first, so that the graphs reuse the memory that it frees
+                self._opened = WhisperNetwork(folder, self._threads), vocabulary
             return self._opened
 
     def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
@@ -119,7 +120,8 @@ class WhisperRecogniser:
         window = network.encode(sound, tuning.dense_padding_s, tuning.padding_stride)
         decoder = WindowDecoder(network, vocabulary, window, tuning)
         language = self._known(language) or decoder.choose_language(so_far)
-        best = decoder.search(language, self._beam_size)
+        is_short = len(frames) <= tuning.short_window_s * FRAME_RATE
+        best = decoder.search(language, self._beam_size or (tuning.short_window_beam_size if is_short else 1))
         voice = voice[frames.start : frames.stop]
         words = drop_echoes(time_words(best, vocabulary.spell(best.tokens[:-1]), voice, tuning), tuning)
         coverage = sum(word.end - word.start for word in words) * FRAME_RATE / voice.sum()

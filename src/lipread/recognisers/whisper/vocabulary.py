@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tokenizers import Tokenizer
+from tokenizers.decoders import ByteLevel
 
 from lipread.text.languages import language_code
 
@@ -36,7 +36,9 @@ class _Piece:
 
 class Vocabulary:
     def __init__(self, folder: Path) -> None:
-        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        # A whole tokenizer, which could also encode, would take several times the memory.
+        ids = json.loads((folder / "tokenizer.json").read_bytes())["model"]["vocab"]
+        self._byte_spellings: list[str] = sorted(ids, key=ids.get)
         config = json.loads((folder / "generation_config.json").read_bytes())
         # Every token after this one is a marker too.
         self.end: int = config["eos_token_id"]
@@ -76,7 +78,7 @@ class Vocabulary:
         """The shortest runs of tokens that are whole characters. Bytes that make none are dropped."""
         first = 0
         for stop in range(1, len(tokens) + 1):
-            text = self._tokenizer.decode(list(tokens[first:stop]))
+            text = ByteLevel().decode([self._byte_spellings[token] for token in tokens[first:stop]])
             if text and not text.endswith(_BROKEN):
                 yield _Piece(text.replace(_BROKEN, ""), range(first, stop))
                 first = stop
