@@ -4,15 +4,11 @@ python -m benchmarks.label_accuracy [--model NAME] [SPLIT...]
 """
 
 import argparse
-import shutil
-import tempfile
-from pathlib import Path
 
 import lipread
 from benchmarks import english
 from benchmarks.harness import Bench
-from lipread.corpora.labelling import label_video
-from lipread.corpora.sidecars import Video
+from lipread.corpora.labelling import sort_cues
 from lipread.loading import SPEECH_MODEL
 
 
@@ -25,9 +21,7 @@ def main() -> None:
     print("| Clips | Words kept | Of those, not in the transcript | WER with omissions |\n|---|---|---|---|")
     for split in options.splits:
         clips = english.clips(Bench().shared, split)
-        with tempfile.TemporaryDirectory() as folder:
-            videos = [Video(Path(shutil.copy(clip.path, folder)), (), False) for clip in clips]
-            texts = [" ".join(cue.text for cue in label_video(video, reader).kept) for video in videos]
+        texts = [" ".join(cue.text for cue in sort_cues(reader.read(clip.path)).kept) for clip in clips]
         errors, kept = english.errors(clips, texts), len(english.spoken(" ".join(texts)).split())
         wrong = (errors.substitutions + errors.insertions) / max(kept, 1)
         print(f"| {split} | {kept} | {wrong:.1%} | {errors.rate:.1%} |", flush=True)
