@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks import english
 from benchmarks.harness import Bench, Process, Row
 from benchmarks.mediapipe_loop import PEERS
 from benchmarks.videos import grid_clips, long_video
@@ -33,6 +34,13 @@ def rows(bench: Bench) -> Iterator[Row]:
         f"{seconds} s of 360x288 at 25 fps",
         transcribe(small),
         [Process("Face Mesh loop", ["-m", "benchmarks.mediapipe_loop", small], PEERS)],
+    )
+    # No face is found in the first clip, which the command reports as an error.
+    clips = [clip.path for clip in english.clips(bench.shared, "test")][1 :: 6 if bench.quick else 1]
+    yield Row(
+        f"Lips only, on {len(clips)} clips of english/test",
+        Process("lipread transcribe", [*transcribe(clips[0]).arguments, *clips[1:], "--modality", "video"]),
+        [Process("Face Mesh loop", ["-m", "benchmarks.mediapipe_loop", *clips], PEERS)],
     )
     for name, size, length, clips in (("1080p", (1920, 1080), seconds, 4), ("4K", (3840, 2160), 60, 2)):
         large = long_video(bench, length, size, 30, clips)

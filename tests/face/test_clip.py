@@ -11,7 +11,9 @@ from lipread.face.clip import read_clip, read_images, read_ranges
 from lipread.face.geometry import Square
 from lipread.face.mouths import MouthTracker
 from lipread.face.networks import FAR, find_landmarks, square_round
+from lipread.face.options import TrackingOptions
 from lipread.media.images import write_image
+from lipread.media.in_memory import ArrayMedia
 
 
 @pytest.fixture(scope="module")
@@ -49,10 +51,32 @@ def test_real_faces_are_tracked(shared, name, expected):
     assert spans(MouthTracker(CROP, 25).track(frames_of(shared / "data/odd" / name))) == expected
 
 
-def test_two_real_people_before_one_backdrop_each_keep_their_own_number(shared):
+@pytest.fixture(scope="module")
+def shots(shared):
+    """Two people before one backdrop, and then the first again."""
     paths = [shared / "data/grid" / name for name in ("s1/bbbf9a.mpg", "s3/sbia1a.mp4", "s1/bbbs6p.mpg")]
-    images = [frame.picture.resized(360, 288) for path in paths for frame in frames_of(path, stop=0.8)]
-    assert spans(track(images)) == {0: (0, 19, 40, 59), 1: (20, 39)}
+    return [[frame.picture.resized(360, 288) for frame in frames_of(path, stop=0.8)] for path in paths]
+
+
+@pytest.mark.parametrize(
+    ("max_people", "expected"),
+    [(2, {0: (0, 19, 40, 59), 1: (20, 39)}), (1, {0: (0, 19), 1: (20, 39), 2: (40, 59)})],
+)
+def test_people_keep_their_own_numbers_across_cuts_while_there_is_room(shots, max_people, expected):
+    assert spans(track(np.concatenate(shots), options=TrackingOptions(max_people=max_people))) == expected
+
+
+def test_a_dissolve_does_not_hand_a_number_to_the_next_person(shots):
+    first, second, _ = shots
+    mixes = [cv2.addWeighted(first[-1], 1 - n / 13, second[0], n / 13, 0) for n in range(1, 13)]
+    tracked = track([*first, *mixes, *second])
+    assert [list(frame.mouths) for frame in tracked[:20] + tracked[32:]] == [[0]] * 20 + [[1]] * 20
+
+
+def test_a_clip_takes_in_every_shot_of_its_speaker_and_nobody_else(shots):
+    clip = read_clip(ArrayMedia([*shots[0], *[shots[1][0]] * 20, *shots[2]], 25), CROP, 25)
+    assert clip.seen == pytest.approx(2 / 3)
+    assert (clip.video[20:30] == clip.video[19]).all() and (clip.video[30:40] == clip.video[40]).all()
 
 
 def test_ranges_give_the_face_that_speaks_in_each(turns):

@@ -1,3 +1,5 @@
+import gc
+
 import cv2
 import numpy as np
 import pytest
@@ -5,6 +7,7 @@ from support.videos import CROP, crops, difference, spans, talking, track
 
 from lipread.errors import MediaError
 from lipread.face import finding, observation
+from lipread.face.appearance import View
 from lipread.face.mouths import MouthTracker
 from lipread.face.settings import CropSettings
 from lipread.media.clock import Frame
@@ -190,3 +193,33 @@ def test_the_crop_stays_level_when_the_camera_rocks():
     degrees = 6 * np.sin(np.arange(25) / 2)
     tracked = track([placed(talking()[0], degrees=angle) for angle in degrees])
     assert np.std(np.degrees([frame.mouths[0].angle for frame in tracked]) + degrees) < 0.7
+
+
+@pytest.mark.parametrize(("lost", "expected", "bridged"), [(30, (0, 74), 30), (60, (0, 9, 70, 74), 0)])
+def test_a_head_is_followed_while_its_face_is_lost_but_not_for_long(monkeypatch, lost, expected, bridged):
+    pictures = [ArrayPicture(placed(talking()[0], centre=(200 + n, 180))) for n in range(75)]
+    hidden, find = pictures[10 : 10 + lost], observation.find_landmarks
+    monkeypatch.setattr(
+        observation,
+        "find_landmarks",
+        lambda picture, *rest: None if picture in hidden else find(picture, *rest),
+    )
+    tracker = MouthTracker(CropSettings(smoothing=0), 25)
+    tracked = list(tracker.track(Frame(*each) for each in enumerate(pictures)))
+    assert spans(tracked) == {0: expected}
+    mouths = {frame.index: frame.mouths[0] for frame in tracked if frame.mouths}
+    assert bridged <= sum(mouth.bridged for mouth in mouths.values()) <= bridged + 4
+    assert np.ptp([mouth.x - index for index, mouth in mouths.items()]) < 25
+
+
+def test_nobodys_look_outlives_the_reading():
+    def views():
+        gc.collect()
+        return sum(type(each) is View for each in gc.get_objects())
+
+    before, tracker = views(), MouthTracker(CROP, 25)
+    for index, image in enumerate(talking()):
+        tracker.push(Frame(index, ArrayPicture(image)))
+    assert views() > before
+    tracker.finish()
+    assert views() == before

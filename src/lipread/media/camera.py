@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Generator
-from typing import cast
+from typing import Any, cast
 
 import cv2
 
@@ -17,7 +17,9 @@ def camera_pictures(number: int) -> Generator[tuple[float, Picture]]:
     Call this on the main thread, from which alone macOS lets a camera be asked for. Any thread may read it.
     """
     # OpenCV would add several lines of its own to the one that explains a missing camera.
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    # The setting moved into `utils.logging` after OpenCV 4.10. Level 0 is silence.
+    logging: Any = getattr(cv2.utils, "logging", cv2)
+    logging.setLogLevel(0)
     camera = cv2.VideoCapture(number)
     if not camera.isOpened():
         raise MediaError(f"camera {number}: not found, in use by another program, or not permitted")
