@@ -51,7 +51,7 @@ def track(recogniser: Recogniser, frames: Iterable[Frame]) -> list[MouthFrame]:
 
 def transcribe(recogniser: Recogniser, frames: Iterable[MouthFrame]) -> list[Segment]:
     selection = select_streams(recogniser, "auto", None, "clip", picture=True, sound=True)
-    transcriber = Transcriber(selection, PipelineOptions(), None, live=False)
+    transcriber = Transcriber(replace(selection, language="en"), PipelineOptions(), None, live=False)
     captions = [caption for frame in frames for caption in transcriber.push(frame)] + transcriber.finish()
     return [caption.segment for caption in captions if caption.segment.sure]
 
@@ -129,7 +129,7 @@ def main() -> None:
     parser.add_argument("shared", type=Path, help="the folder that holds data/english")
     parser.add_argument("splits", nargs="*", default=["test", "studio"])
     arguments = parser.parse_args()
-    recogniser = Remembering(load_recogniser(SPEECH_MODEL, language="en", threads=1))
+    recogniser = Remembering(load_recogniser(SPEECH_MODEL, threads=1))
     for split in arguments.splits:
         print(split, flush=True)
         clips = english.clips(arguments.shared, split)

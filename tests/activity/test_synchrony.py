@@ -11,7 +11,7 @@ from lipread.activity.turns import forward_backward
 from lipread.activity.voice import VoiceDetector
 from lipread.face.mouths import MouthTracker
 from lipread.face.settings import CropSettings
-from lipread.loading import bundled_models
+from lipread.locating import bundled_models
 from lipread.media.decode import Media
 
 OTHER_CROP = CropSettings(width=100, height=50, eye_distance=70, mouth=(0.5, 0.4), colour="rgb")

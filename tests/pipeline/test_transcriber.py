@@ -228,6 +228,13 @@ def test_a_turn_outlasts_a_brief_loss_of_the_face_and_not_a_long_one():
     assert credited(played) == each_word((0, f"{A} {B} {A}"), *[(None, f"{A} {B}")] * 5)
 
 
+def test_a_short_voice_over_between_two_shots_of_a_speaker_is_nobodys():
+    tokens = script(20, A, B, 30, A, 30, B, A, 20)
+    face = [None if 80 <= index < 140 else crop for index, crop in enumerate(lips(tokens))]
+    played = play(hearing_reader(), [face], voice(tokens))
+    assert credited(played) == each_word((0, f"{A} {B}"), (None, A), (0, f"{B} {A}"))
+
+
 def test_lips_are_scored_only_near_a_voice():
     played = play(hearing_reader(), [lips(script(*[A, B] * 20))], voice(script(480, A, 456)))
     assert 24 <= played.synchrony.frames_seen < 120

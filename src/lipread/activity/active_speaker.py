@@ -129,7 +129,14 @@ class ActiveSpeakerDetector:
         speakers = self._decide(cuts[order], sentence_starts[order]).speakers[order.argsort()[len(between) :]]
         counts = np.cumsum([len(segment.words) or 1 for segment in segments])
         shares = zip(segments, np.split(speakers, counts[:-1]), strict=True)
-        return [part for segment, own in shares for part in _split_turns(segment, own.tolist())]
+        parts = (part for segment, own in shares for part in _split_turns(segment, own.tolist()))
+        return [part if self._is_seen(part) else replace(part, face=None) for part in parts]
+
+    def _is_seen(self, segment: Segment) -> bool:
+        """A turn may outlast the sight of its face, but what is said wholly out of view is nobody's."""
+        start, stop = segment.start * self._rate, segment.end * self._rate
+        own = (track.frames for track in self._tracks if track.face == segment.face)
+        return any(frames.start <= stop and start < frames.stop for frames in own)
 
     def _by_frame(self) -> _Decisions:
         if self._decided is None:

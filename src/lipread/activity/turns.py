@@ -22,9 +22,9 @@ class SpeakerOptions:
     max_lag_s: float = 0.52
     # The share of videos whose sound is within a frame of the picture, and of those that are dubbed.
     in_step_share: float = 0.5
-    dubbed_share: float = 0.15
+    dubbed_share: float = 0.25
     # How long a lag is expected to last. Only at the join of two clips does it change.
-    lag_duration_s: float = 300.0
+    lag_duration_s: float = 600.0
     # Scores are averaged over `span_s` and multiplied by `sharpness`, to give the odds of each lag.
     span_s: float = 0.24
     sharpness: float = 3.0
@@ -32,21 +32,21 @@ class SpeakerOptions:
     synchrony_weight: float = 7.0
     # The evidence for each unit by which the cosine passes `min_cosine`. It shows up a well-timed dub.
     cosine_weight: float = 10.0
-    min_cosine: float = 0.42
+    min_cosine: float = 0.435
     # The evidence for each unit by which the log-odds that the lips speak pass `min_speaking`.
     speaking_weight: float = 2.0
     min_speaking: float = -0.5
     max_speaking: float = 2.0
     # The same for the lips' motion, as a share of the crop's contrast.
-    motion_weight: float = 100.0
+    motion_weight: float = 75.0
     min_motion: float = 0.04
     max_motion: float = 0.1
     # The evidence against a face that is out of view, which lets a turn outlast a brief loss of it.
-    out_of_view: float = 1.0
+    out_of_view: float = 0.5
     # The cost of a change of speaker in running speech, in a pause, and after a sentence.
     turn_cost: float = 8.0
-    pause_turn_cost: float = 5.0
-    sentence_turn_cost: float = 2.0
+    pause_turn_cost: float = 6.0
+    sentence_turn_cost: float = 1.5
     # Before there are words, who speaks is decided this often. A pause counts in full from this length.
     step_s: float = 0.2
 
