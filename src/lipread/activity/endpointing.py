@@ -9,6 +9,7 @@ import numpy as np
 from lipread.activity.frames import Flags, find_runs, moving_sum, widen
 from lipread.activity.lip_motion import is_moving, lip_motion
 from lipread.arrays import Floats, Pixels
+from lipread.errors import LipreadError
 from lipread.text.transcript import Segment
 
 
@@ -43,6 +44,10 @@ class EndpointingOptions:
     # False takes every frame for speech, so that still lips are read too.
     skip_silence: bool = True
 
+    def __post_init__(self) -> None:
+        if min(self.min_silence_s, self.padding_s) < 0 or self.max_duration_s - 2 * self.padding_s < 0.5:
+            raise LipreadError("endpointing needs times of 0 or more, and 0.5 s between the paddings")
+
 
 # For a classifier or a phrase book, which gives one answer for each utterance.
 ISOLATED_PHRASES = EndpointingOptions(
@@ -68,16 +73,23 @@ def find_utterances(
     silence_s = options.max_duration_s if options.pack_utterances and not live else options.min_silence_s
     runs = find_runs(active, round(silence_s * frame_rate))
     if not options.incremental:
-        limit = round((options.max_duration_s - 2 * options.padding_s) * frame_rate)
-        runs = [part for run in runs for part in _split(run, active, strength, limit, frame_rate)]
+        runs = [part for run in runs for part in _split(run, active, strength, frame_rate, options)]
     return [range(run.start + first, run.stop + first) for run in runs]
 
 
-def _split(run: range, active: Flags, strength: Floats, limit: int, frame_rate: int) -> Iterator[range]:
+def _split(
+    run: range, active: Flags, strength: Floats, frame_rate: int, options: EndpointingOptions
+) -> Iterator[range]:
+    limit = round((options.max_duration_s - 2 * options.padding_s) * frame_rate)
     while len(run) > limit:
         # Smoothing twice ranks a long pause above a short one, and finds its middle.
         busy = moving_sum(moving_sum(np.where(active, strength, 0), frame_rate // 8), frame_rate // 8)
-        cut = run.start + limit - int(busy[run.start + limit : run.start + limit * 3 // 5 : -1].argmin())
+        earliest = run.start + limit * 3 // 5
+        # Some frames must follow a cut, or a word that it falls in would be seen only in part.
+        latest = max(
+            min(run.start + limit, len(active) - round(options.padding_s * frame_rate)), earliest + 1
+        )
+        cut = latest - int(busy[latest:earliest:-1].argmin())
         yield range(run.start, int(np.flatnonzero(active[:cut])[-1]) + 1)
         run = range(cut + int(active[cut:].argmax()), run.stop)
     yield run
