@@ -133,6 +133,7 @@ def test_ctrl_c_stops_the_work_and_leaves_only_whole_files(tmp_path, files):
         (["--grammar", "missing.txt"], "missing.txt"),
         (["--phrases", "book", "--beam-size", "4"], "--phrases takes no"),
         (["-o", lipread.SAMPLE], "needs a folder"),
+        (["-o", lipread.SAMPLE / "deeper/out.srt"], "sample.mp4: a file, where -o needs a folder"),
     ],
     ids=str,
 )
@@ -241,11 +242,11 @@ def test_an_output_with_a_format_s_ending_is_that_file_in_that_format(transcribe
 
 def test_faces_that_are_cut_away_too_soon_to_read_say_why(transcribe, tmp_path):
     frames = sample_frames()[20:58]
-    shots = [part for at in (0, 10, 20) for part in (frames[at : at + 8], 0 * frames[:30] + 90)]
+    shots = [part for at in (0, 10, 20) for part in (frames[at : at + 15], 0 * frames[:30] + 90)]
     write_video(tmp_path / "cuts.mp4", np.concatenate(shots), 25)
     outcome = transcribe(tmp_path / "cuts.mp4")
     assert (outcome.status, outcome.out) == (0, "")
-    assert "no face stays in view for more than 0.3 s" in outcome.err
+    assert "no face stays in view for more than 0.6 s" in outcome.err
 
 
 def test_the_version_is_the_package_s(cli):

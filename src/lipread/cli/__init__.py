@@ -46,3 +46,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except (LipreadError, OSError) as error:
         report(error)
         sys.exit(1)
+    except KeyboardInterrupt:  # while the command was imported; Typer takes any later one
+        sys.exit(130)

@@ -33,16 +33,26 @@ def find_jobs(inputs: Sequence[Path]) -> list[Job]:
 def name_outputs(
     jobs: Sequence[Job], folder: Path, suffix: str, also_read: Sequence[Path] = ()
 ) -> list[Path]:
-    """`folder/<stem>.<suffix>`, or `<stem>-2` and so on where that is an input or another output."""
-    if folder.is_file():
-        raise LipreadError(f"{folder}: a file, where -o needs a folder")
+    """`folder/<stem>.<suffix>`, or `<stem>-2` and so on where that is an input or another output.
+
+    For one job, a `folder` whose name ends in the suffix is the output itself.
+    """
+    inputs = [*(job.path for job in jobs), *also_read]
+    is_output = folder.suffix.lower() == f".{suffix}" and not folder.is_dir()
+    _check_folder(folder.parent if is_output else folder)
+    if is_output:
+        if len(jobs) > 1:
+            raise LipreadError(f"{folder}: there are {len(jobs)} inputs, so -o needs a folder")
+        if folder.exists() and any(path.exists() and folder.samefile(path) for path in inputs):
+            raise LipreadError(f"{folder}: that is an input; choose another name")
+        return [folder]
     root = Path(os.path.realpath(folder))
 
     def key(name: str) -> str:
         # Some file systems tell neither case nor the forms of an accent apart.
         return unicodedata.normalize("NFC", str(root / name)).casefold()
 
-    taken = {key(os.path.realpath(path)) for path in [*(job.path for job in jobs), *also_read]}
+    taken = {key(os.path.realpath(path)) for path in inputs}
     plain = {key(f"{job.stem}.{suffix}") for job in jobs}
     numbers: dict[str, Iterator[int]] = {}
     outputs = []
@@ -54,3 +64,12 @@ def name_outputs(
         taken.add(key(name))
         outputs.append(folder / name)
     return outputs
+
+
+def _check_folder(folder: Path) -> None:
+    """Before any reading, which may take hours. The folder need not exist yet."""
+    nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+    if not nearest.is_dir():
+        raise LipreadError(f"{nearest}: a file, where -o needs a folder")
+    if not os.access(nearest, os.W_OK):
+        raise LipreadError(f"{nearest}: no permission to write in this folder")

@@ -47,24 +47,17 @@ class Writer:
         self, output: Output, jobs: Sequence[Job], default_format: str, also_read: Sequence[Path] = ()
     ) -> None:
         self._output, self._several, self._adviser = output, len(jobs) > 1 or jobs[0].in_folder, Adviser()
-        self._format, target = output.output_format or default_format, output.output
+        self._format = output.output_format or default_format
+        target = None if output.output == Path("-") else output.output  # standard output, as in other tools
         self.paths: Sequence[Path | None] = [None] * len(jobs)
-        self._names_are_stems = False
         if target is None:
             return
         ending = target.suffix.lower().removeprefix(".")
-        if ending not in FORMATS or target.is_dir():
-            self.paths, self._names_are_stems = name_outputs(jobs, target, self._format, also_read), True
-        elif len(jobs) > 1:
-            raise LipreadError(f"{target}: there are {len(jobs)} inputs, so -o needs a folder")
-        elif output.output_format not in (None, ending):
-            raise LipreadError(f"{target}: the name says {ending}, but -f says {output.output_format}")
-        elif target.exists() and any(
-            path.exists() and target.samefile(path) for path in (jobs[0].path, *also_read)
-        ):
-            raise LipreadError(f"{target}: that is an input; choose another name")
-        else:
-            self.paths, self._format = [target], ending
+        if ending in FORMATS and not target.is_dir():
+            if output.output_format not in (None, ending):
+                raise LipreadError(f"{target}: the name says {ending}, but -f says {output.output_format}")
+            self._format = ending
+        self.paths = name_outputs(jobs, target, self._format, also_read)
 
     def write(self, transcript: Transcript, source: Path, path: Path | None) -> None:
         if self._output.speakers:
@@ -76,7 +69,7 @@ class Writer:
                 write_text(path, render(transcript, self._format), overwrite=self._output.overwrite)
             except OSError as error:
                 raise LipreadError(f"{path}: {error.strerror}") from error
-            if self._names_are_stems and path.stem != source.stem:
+            if path != self._output.output and path.stem != source.stem:
                 say(f"{source}: its name was taken, so it is written to {path}")
         if transcript.advice:
             say(f"{source}: {self._adviser.shorten(transcript.advice)}")

@@ -4,7 +4,7 @@ import multiprocessing
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -105,7 +105,8 @@ def _results(
                 yield result
         return
     meter = _Meter(len(paths), show)
-    with ThreadPoolExecutor(workers) as executor:
+    # One worker is this thread, so that Ctrl-C also stops what reports no progress, such as a download.
+    with ThreadPoolExecutor(workers) if workers > 1 else nullcontext() as executor:
         work = partial(_read_metered, request, task, reader, meter)
         try:
             yield from Pool(executor, lambda: workers).map(work, paths.items())

@@ -99,6 +99,6 @@ class TranscriptionRequest(options.Decoding, Request):
 
         if self.phrases is None:
             return super()._reader(**self.keywords())
-        if self.beam_size or self.lm or self.grammar:
+        if self.keywords() != options.Decoding().keywords():
             raise LipreadError("--phrases takes no grammar, language model or beam size")
         return Reader(load_phrases(self.phrases), min_confidence=self.min_confidence, threads=self.threads)

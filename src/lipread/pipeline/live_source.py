@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,7 +42,7 @@ class LiveSource:
     def __init__(
         self, reader: Reader, source: int | Path, modality: Modality, face: int | None, cropped: bool
     ) -> None:
-        self._saw_face = False
+        self._saw_face = self._stopped = False
         if isinstance(source, int):
             self._name = f"camera {source}"
             self.selection = reader.select_live(modality, face, self._name, sound=False)
@@ -51,11 +52,15 @@ class LiveSource:
             self._name, self._moments = str(source), _play(media, self.selection)
         self._stream = reader.open_stream(self.selection, cropped, self._see)
 
+    def stop(self) -> None:
+        """End at the next moment, and read what was seen. A signal handler may call this."""
+        self._stopped = True
+
     def __iter__(self) -> Iterator[tuple[list[Caption], str | None]]:
-        """The new captions and the framing hint at each moment. After Ctrl-C, what was seen is still read."""
+        """The new captions and the framing hint at each moment."""
         stream = self._stream
         with closing(keep_up(self._moments, self._name)) as latest:
-            for moment in latest:
+            for moment in takewhile(lambda _: not self._stopped, latest):
                 captions = [] if moment.picture is None else stream.push(moment.picture, moment.time)
                 if moment.sound is not None:
                     captions += stream.push_sound(moment.sound, moment.time)
@@ -92,8 +97,6 @@ def keep_up(source: Generator[Moment], name: str, max_wait_s: float = MAX_WAIT_S
         while True:
             try:
                 item = backlog.items.get(timeout=max_wait_s)
-            except KeyboardInterrupt:
-                return
             except queue.Empty:
                 raise MediaError(f"{name}: no picture has come for {max_wait_s:g} seconds") from None
             if isinstance(item, Exception):

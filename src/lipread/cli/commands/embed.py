@@ -21,7 +21,14 @@ app = typer.Typer()
 def embed(
     files: reading.Files,
     folder: Annotated[
-        Path, typer.Option("--output", "--output-dir", "-o", metavar="DIR", help="Write DIR/<stem>.npz.")
+        Path,
+        typer.Option(
+            "--output",
+            "--output-dir",
+            "-o",
+            metavar="DIR|FILE",
+            help="Write DIR/<stem>.npz, or one .npz file.",
+        ),
     ],
     request: reading.Request,
     overwrite: options.Overwrite = False,

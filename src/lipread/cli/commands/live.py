@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import signal
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -44,10 +45,18 @@ def live(
     chosen = int(camera[1]) if camera else Path(source)
     feed = LiveSource(request.load(), chosen, request.modality, request.chosen_face, request.cropped)
     screen = _Screen(feed.selection.spec.advice, as_json=output_format == "json")
+
+    def stop(*_: object) -> None:
+        """The first Ctrl-C lets the last words be read, and a second ends the command at once."""
+        signal.signal(signal.SIGINT, usual)
+        feed.stop()
+
+    usual = signal.signal(signal.SIGINT, stop)
     try:
         for captions, hint in feed:
             screen.show(captions, hint)
     finally:
+        signal.signal(signal.SIGINT, usual)
         screen.set_status("")
 
 
