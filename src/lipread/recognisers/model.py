@@ -84,8 +84,10 @@ class ModelRecogniser(ABC):
         advice = (
             f"the model {info.name} is not sure of this speech{domain}. Try your own phrases "
             "(lipread phrases enroll), adapting it to the speaker (lipread adapt), or another model "
-            "(lipread models): -m auto-avsr reads ordinary English from the lips"
+            "(lipread models)"
         )
+        if info.name != "auto-avsr":
+            advice += ": -m auto-avsr reads ordinary English from the lips"
         return RecogniserSpec(
             info.name,
             info.streams,
