@@ -11,6 +11,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from support.posteriors import info_for, say, tokenizer_for
 from support.sample import sample_frames
+from support.scripted import lips, play, script, scripted_reader, voice
 
 import lipread
 from lipread.face.clip import read_clip
@@ -19,9 +20,10 @@ from lipread.media.encode import write_video
 from lipread.pipeline.emissions import open_emissions
 from lipread.pipeline.frame_outputs import FrameSegment
 from lipread.pipeline.text_search import TextSearch, TextSearchOptions
-from lipread.recognisers.ctc import CtcRecogniser
+from lipread.recognisers.ctc import OPEN_VOCABULARY, CtcRecogniser
 from lipread.text.script import script_words
-from lipread.text.transcript import Segment, Word
+from lipread.text.subtitles import parse_cues
+from lipread.text.transcript import Candidate, Segment, Word
 
 LINE, OTHER = "Set green with M 4, please!", "Bin blue at F 2 now."
 SPEECH = (0.79, 2.31)
@@ -110,7 +112,35 @@ def test_embed_gives_every_frame_of_every_face_still_or_not(cli, twice, tmp_path
     assert "already exists" in cli("embed", twice, "-o", tmp_path).err
 
 
-def spoken(kind, sentences):
+def test_embed_keeps_still_frames_under_any_endpointing_and_needs_the_picture(cli, tmp_path):
+    still = np.repeat(sample_frames()[:1], 20, axis=0)
+    reader = lipread.load("grid", pipeline=lipread.PipelineOptions(endpointing=OPEN_VOCABULARY))
+    assert len(reader.embed(still, frame_rate=25).times) == 20
+    assert "need the picture" in cli("embed", lipread.SAMPLE, "--modality", "audio", "-o", tmp_path).err
+    assert cli("embed", lipread.SAMPLE, "-o", tmp_path / "one.npz").status == 0
+    assert len(np.load(tmp_path / "one.npz")["times"]) == 75
+
+
+def test_subtitles_are_timed_afresh():
+    cues = f"1\n00:10:00,000 --> 00:10:02,000\n{LINE[:9]}\n{LINE[10:]}\n"
+    [line] = lipread.load("grid").align(lipread.SAMPLE, cues, modality="video").segments
+    assert (line.text, line.sure, line.start) == (LINE, True, pytest.approx(SPEECH[0], abs=0.16))
+
+
+def test_a_model_of_the_sound_alone_gives_each_line_to_the_face_that_says_it():
+    left, right = script(10, "go red now", 4 + 24, 20), script(10 + 24, 4, "stop blue soon", 20)
+
+    def read(recogniser):
+        played = play(recogniser, [lips(left), lips(right)], voice(left + right))
+        return [caption.segment for _, caption in played.captions]
+
+    source = partial(open_emissions, scripted_reader(streams=("audio",)), read, "en", by_face=False)
+    lines = TextSearch(source, "en", TextSearchOptions()).align("Go red now.\nStop blue soon.").segments
+    assert [(line.face, line.sure) for line in lines] == [(0, True), (1, True)]
+    assert [line.start for line in lines] == pytest.approx([10 / 25, 38 / 25], abs=0.05)
+
+
+def spoken(kind, sentences, min_confidence=None, **options):
     """A search of a model's perfect emissions for these sentences, and when each of them starts."""
     tokenizer = tokenizer_for(kind)
     parts = [say(tokenizer, text) for text in sentences]
@@ -122,7 +152,7 @@ def spoken(kind, sentences):
     source = partial(
         open_emissions, CtcRecogniser(info_for(tokenizer), None), lambda _: segments, "en", by_face=True
     )
-    return TextSearch(source, "en", TextSearchOptions()), starts
+    return TextSearch(source, "en", TextSearchOptions(**options), min_confidence), starts
 
 
 def sentences(count, seed=0):
@@ -156,6 +186,70 @@ def test_a_paragraph_on_one_line_is_one_segment_with_every_word():
     lines = sentences(60)
     [segment] = spoken("words", lines)[0].align(" ".join(lines)).segments
     assert (segment.sure, [word.word for word in segment.words]) == (True, " ".join(lines).split())
+
+
+def test_labels_and_stage_directions_stay_in_the_text_and_are_not_looked_for():
+    search, starts = spoken("words", ["open the red door", "close the green window"])
+    lines = [
+        "ANN (off): Open the [knocks] red door.",
+        "* * *",
+        "(A pause.)",
+        "- Dr. Lee: Close the green window !",
+    ]
+    found = search.align("\n".join(lines))
+    assert [(each.text, each.sure) for each in found.segments] == [(lines[0], True), (lines[3], True)]
+    assert [word.word for word in found.segments[0].words] == ["Open", "the", "red", "door."]
+    assert starts[1] < found.segments[1].start
+    for nothing in ("", "...\n\n--", "[Music]\nANN:"):
+        with pytest.raises(lipread.LipreadError, match="no words"):
+            search.align(nothing)
+    with pytest.raises(lipread.LipreadError, match="at most 500 letters"):
+        search.align("a" * 501)
+
+
+def test_the_cues_of_a_long_line_keep_the_times_of_its_words():
+    lines = sentences(4)
+    search, starts = spoken("words", [lines[0], " ".join(["door"] * 300), *lines[1:]])
+    cues = parse_cues(search.align(f"ANN: {lines[0]} ! " + " ! ".join(lines[1:])).to_srt())
+    assert (cues[0].end <= starts[1], starts[2] <= cues[1].start) == (True, True)
+
+
+def test_no_threshold_makes_a_line_with_no_times_sure_and_the_advice_follows_the_threshold():
+    said, absent = "open the red door", "green window close green window"
+    lenient = spoken("words", [said], min_confidence=0)[0]
+    assert lenient.align(f"{said}\n{absent}").to_txt() == f"{said}\n"
+    assert lenient.rank([said, said.title()]).advice is None
+    strict = spoken("words", [said], min_confidence=1)[0].find(said)
+    assert (strict.text, strict.advice) == ("", "the phrase was not found")
+
+
+def test_a_model_that_cannot_tell_tokens_apart_is_sure_of_no_script():
+    tokenizer = tokenizer_for("words")
+    flat = np.log(np.random.default_rng(0).dirichlet([50] * len(tokenizer), 75)).astype(np.float32)
+    segments = [FrameSegment(0, 3, "", 0, rows=flat, streams="video")]
+    model = CtcRecogniser(info_for(tokenizer), None)
+    search = TextSearch(
+        partial(open_emissions, model, lambda _: segments, "en", by_face=True), "en", TextSearchOptions()
+    )
+    assert (
+        search.align("open the door").text == search.find("red door").text == search.rank(["door"]).text == ""
+    )
+
+
+def test_wordings_rank_alike_in_one_pass_or_in_many():
+    wordings = sentences(12)
+    whole, parts = (spoken("characters", wordings[5:6], pass_tokens=n)[0].rank(wordings) for n in (4096, 50))
+    assert (whole.text, parts) == (wordings[5], whole)
+
+
+def test_a_classifier_s_unsure_guess_is_not_found():
+    heard = [
+        Segment(at, at + 1, "stop", 0, sure=not at, candidates=(Candidate("stop", 0.5),)) for at in (0, 5)
+    ]
+    source = partial(
+        open_emissions, SimpleNamespace(spec=SimpleNamespace(name="x")), lambda _: heard, "en", by_face=True
+    )
+    assert [each.start for each in TextSearch(source, "en", TextSearchOptions()).find("stop").segments] == [0]
 
 
 def test_finding_holds_no_more_for_a_longer_file():

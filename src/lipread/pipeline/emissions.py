@@ -19,9 +19,10 @@ from lipread.text.transcript import Word
 
 # Emissions that are made from a transcript have a row for each letter, and room for letters that it missed.
 _SPARE_ROWS_BETWEEN_WORDS = 4
-_IMPOSSIBLE = -30.0
+_IMPOSSIBLE_LOG_PROB = -30.0
 # A silence between two utterances becomes blank rows at this rate, up to a limit.
-_SILENCE_ROWS_PER_S, _MAX_SILENCE_ROWS = 25, 100
+_SILENCE_ROWS_PER_S = 25
+_MAX_SILENCE_ROWS = 100
 # A face's last block is searched once it has been silent for this long, so that few are held.
 _MAX_HELD_S = 60.0
 
@@ -40,12 +41,8 @@ class EmissionSource(ABC):
 
     def __init__(self, recogniser: Recogniser, read: Read, *, by_face: bool) -> None:
         """With `by_face`, faces may speak at once, so each has its own blocks."""
-        self.name, self._recogniser, self._read, self._by_face = (
-            recogniser.spec.name,
-            recogniser,
-            read,
-            by_face,
-        )
+        self.name = recogniser.spec.name
+        self._recogniser, self._read, self._by_face = recogniser, read, by_face
 
     @abstractmethod
     def _pieces(self) -> Iterator[tuple[int | None, Floats, NDArray[np.float64]]]:
@@ -117,6 +114,8 @@ class _TranscriptEmissions(EmissionSource):
     def _pieces(self) -> Iterator[tuple[int | None, Floats, NDArray[np.float64]]]:
         ids, other = {letter: at for at, letter in enumerate(self.tokenizer.spellings)}, len(self.tokenizer)
         for segment in self._read(self._recogniser):
+            if segment.candidates and not segment.sure:
+                continue  # a guess among a few fixed answers would match by chance
             columns: list[int] = []
             times_s: list[float] = []
             for word in segment.words or [Word(segment.text, segment.start, segment.end)]:
@@ -140,7 +139,7 @@ def _silence(before: Emissions, after: Emissions) -> Emissions:
 
 
 def _certain(tokens: Sequence[int], width: int) -> Floats:
-    log_probs = np.full((len(tokens), width), _IMPOSSIBLE, np.float32)
+    log_probs = np.full((len(tokens), width), _IMPOSSIBLE_LOG_PROB, np.float32)
     log_probs[np.arange(len(tokens)), np.array(tokens, np.int64)] = 0
     return log_probs
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -9,24 +10,32 @@ from numpy.typing import NDArray
 
 from lipread.activity.endpointing import EndpointingOptions
 from lipread.arrays import Floats, Integers
-from lipread.errors import ModelError
 from lipread.recognisers.protocol import FeatureModel, Recogniser, RecogniserSpec, State, Streams, Utterance
 from lipread.runtime.network import without_padding
-from lipread.text.transcript import Segment
+from lipread.text.transcript import Segment, Word
 
 # Has the pipeline read one file, lazily, with this recogniser.
 Read = Callable[[Recogniser], Iterable[Segment]]
 Rows = Callable[[Utterance, State], Floats]
 
 _PIECES = EndpointingOptions(min_silence_s=2.0, padding_s=0.6, max_duration_s=13.6)
+# About a short word.
+_STEP_FRAMES = 5
 
 
 @dataclass(frozen=True, kw_only=True)
 class FrameSegment(Segment):
-    """An utterance with a row of numbers for each frame, in place of words."""
+    """An utterance with a row of numbers for each frame, in place of text.
+
+    Its words are even steps, so that sound can be credited to a face, and cut, at each of them.
+    """
 
     rows: Floats = field(compare=False, repr=False)
     streams: Streams
+
+    def part(self, first: int, stop: int) -> "FrameSegment":
+        words, rows = self.words[first:stop], self.rows[first * _STEP_FRAMES : stop * _STEP_FRAMES]
+        return replace(self, start=words[0].start, end=words[-1].end, words=words, rows=rows)
 
 
 class Embedding(NamedTuple):
@@ -44,17 +53,10 @@ def read_frames(
     return (each for each in read(_FrameRecogniser(spec, rows)) if isinstance(each, FrameSegment))
 
 
-def embed(recogniser: Recogniser, read: Read) -> Embedding:
-    spec = recogniser.spec
-    if not isinstance(recogniser, FeatureModel) or "video" not in spec.streams:
-        raise ModelError(
-            f"{spec.name} has no features of the lips; use a model that reads them, such as grid"
-        )
-    segments = [
-        each
-        for each in read_frames(read, spec, recogniser.features, skip_silence=False)
-        if each.face is not None
-    ]
+def embed(model: FeatureModel, read: Read) -> Embedding:
+    """`read` must read the lips, so that every segment has a face."""
+    spec = model.spec
+    segments = list(read_frames(read, spec, model.features, skip_silence=False))
     frames = np.concatenate(
         [round(each.start * spec.frame_rate) + np.arange(len(each.rows)) for each in segments]
     )
@@ -72,4 +74,6 @@ class _FrameRecogniser:
     def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
         frames = len(utterance.frames)
         rows = without_padding(self.rows(utterance, state), frames)
-        return [FrameSegment(0, frames / self.spec.frame_rate, "", rows=rows, streams=utterance.streams)]
+        times_s = [at / self.spec.frame_rate for at in (*range(0, frames, _STEP_FRAMES), frames)]
+        steps = tuple(Word("_", *span) for span in pairwise(times_s))
+        return [FrameSegment(0, times_s[-1], "", words=steps, rows=rows, streams=utterance.streams)]

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from lipread.face.mouths import MouthFrame
 from lipread.face.settings import CropSettings
 
-# Pixels between the eyes; mean grey levels of the crop; radians.
-_LEAST_EYE_DISTANCE = 28
-_DARK, _BRIGHT = 45, 225
-_MOST_TILT = math.radians(25)
+MIN_EYE_DISTANCE_PX = 28
+MAX_TILT_DEGREES = 25
+# Of the mouth crop's mean, from 0 to 255.
+MIN_GREY_LEVEL = 45
+MAX_GREY_LEVEL = 225
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,11 +46,11 @@ def framing_hint(frame: MouthFrame, cropped: bool) -> str | None:
     if not cropped:
         if min(mouth.x, width - mouth.x, mouth.y, height - mouth.y) < 0.6 * mouth.eye_distance:
             return "Bring your mouth towards the middle of the picture"
-        if mouth.eye_distance < _LEAST_EYE_DISTANCE:
+        if mouth.eye_distance < MIN_EYE_DISTANCE_PX:
             return "Move closer"
-        if abs(mouth.angle) > _MOST_TILT:
+        if abs(math.degrees(mouth.angle)) > MAX_TILT_DEGREES:
             return "Hold your head level"
     light = mouth.crop.mean()
-    if light < _DARK:
+    if light < MIN_GREY_LEVEL:
         return "Put more light on your face"
-    return "There is too much light on your face" if light > _BRIGHT else None
+    return "There is too much light on your face" if light > MAX_GREY_LEVEL else None

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Generator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from typing import TypedDict, Unpack, cast
@@ -11,7 +11,7 @@ import numpy as np
 
 from lipread.activity.voice import holds_speech
 from lipread.arrays import Floats, Pixels
-from lipread.errors import LipreadError
+from lipread.errors import LipreadError, ModelError
 from lipread.files import StrPath, is_text, read_text
 from lipread.media import source
 from lipread.media.in_memory import ArrayMedia
@@ -24,9 +24,11 @@ from lipread.pipeline.stream import Stream
 from lipread.pipeline.text_search import TextSearch
 from lipread.pipeline.transcriber import Transcriber
 from lipread.pipeline.transcription import Progress, Transcription, Watch
-from lipread.recognisers.protocol import Recogniser
+from lipread.recognisers.options import ReadOptions
+from lipread.recognisers.protocol import FeatureModel, Recogniser
 from lipread.runtime.network import Modality
 from lipread.text.languages import language_code
+from lipread.text.subtitles import NotSubtitles, parse_cues
 from lipread.text.transcript import Segment, Transcript
 
 logger = logging.getLogger(__name__)
@@ -70,13 +72,11 @@ class Reader:
         options: PipelineOptions | None = None,
         threads: int | None = None,
     ) -> None:
+        ReadOptions(min_confidence=min_confidence)  # refuses one that is out of range
         self.recogniser, self.for_speech = recogniser, for_speech
         self._language = language and language_code(language)
-        self._min_confidence, self._options, self._threads = (
-            min_confidence,
-            options or PipelineOptions(),
-            threads,
-        )
+        self._min_confidence, self._threads = min_confidence, threads
+        self._options = options or PipelineOptions()
 
     def with_recogniser(self, recogniser: Recogniser, min_confidence: float | None = None) -> "Reader":
         """A reader with this one's settings, and with its threshold unless another is given."""
@@ -122,8 +122,10 @@ class Reader:
         )
 
     def align(self, path: Source, script: StrPath, **options: Unpack[FileOptions]) -> Transcript:
-        """Time a script, given as text or as a file: a segment for each line, unsure if it is not said."""
+        """Time a script, given as text or as a file: a segment for each line or cue, unsure if unsaid."""
         text = script if is_text(script) else read_text(script)
+        with suppress(NotSubtitles):
+            text = "\n".join(cue.text for cue in parse_cues(text))
         return self._search(path, options, lambda search: search.align(text))
 
     def find(self, path: Source, phrase: str, **options: Unpack[FileOptions]) -> Transcript:
@@ -137,10 +139,14 @@ class Reader:
 
     def embed(self, path: Source, **options: Unpack[FileOptions]) -> Embedding:
         """The model's features for every frame of every face, still or not, from the lips by default."""
-        if options.get("modality", "auto") == "auto" and self.recogniser.spec.streams == ("video", "audio"):
-            options["modality"] = "both" if self.recogniser.spec.needs_both else "video"
-        transcription = self.with_recogniser(self.recogniser).read(path, **options)
-        return embed(self.recogniser, transcription.segments)
+        spec, modality = self.recogniser.spec, options.get("modality", "auto")
+        if not isinstance(self.recogniser, FeatureModel) or "video" not in spec.streams:
+            raise ModelError(f"{spec.name} has no features of the lips; use a model that has, such as grid")
+        if modality == "audio":
+            raise LipreadError("features are given for each face, so they need the picture")
+        if modality == "auto":
+            options["modality"] = "both" if spec.needs_both else "video"
+        return embed(self.recogniser, self.read(path, **options).segments)
 
     def stream(
         self,
@@ -194,7 +200,10 @@ class Reader:
             return holds_speech((frame.sound for frame in frames), rate, self._options.activity.voice)
 
     def _transcriber(self, selection: Selection, *, live: bool) -> Transcriber:
-        return Transcriber(selection, self._options, self._min_confidence, live=live)
+        # The user's endpointing is for words. What stands in to gather frames keeps its own.
+        reads_words = any(selection.recogniser is each for each in (self.recogniser, self.for_speech))
+        options = self._options if reads_words else replace(self._options, endpointing=None)
+        return Transcriber(selection, options, self._min_confidence, live=live)
 
     def _search(
         self, path: Source, options: FileOptions, ask: Callable[[TextSearch], Transcript]
@@ -204,9 +213,8 @@ class Reader:
         source = partial(
             open_emissions, selection.recogniser, transcription.segments, language, by_face=selection.lips
         )
-        found = ask(TextSearch(source, language, self._options.text_search))
-        segments = tuple(each.judged(self._min_confidence) for each in found.segments)
-        return replace(found, segments=segments, warnings=transcription.warnings)
+        found = ask(TextSearch(source, language, self._options.text_search, self._min_confidence))
+        return replace(found, warnings=transcription.warnings)
 
 
 def _open(given: Source, options: FileOptions) -> MediaSource:

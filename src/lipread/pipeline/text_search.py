@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 from statistics import fmean
 from typing import NamedTuple
 
@@ -16,11 +16,12 @@ from lipread.recognisers.confidence import sigmoid
 from lipread.search.alignment import Placement, ScriptIndex
 from lipread.search.spotting import Hit, Phrase, SpottingOptions, spot
 from lipread.text.captions import one_line
-from lipread.text.script import ScriptWord, script_words
+from lipread.text.script import ScriptWord, script_words, spoken_parts
 from lipread.text.transcript import Candidate, Segment, Transcript, Word
 
 MAX_PHRASE_WORDS = 100
 MAX_WORDINGS = 200
+MAX_WORD_LETTERS = 500
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class TextSearchOptions:
     worth_scale: float = 4.0
     # The rows of emissions that are allowed for each word, which is about 1.2 s of a 25 fps model's.
     rows_per_word: int = 30
+    # The tokens that one Viterbi pass takes, which bounds its memory.
+    pass_tokens: int = 4096
 
 
 class _Place(NamedTuple):
@@ -72,15 +75,20 @@ class TextSearch:
     """`open_source` is given all the text to be spelt, and reads nothing until its blocks are asked for."""
 
     def __init__(
-        self, open_source: Callable[[str], EmissionSource], language: str, options: TextSearchOptions
+        self,
+        open_source: Callable[[str], EmissionSource],
+        language: str,
+        options: TextSearchOptions,
+        min_confidence: float | None = None,
     ) -> None:
         self._open_source, self._language, self._options = open_source, language, options
+        self._min_confidence = 0.5 if min_confidence is None else min_confidence
 
     def align(self, script: str) -> Transcript:
-        lines = [(one_line(line), words) for line in script.splitlines() if (words := self._words(line))]
-        if not lines:
-            raise LipreadError("the script holds no words")
-        pieces = [(at, piece) for at, (_, words) in enumerate(lines) for piece in self._pieces(words)]
+        lines = [one_line(line) for line in script.splitlines()]
+        pieces = [(at, piece) for at, line in enumerate(lines) for piece in self._pieces(line)]
+        if not pieces:
+            raise LipreadError("the script holds no words to be said")
         source, phrases = self._spell([piece for _, piece in pieces])
         index, options, least = ScriptIndex(phrases), self._options, self._options.min_word_gain
         places: list[_Place] = []
@@ -102,15 +110,14 @@ class TextSearch:
         )
         segments: list[Segment] = []
         for line, numbers in groupby(range(len(pieces)), lambda number: pieces[number][0]):
-            found = [(pieces[number][1], places[chosen[number]]) for number in numbers if number in chosen]
-            text, words = lines[line]
-            segments.append(self._line(text, words, found, segments[-1].end if segments else 0.0))
-        unsure = [one_line(each.text) for each in segments if not each.sure]
-        advice = (
-            f"{len(unsure)} of {len(lines)} lines are not shown to be said, and are marked unsure in -f json"
-        )
+            own = [(pieces[at][1], places[chosen[at]] if at in chosen else None) for at in numbers]
+            segments.append(self._line(lines[line], own, segments[-1].end if segments else 0.0))
+        if not (unsure := [each.text for each in segments if not each.sure]):
+            return Transcript(tuple(segments))
         return Transcript(
-            tuple(segments), advice=f"{advice}; the first is {unsure[0][:60]!r}" if unsure else None
+            tuple(segments),
+            f"{len(unsure)} of {len(segments)} lines are not shown to be said, and are marked unsure in "
+            f"-f json; the first is {unsure[0][:60]!r}",
         )
 
     def find(self, phrase: str) -> Transcript:
@@ -123,9 +130,8 @@ class TextSearch:
                     (after.start - before.end for before, after in pairwise(place.words)), default=0
                 )
                 cost = max(place.costs) + max(pause_s - options.max_pause_s, 0)
-                segments.append(
-                    _segment(one_line(phrase), words, place, self._probability(cost, options.even_word_cost))
-                )
+                confidence = self._probability(cost, options.even_word_cost)
+                segments.append(self._segment(one_line(phrase), _named(words, place), place.face, confidence))
         best = _best_apart(segments)
         return Transcript(
             best, advice=None if any(each.sure for each in best) else "the phrase was not found"
@@ -153,35 +159,33 @@ class TextSearch:
         fit = self._probability(fmean(best[first].costs), self._options.even_line_cost)
         # The lead over all the others together, so that a close second leaves little confidence.
         lead = max(2 * float(shares[first]) - 1, 0) ** 2
-        segment = replace(
-            _segment(texts[first], words[first], best[first], fit * lead), candidates=candidates
-        )
+        segment = self._segment(texts[first], _named(words[first], best[first]), best[first].face, fit * lead)
         advice = (
             "none of these wordings fits" if fit < lead else "the best wordings are too alike to tell apart"
         )
-        return Transcript((segment,), advice=None if segment.sure else advice)
-
-    def _words(self, text: str) -> list[ScriptWord]:
-        return script_words(text, self._language)
+        return Transcript((replace(segment, candidates=candidates),), None if segment.sure else advice)
 
     def _phrase(self, text: str) -> list[ScriptWord]:
-        if not 1 <= len(words := self._words(text)) <= MAX_PHRASE_WORDS:
+        if not 1 <= len(words := script_words(text, self._language)) <= MAX_PHRASE_WORDS:
             raise LipreadError(f"{one_line(text)[:60]!r}: a phrase has from 1 to {MAX_PHRASE_WORDS} words")
         return words
 
-    def _pieces(self, words: list[ScriptWord]) -> Iterator[list[ScriptWord]]:
+    def _pieces(self, line: str) -> Iterator[list[ScriptWord]]:
         """Of even lengths within each sentence, since a speaker may stop for long between two."""
-        ends = [at for at, word in enumerate(words, 1) if word.written[-1] in ".?!\u3002" or at == len(words)]
-        for start, stop in pairwise([0, *ends]):
-            count = math.ceil((stop - start) / self._options.piece_words)
-            cuts = [start + (stop - start) * part // count for part in range(count + 1)]
-            yield from (words[first:last] for first, last in pairwise(cuts))
+        for words in (script_words(part, self._language) for part in spoken_parts(line)):
+            ends = [at for at, word in enumerate(words, 1) if word.ends_sentence or at == len(words)]
+            for start, stop in pairwise([0, *ends]):
+                count = math.ceil((stop - start) / self._options.piece_words)
+                cuts = [start + (stop - start) * part // count for part in range(count + 1)]
+                yield from (words[first:last] for first, last in pairwise(cuts))
 
     def _spell(self, texts: Sequence[list[ScriptWord]]) -> tuple[EmissionSource, list[Phrase]]:
         words = dict.fromkeys(word for text in texts for word in text)
         source = self._open_source(" ".join(word.spoken for word in words))
         tokens = {}
         for word in words:
+            if len(word.spoken) > MAX_WORD_LETTERS:
+                raise LipreadError(f"{word.written[:60]!r}: a word has at most {MAX_WORD_LETTERS} letters")
             try:
                 tokens[word] = tuple(
                     token for part in word.spoken.split() for token in source.tokenizer.encode(part)
@@ -208,40 +212,41 @@ class TextSearch:
         min_word_gain: float,
     ) -> Iterator[_Place]:
         """`wanted` has the most places to give for each phrase that is looked for."""
-        options, numbers = replace(self._options.spotting, hold=source.hold), list(wanted)
-        for hit in spot(
-            block.log_probs, [phrases[at] for at in wanted], options, min_word_gain, list(wanted.values())
-        ):
-            words = source.timed_words(block, hit)
-            yield _Place(numbers[hit.phrase], hit.gain, words, hit.costs.tolist(), _face(block, hit))
+        options = replace(self._options.spotting, hold=source.hold)
+        totals = dict(zip(wanted, accumulate(sum(map(len, phrases[at])) for at in wanted), strict=True))
+        for _, group in groupby(wanted, lambda at: totals[at] // self._options.pass_tokens):
+            numbers = list(group)
+            some, most = [phrases[at] for at in numbers], [wanted[at] for at in numbers]
+            for hit in spot(block.log_probs, some, options, min_word_gain, most):
+                words = source.timed_words(block, hit)
+                yield _Place(numbers[hit.phrase], hit.gain, words, hit.costs.tolist(), _face(block, hit))
 
     def _line(
-        self, text: str, words: list[ScriptWord], found: list[tuple[list[ScriptWord], _Place]], after_s: float
+        self, text: str, pieces: list[tuple[list[ScriptWord], _Place | None]], after_s: float
     ) -> Segment:
-        """Words that were not found get no times. A line with none has no length, and follows the last."""
+        """Words that were not found get no times. A line with none has no length, and is never sure."""
         timed: list[Word] = []
-        for word in (word for piece, place in found for word in _named(piece, place)):
-            start = max(word.start, timed[-1].end if timed else after_s)
-            timed.append(replace(word, start=start, end=max(word.end, start)))
+        costs: list[float] = []
+        for piece, place in pieces:
+            costs += place.costs if place else [self._options.spotting.max_cost] * len(piece)
+            for word in _named(piece, place) if place else ():
+                start = max(word.start, timed[-1].end if timed else after_s)
+                timed.append(replace(word, start=start, end=max(word.end, start)))
         if not timed:
             return Segment(after_s, after_s, text, confidence=0.0, sure=False)
-        missing = [self._options.spotting.max_cost] * (len(words) - len(timed))
-        costs = [cost for _, place in found for cost in place.costs] + missing
-        confidence = self._probability(fmean(costs), self._options.even_line_cost)
-        face = Counter(place.face for _, place in found).most_common(1)[0][0]
-        return Segment(timed[0].start, timed[-1].end, text, face, confidence, confidence >= 0.5, tuple(timed))
+        [(face, _)] = Counter(place.face for _, place in pieces if place).most_common(1)
+        return self._segment(text, timed, face, self._probability(fmean(costs), self._options.even_line_cost))
+
+    def _segment(self, text: str, words: list[Word], face: int | None, confidence: float) -> Segment:
+        sure = confidence >= self._min_confidence
+        return Segment(words[0].start, words[-1].end, text, face, confidence, sure, tuple(words))
 
     def _probability(self, cost: float, even_cost: float) -> float:
         return sigmoid((even_cost - cost) / self._options.cost_scale)
 
 
-def _named(words: list[ScriptWord], place: _Place) -> tuple[Word, ...]:
-    return tuple(replace(timed, word=word.written) for word, timed in zip(words, place.words, strict=True))
-
-
-def _segment(text: str, words: list[ScriptWord], place: _Place, confidence: float) -> Segment:
-    start, end = place.words[0].start, place.words[-1].end
-    return Segment(start, end, text, place.face, confidence, confidence >= 0.5, _named(words, place))
+def _named(words: list[ScriptWord], place: _Place) -> list[Word]:
+    return [replace(timed, word=word.written) for word, timed in zip(words, place.words, strict=True)]
 
 
 def _face(block: Emissions, hit: Hit) -> int | None:

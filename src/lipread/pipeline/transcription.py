@@ -25,8 +25,10 @@ Progress = Callable[[float, float | None], None]
 Watch = Callable[[MouthPosition], None]
 
 # Decoded frames are large, and tracked ones small.
-_DECODED_FRAMES_AHEAD, _TRACKED_FRAMES_AHEAD = 6, 100
-_LARGE_PICTURE_PIXELS, _MIN_PICTURE_SHARE = 1920 * 1080, 0.1
+_DECODED_FRAMES_AHEAD = 6
+_TRACKED_FRAMES_AHEAD = 100
+_LARGE_PICTURE_PIXELS = 1920 * 1080
+_MIN_PICTURE_SHARE = 0.1
 # A face that is never in view for this long at a time cannot be seen to say a sentence.
 _SHORT_SHOT_S = 1.0
 

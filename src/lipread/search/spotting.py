@@ -25,6 +25,9 @@ class SpottingOptions:
     filler_cost: float = 2.5
     # What a phrase pays for each frame that it waits, so that it does not reach across long pauses.
     wait_cost: float = 0.03
+    # Every word fits a frame whose tokens are all about as likely. Where their mean cost is under this,
+    # the shortfall is added to the word's.
+    min_contrast: float = 3.5
     # The fewest frames that a token lasts.
     hold: int = 1
 
@@ -51,6 +54,7 @@ def spot(
     costs = np.minimum(log_probs.max(axis=1, keepdims=True) - log_probs, options.max_cost, dtype=np.float32)
     gains = np.minimum(costs[:, [BLANK]], options.filler_cost) - costs
     gains[:, BLANK] -= options.wait_cost
+    costs += np.maximum(options.min_contrast - costs.mean(axis=1, keepdims=True), 0)
     states = _States(phrases, options.hold)
     scores = states.viterbi(gains)
     ends = np.pad(scores[:, states.lasts], ((1, 1), (0, 0)), constant_values=-np.inf)

@@ -6,7 +6,7 @@ import textwrap
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, zip_longest
 from math import ceil
 
 import pysubs2
@@ -97,15 +97,26 @@ def _cues(segments: Iterable[Segment], speaker: Naming) -> list[Segment]:
 
 
 def _with_every_word(segment: Segment) -> Segment:
-    """With words that spell its text, none longer than a line. Any that it lacks share its time by length."""
-    text, known = one_line(segment.text), [word.word for word in segment.words]
-    if "".join(known) == text.replace(" ", "") and all(0 < len(word) <= LINE_LENGTH for word in known):
-        return replace(segment, text=text)
-    parts = [part for word in text.split() for part in textwrap.wrap(word, LINE_LENGTH)]
-    ends = list(accumulate(map(len, parts), initial=0))
-    times = [segment.start + (segment.end - segment.start) * end / ends[-1] for end in ends]
-    words = tuple(Word(part, *span) for part, span in zip(parts, pairwise(times), strict=True))
-    return replace(segment, text=text, words=words)
+    """With words that spell its text, none longer than a line.
+
+    Text that no word times, such as a stage direction, shares the time up to the next word.
+    """
+    text, timed = one_line(segment.text), [word for word in segment.words if word.word.strip()]
+    starts, at = [], 0
+    for word in timed:
+        starts.append(text.find(word.word, at))
+        at = starts[-1] + len(word.word)
+    if not timed or -1 in starts:
+        timed, starts = [Word(text, segment.start, segment.end)], [0]
+    words: list[Word] = []
+    texts = (text[first:stop].strip() for first, stop in pairwise([0, *starts[1:], len(text)]))
+    for word, own, following in zip_longest(timed, texts, timed[1:]):
+        parts = [part for each in own.split() for part in textwrap.wrap(each, LINE_LENGTH)]
+        ends = list(accumulate(map(len, parts), initial=0))
+        end_s = following.start if following and own != word.word else word.end
+        times = [word.start + (end_s - word.start) * end / ends[-1] for end in ends]
+        words += [Word(part, *span) for part, span in zip(parts, pairwise(times), strict=True)]
+    return replace(segment, text=text, words=tuple(words))
 
 
 def _balanced(text: str) -> str:

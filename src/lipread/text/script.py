@@ -15,12 +15,28 @@ _NUMBER = re.compile(r"(?P<value>\d{1,3}(?:,\d{3})+(?!\d)|\d+\.\d+|\d+)(?P<ordin
 _YEAR = re.compile(r"1[1-9]\d\d|20[1-9]\d")
 # Longer numbers, and those with a leading zero, are read out digit by digit.
 _DIGIT_BY_DIGIT = re.compile(r"0\d+|[\d.]{10,}")
+# What a script holds that nobody says: `[laughs]`, `(aside)`, and an opening `ANN:` or `- Dr. Lee (off):`.
+_DIRECTION = re.compile(r"\[[^\[\]]*\]|\([^()]*\)|\{[^{}]*\}|\uff08[^\uff08\uff09]*\uff09")
+_LABEL = re.compile(r"\W*(?P<name>[^\W\d][\w.'#-]*(?: [\w.'#-]+){0,3})\s*:(?!\S)")
 
 
 class ScriptWord(NamedTuple):
     written: str
     # Normalised, with numbers in words. It may be several words.
     spoken: str
+
+    @property
+    def ends_sentence(self) -> bool:
+        return re.search(r"[.?!\u3002\uff01\uff1f]\W{0,3}$", self.written) is not None
+
+
+def spoken_parts(line: str) -> list[str]:
+    """The stretches of a line between its speaker's label and its stage directions."""
+    marked = _DIRECTION.sub("\n", one_line(line))
+    label = _LABEL.match(marked)
+    if label and label["name"][0].isupper() and not any(word[0].islower() for word in label["name"].split()):
+        marked = marked[label.end() :]
+    return marked.split("\n")
 
 
 def script_words(line: str, language: str = "en") -> list[ScriptWord]:
