@@ -1,20 +1,27 @@
 """How often own phrases are read rightly: `python -m benchmarks.phrase_accuracy [words] [phrases]`.
 
 Each trial enrols some takes of every text, chosen at random, and reads all the other takes. It then
-enrols only half of the texts, and reads everything again.
+enrols only half of the texts, and reads everything again. Takes are always enrolled as they were filmed.
+The even-numbered ones are also read under each condition, from a video that is changed and encoded again.
 """
 
 import sys
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+import av
+import cv2
 import numpy as np
 
 import lipread
 from benchmarks.harness import Bench
-from lipread.arrays import Floats
+from lipread.arrays import Floats, Pixels
+from lipread.errors import MediaError, NoFaceError
+from lipread.media.encode import write_video
 from lipread.phrases.book import PhraseBook, Take
 from lipread.phrases.enrolment import read_take
 from lipread.phrases.features import describe
@@ -22,76 +29,158 @@ from lipread.phrases.recogniser import PhraseRecogniser, spec_of
 from lipread.recognisers.protocol import State, Utterance
 from lipread.text.transcript import Segment
 
-TRIALS = 30
+TRIALS = 20
+FILMED_RATE = 15
 COLUMNS = (
     "Right",
-    "Right, in the best three",
-    "Half enrolled: others accepted",
+    "Right and accepted",
+    "Wrong and accepted",
     "Half enrolled: right and accepted",
+    "Half enrolled: others accepted",
 )
+
+
+@dataclass(frozen=True)
+class Condition:
+    mirrored: bool = False
+    darker: bool = False
+    frame_rate: int = FILMED_RATE
+    speed: float = 1.0
+    tilt_degrees: float = 0.0
+
+    def film(self, frames: list[Pixels], path: Path) -> None:
+        step = self.speed * FILMED_RATE / self.frame_rate
+        chosen = np.arange(0.49, len(frames), step).astype(int)
+        write_video(path, (self._change(frames[at]) for at in chosen), self.frame_rate)
+
+    def _change(self, pixels: Pixels) -> Pixels:
+        if self.mirrored:
+            pixels = cv2.flip(pixels, 1)
+        if self.tilt_degrees:
+            height, width = pixels.shape[:2]
+            turn = cv2.getRotationMatrix2D((width / 2, height / 2), self.tilt_degrees, 1)
+            pixels = cv2.warpAffine(pixels, turn, (width, height))
+        if self.darker:
+            # Mid grey falls from 128 to 45, and shadows fall further.
+            pixels = cv2.LUT(pixels, (110 * np.linspace(0, 1, 256) ** 1.3).round().astype(np.uint8))
+        return pixels
+
+
+PLAIN = "as filmed"
+CONDITIONS = {
+    "mirrored": Condition(mirrored=True),
+    "darker": Condition(darker=True),
+    "10 fps": Condition(frame_rate=10),
+    "1.4 times as fast": Condition(speed=1.4),
+    "tilted by 12 degrees": Condition(tilt_degrees=12),
+    "mirrored, darker, tilted": Condition(mirrored=True, darker=True, tilt_degrees=12),
+    "all five": Condition(mirrored=True, darker=True, frame_rate=10, speed=1.4, tilt_degrees=12),
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Recording:
     text: str
-    take: Take
-    # What `transcribe` hands to a matcher. Anything but one stretch is an error.
-    stretches: list[Floats]
+    take: Take | None
+    # For each condition, the crops of each utterance that `transcribe` hands to a recogniser.
+    utterances: dict[str, list[Pixels]]
 
-    def read(self, matcher: PhraseRecogniser) -> Segment:
-        return matcher.match(self.stretches[0]) if len(self.stretches) == 1 else Segment(0, 0, "", sure=False)
+    @cached_property
+    def _features(self) -> dict[str, Floats]:
+        return {name: describe(found[0]) for name, found in self.utterances.items() if len(found) == 1}
+
+    def read(self, matcher: PhraseRecogniser, condition: str) -> Segment:
+        """Anything but one utterance is a miss."""
+        features = self._features.get(condition)
+        return Segment(0, 0, "", sure=False) if features is None else matcher.match(features)
 
 
 class Recorder:
     def __init__(self) -> None:
-        self.spec, self.stretches = spec_of(PhraseBook()), []
+        self.spec, self.utterances = spec_of(PhraseBook()), []
 
     def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
-        self.stretches.append(describe(utterance.inputs(utterance.frames)[0]))
+        self.utterances.append(utterance.inputs(utterance.frames)[0])
         return []
 
 
-def record(reader: lipread.Reader, path: Path) -> Recording:
+def utterances_of(path: Path) -> list[Pixels]:
     recorder = Recorder()
-    reader.with_recogniser(recorder).transcribe(path)
-    return Recording(path.parent.name, read_take(path, PhraseBook()), recorder.stretches)
+    try:
+        lipread.Reader(recorder, threads=1).transcribe(path)
+    except NoFaceError:
+        return []
+    return recorder.utterances
+
+
+def record(path: Path) -> Recording:
+    utterances = {PLAIN: utterances_of(path)}
+    if int(path.stem) % 2 == 0:
+        utterances[f"{PLAIN}, even takes"] = utterances[PLAIN]
+        with av.open(path) as video, tempfile.TemporaryDirectory() as scratch:
+            frames = [frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)]
+            for name, condition in CONDITIONS.items():
+                condition.film(frames, changed := Path(scratch, "changed.mp4"))
+                utterances[name] = utterances_of(changed)
+    try:
+        return Recording(path.parent.name, read_take(path, PhraseBook()), utterances)
+    except MediaError as error:
+        print(f"Read, but never enrolled: {error}")
+        return Recording(path.parent.name, None, utterances)
 
 
 def trial(
     texts: list[list[Recording]], takes: int, random: np.random.Generator
-) -> Iterator[tuple[int, bool]]:
-    """Outcomes, each with the column that it counts in."""
-    chosen = [list(random.choice(texts[at], takes, replace=False)) for at in random.permutation(len(texts))]
+) -> Iterator[tuple[str, str, bool]]:
+    """Outcomes, each after its condition and column."""
+    usable = [[each for each in group if each.take] for group in texts]
+    chosen = [list(random.choice(usable[at], takes, replace=False)) for at in random.permutation(len(texts))]
     for enrolled in (chosen, chosen[: len(chosen) // 2]):
         book = PhraseBook({group[0].text: [each.take for each in group] for group in enrolled})
         matcher, used = PhraseRecogniser(book), {each for group in enrolled for each in group}
         for each in (each for group in texts for each in group if each not in used):
-            found = each.read(matcher)
-            if enrolled is chosen:
-                yield 0, found.text == each.text
-                yield 1, any(candidate.phrase == each.text for candidate in found.candidates)
-            elif each.text in book.phrases:
-                yield 3, found.sure and found.text == each.text
-            else:
-                yield 2, found.sure
+            for condition in each.utterances if takes > 1 else [PLAIN]:
+                found = each.read(matcher, condition)
+                right = found.text == each.text
+                if enrolled is chosen:
+                    yield condition, "Right", right
+                    yield condition, "Right and accepted", right and found.sure
+                    yield condition, "Wrong and accepted", not right and found.sure
+                elif each.text in book.phrases:
+                    yield condition, "Half enrolled: right and accepted", right and found.sure
+                else:
+                    yield condition, "Half enrolled: others accepted", found.sure
+
+
+def print_table(speakers: dict[str, list[list[Recording]]], trials: int = TRIALS) -> None:
+    """Each cell has a figure for each speaker."""
+    print(f"| Takes | Read ({', '.join(speakers)}) | {' | '.join(COLUMNS)} |\n{'|---' * (2 + len(COLUMNS))}|")
+    for takes in (1, 3):
+        outcomes = defaultdict(list)
+        for speaker, texts in speakers.items():
+            random = np.random.default_rng(takes)
+            for _ in range(trials):
+                for condition, column, outcome in trial(texts, takes, random):
+                    outcomes[condition, column, speaker].append(outcome)
+        for condition in dict.fromkeys(key[0] for key in outcomes):
+            cells = (
+                ", ".join(f"{100 * np.mean(outcomes[condition, column, each]):.1f}" for each in speakers)
+                for column in COLUMNS
+            )
+            print(f"| {takes} | {condition} | {' | '.join(cells)} |", flush=True)
 
 
 def main(kinds: list[str]) -> None:
-    reader = lipread.load(threads=1)
-    print(f"| Speaker | Texts | Takes | {' | '.join(COLUMNS)} |\n{'|---' * (3 + len(COLUMNS))}|")
     for kind in kinds:
-        for folder in sorted((Bench().shared / "data/phrases").glob(f"*/{kind}")):
-            texts = [
-                [record(reader, path) for path in sorted(text.glob("*.mp4"))]
-                for text in sorted(folder.iterdir())
-            ]
-            for takes in (1, 3):
-                random, outcomes = np.random.default_rng(takes), defaultdict(list)
-                for _ in range(TRIALS):
-                    for column, outcome in trial(texts, takes, random):
-                        outcomes[column].append(outcome)
-                shares = " | ".join(f"{np.mean(outcomes[column]):.1%}" for column in range(len(COLUMNS)))
-                print(f"| {folder.parent.name} | {kind} | {takes} | {shares} |", flush=True)
+        print(f"\nPer cent of the {kind}\n")
+        print_table(
+            {
+                folder.parent.name: [
+                    [record(path) for path in sorted(text.glob("*.mp4"))] for text in sorted(folder.iterdir())
+                ]
+                for folder in sorted((Bench().shared / "data/phrases").glob(f"*/{kind}"))
+            }
+        )
 
 
 if __name__ == "__main__":

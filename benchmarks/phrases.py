@@ -9,7 +9,7 @@ TAKES = 5
 
 
 def match(paths: list[str], phrases: int) -> Callable[[], str]:
-    from lipread.phrases.book import PhraseBook
+    from lipread.phrases.book import PhraseBook, Take
     from lipread.phrases.enrolment import read_take
     from lipread.phrases.features import describe
     from lipread.phrases.recogniser import PhraseRecogniser
@@ -17,8 +17,9 @@ def match(paths: list[str], phrases: int) -> Callable[[], str]:
     book = PhraseBook()
     query, *takes = (read_take(Path(path), book) for path in paths)
     # The time depends on the number and length of the takes, so a few real ones are used many times.
+    # Padding makes them differ, since copies are matched only once.
     for number in range(phrases * TAKES):
-        book.add(str(number // TAKES), takes[number % len(takes)])
+        book.add(str(number // TAKES), Take(takes[number % len(takes)].jpeg + bytes(number)))
     matcher, crops = PhraseRecogniser(book), query.crops()
     return lambda: f"{len(matcher.match(describe(crops)).candidates)} candidates for {len(crops)} frames"
 

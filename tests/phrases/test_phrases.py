@@ -13,8 +13,9 @@ from hypothesis.extra.numpy import arrays
 from lipread import drawing
 from lipread.errors import LipreadError
 from lipread.media.encode import write_video
+from lipread.phrases import enrolment
 from lipread.phrases.book import MAX_TAKES, PhraseBook, Take, editing
-from lipread.phrases.enrolment import read_take
+from lipread.phrases.enrolment import add_takes, make_take, read_take
 from lipread.phrases.features import describe
 from lipread.phrases.recogniser import PhraseRecogniser
 from lipread.phrases.templates import warp
@@ -102,8 +103,127 @@ def test_a_still_or_blank_picture_is_no_phrase(enrolled, frames):
 
 def test_phrases_that_look_alike_get_a_warning(cli, book, video):
     assert cli("phrases", "add", book, "pack my bag", video("pack my bag")).err == ""
-    outcome = cli("phrases", "add", book, "back my bag", video("back my bag"))
+    outcome = cli("phrases", "add", book, "back my bag", video("back my bag", 1), "--force")
     assert "'back my bag' and 'pack my bag' look alike" in outcome.err
+
+
+def lay_out(folder, videos):
+    for name, source in videos.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, folder / name)
+    return folder
+
+
+def counts(book):
+    return {phrase: len(takes) for phrase, takes in PhraseBook.read(book).phrases.items()}
+
+
+@given(arrays(np.uint8, (2, 6, 6)))
+def test_a_mirror_changes_no_feature(blocks):
+    crops = blocks.repeat(16, axis=1).repeat(16, axis=2)
+    assert describe(crops[..., ::-1].copy()) == pytest.approx(describe(crops), abs=0.01)
+
+
+def test_two_phrases_that_tie_are_not_sure(enrolled):
+    (take,) = enrolled.phrases["Un café"]
+    found = PhraseRecogniser(PhraseBook({**enrolled.phrases, "twin": [take]})).match(take.features)
+    assert ({each.phrase for each in found.candidates[:2]}, found.sure) == ({"Un café", "twin"}, False)
+
+
+def test_a_twitch_is_not_a_take(enrolled):
+    crops = enrolled.phrases["Un café"][0].crops()
+    with pytest.raises(LipreadError, match="too briefly"):
+        make_take(crops[[0] * 10 + [len(crops) // 2] * 2 + [0] * 10], 15)
+
+
+@pytest.mark.parametrize("pause", [0, 12])
+def test_a_take_with_three_repeats_needs_force(video, pause):
+    book = PhraseBook()
+    said = [read_take(video("i am cold", seed), book).crops() for seed in range(3)]
+    crops = np.concatenate([np.pad(each, ((0, pause), (0, 0), (0, 0)), "edge") for each in said])
+    takes = [("cold", make_take(crops, 15))]
+    assert "more than once" in add_takes(book, takes)[0]
+    assert not book.phrases
+    assert (add_takes(book, takes, force=True), list(book.phrases)) == ({}, ["cold"])
+
+
+def test_a_pause_within_a_phrase_is_kept(enrolled):
+    first, second, _ = (take.crops() for (take,) in enrolled.phrases.values())
+    crops, book = np.concatenate([first, first[[-1] * 4], second]), PhraseBook()
+    assert add_takes(book, [("both", make_take(crops, 15))]) == {}
+    assert len(book.take("both", 1).crops()) > len(crops) - 6
+
+
+def test_a_video_is_never_added_twice(cli, book, video, tmp_path):
+    copy = shutil.copy(video("un cafe please", 1), tmp_path / "copy.mp4")
+    outcome = cli("phrases", "add", book, "un  CAFÉ", video("un cafe please", 1), copy, "--force")
+    assert (outcome.status, counts(book)["Un café"], len(counts(book))) == (1, 2, 3)
+    assert "copy.mp4: it is already in the book, as a take of 'Un café'" in outcome.err
+    assert "were added to 'Un café'" in outcome.err
+
+
+@pytest.mark.parametrize("phrase", ["水をください", "a new phrase"])
+def test_a_take_of_another_phrase_is_refused(cli, book, video, phrase):
+    before = book.read_bytes()
+    outcome = cli("phrases", "add", book, phrase, video("un cafe please", 1))
+    assert (outcome.status, book.read_bytes()) == (1, before)
+    assert "it looks like 'Un café'" in outcome.err
+
+
+def test_a_misfiled_take_is_found_among_new_ones(cli, video, tmp_path):
+    videos = {f"cold/{seed}.mp4": video("i am cold", seed) for seed in range(2)}
+    videos |= {f"cafe/{seed}.mp4": video("un cafe please", seed) for seed in range(2)}
+    folder = lay_out(tmp_path / "takes", videos | {"cafe/stray.mp4": video("i am cold", 2)})
+    outcome = cli("phrases", "enroll", folder, "-o", tmp_path / "book")
+    assert "stray.mp4: it looks like 'cold'" in outcome.err
+    assert counts(tmp_path / "book") == {"cafe": 2, "cold": 2}
+
+
+def test_takes_are_added_from_folders_and_renamed_in_a_private_book(cli, book, video, tmp_path):
+    book.chmod(0o600)
+    mode = book.stat().st_mode
+    lay_out(tmp_path, {"all/pack/1.mp4": video("pack my bag"), "one/1.mp4": video("un cafe please", 1)})
+    assert "several folders" in cli("phrases", "add", book, "Un café", tmp_path).err
+    assert "name its videos" in cli("phrases", "add", book, "Un café").err
+    assert cli("phrases", "add", book, tmp_path / "all").status == 0
+    assert cli("phrases", "add", book, "Un café", tmp_path / "one").status == 0
+    assert cli("phrases", "rename", book, "pack", "Pack my bag").status == 0
+    assert list(counts(book).items())[1:] == [("Un café", 2), ("水をください", 1), ("Pack my bag", 1)]
+    assert book.stat().st_mode == mode
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_enroll_keeps_what_is_added_meanwhile(cli, book, video, tmp_path, monkeypatch, overwrite):
+    def read_while_another_adds(*arguments, **options):
+        with editing(output, create=True) as contents:
+            contents.add("meanwhile", TAKE)
+        return read_take(*arguments, **options)
+
+    output = book if overwrite else tmp_path / "new"
+    monkeypatch.setattr(enrolment, "read_take", read_while_another_adds)
+    folder = lay_out(tmp_path / "takes", {"cold/1.mp4": video("i am cold")})
+    assert cli("phrases", "enroll", folder, "-o", output, *["--overwrite"] * overwrite).status == 0
+    assert counts(output) == {"meanwhile": 1, "cold": 1}
+
+
+def test_a_book_is_tested_only_on_takes_that_it_has_not_seen(cli, book, video, tmp_path):
+    videos = {
+        "un café/enrolled.mp4": video("un cafe please"),
+        "un café/new.mp4": video("un cafe please", 1),
+        "un café/stray.mp4": video("mizu o kudasai", 1),
+        "other/1.mp4": video("where is the bathroom", 1),
+    }
+    outcome = cli("phrases", "test", book, lay_out(tmp_path / "takes", videos))
+    miss, *totals = outcome.out.splitlines()
+    assert "enrolled.mp4: it is a take in the book" in outcome.err
+    assert miss.endswith("stray.mp4' was read as '水をください'")
+    assert totals == [
+        "right: 1 of 2 (50%)",
+        "in the nearest three: 2 of 2 (100%)",
+        "right and accepted: 1 of 2 (50%)",
+        "wrong and accepted: 1 of 2 (50%)",
+        "other speech accepted: 0 of 1 (0%)",
+    ]
 
 
 def test_takes_and_phrases_are_added_listed_and_removed(cli, book, video):

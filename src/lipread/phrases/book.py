@@ -3,9 +3,9 @@
 import hashlib
 import unicodedata
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from lipread.arrays import Floats, Pixels
 from lipread.errors import LipreadError
 from lipread.face.settings import CropSettings
 from lipread.files import whole_file
-from lipread.phrases.features import describe
+from lipread.phrases.features import describe, nuisance
 from lipread.settings import Settings
 from lipread.stored import parse_versioned
 
@@ -60,6 +60,10 @@ class Take:
     def features(self) -> Floats:
         return describe(self.crops())
 
+    @cached_property
+    def nuisance(self) -> Floats:
+        return nuisance(self.crops())
+
 
 class _Entry(Settings):
     text: str
@@ -78,6 +82,9 @@ class PhraseBook:
     phrases: dict[str, list[Take]] = field(default_factory=dict)
     crop: CropSettings = _CROP
     frame_rate: int = _FRAME_RATE
+
+    def phrase_of(self, take: Take) -> str | None:
+        return next((phrase for phrase, takes in self.phrases.items() if take in takes), None)
 
     def spelling(self, phrase: str) -> str:
         """A phrase as the book writes it, whatever its case and spacing. A new one stays as it is."""
@@ -130,6 +137,12 @@ class PhraseBook:
         self.phrases = rest.phrases | {new: takes}
         return new
 
+    def without(self, unwanted: Container[Take]) -> "PhraseBook":
+        kept = {
+            text: [each for each in takes if each not in unwanted] for text, takes in self.phrases.items()
+        }
+        return replace(self, phrases={text: takes for text, takes in kept.items() if takes})
+
     def _enrolled(self, phrase: str) -> str:
         if (phrase := self.spelling(phrase)) not in self.phrases:
             raise LipreadError(f"the book has no phrase {phrase!r}")
@@ -174,15 +187,27 @@ class PhraseBook:
 
 
 @contextmanager
-def editing(path: Path, *, create: bool = False) -> Iterator[PhraseBook]:
-    """Read a book and write it back, while any other process that would change it waits."""
+def editing(path: Path, *, create: bool = False, overwrite: bool = False) -> Iterator[PhraseBook]:
+    """Read a book and write it back, while any other process that would change it waits.
+
+    With `overwrite`, a file that is no book counts as an empty one.
+    """
     if not create and not path.is_file():
         PhraseBook.read(path)
     target = path.resolve()
     with FileLock(target.with_name(f".{target.name}.lock")):
-        book = PhraseBook.read(path) if path.exists() else PhraseBook()
+        book = read_or_new(path, overwrite=overwrite)
         yield book
         book.write(path)
+
+
+def read_or_new(path: Path, *, overwrite: bool = False) -> PhraseBook:
+    try:
+        return PhraseBook.read(path) if path.exists() else PhraseBook()
+    except LipreadError:
+        if overwrite:
+            return PhraseBook()
+        raise
 
 
 def clean_phrase(text: str) -> str:

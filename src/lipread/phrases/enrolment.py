@@ -1,50 +1,125 @@
-"""From video files to the takes of a book."""
+"""From video files to the takes of a book, and the checks that keep bad takes out of it."""
 
 import logging
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
-from lipread.activity.endpointing import trim_to_speech
+import numpy as np
+
+from lipread.activity.endpointing import ISOLATED_PHRASES, trim_to_speech
+from lipread.activity.frames import find_runs
+from lipread.activity.lip_motion import is_moving, lip_motion
 from lipread.arrays import Pixels
-from lipread.errors import MediaError
+from lipread.errors import LipreadError, MediaError
 from lipread.face.clip import read_clip
 from lipread.phrases.book import MAX_TAKE_SECONDS, PhraseBook, Take
-from lipread.phrases.features import spread
+from lipread.phrases.features import changes
 from lipread.phrases.recogniser import PhraseRecogniser
+from lipread.phrases.templates import repetition
 
 logger = logging.getLogger(__name__)
 
 MAX_FILE_SECONDS = 20
-_SHORTEST_TAKE_SECONDS = 0.2
-_LEAST_SEEN = 0.6
-_LEAST_SPREAD = 0.05
 
 
-def read_take(path: Path, book: PhraseBook, *, cropped: bool = False) -> Take:
+@dataclass(frozen=True)
+class EnrolmentOptions:
+    # The share of a file's frames that must show the face.
+    min_seen: float = 0.6
+    # The standard deviation of a take's features. A still face has a quarter of this, and speech twice.
+    min_spread: float = 0.3
+    # A shorter movement is a twitch. It is timed between changes of at least `motion_share` of its largest.
+    min_motion_s: float = 0.25
+    motion_share: float = 0.2
+    # A take is doubted if it has more pauses that would end an utterance than this,
+    max_pauses: int = 1
+    # or if it repeats itself more than this, with a period of at least `min_period_s`,
+    max_repetition: float = 0.2
+    min_period_s: float = 0.4
+    max_repeats: int = 6
+    # or if the rest of the book reads it as another phrase with this confidence.
+    misfiled_confidence: float = 0.75
+    # A phrase's first take has no fellow to be nearer to, so it is doubted only at this confidence.
+    first_misfiled_confidence: float = 0.97
+
+
+def read_take(
+    path: Path, book: PhraseBook, *, cropped: bool = False, options: EnrolmentOptions = EnrolmentOptions()
+) -> Take:
     clip = read_clip(
         path, book.crop, book.frame_rate, cropped=cropped, sound=False, stop=MAX_FILE_SECONDS + 1
     )
     try:
         if len(clip.video) > MAX_FILE_SECONDS * book.frame_rate:
             raise MediaError(f"longer than {MAX_FILE_SECONDS} seconds; a take is one phrase, said once")
-        if clip.seen < _LEAST_SEEN:
+        if clip.seen < options.min_seen:
             raise MediaError("the face is out of sight for too much of this take")
-        return make_take(clip.video, book.frame_rate)
+        return make_take(clip.video, book.frame_rate, options)
     except MediaError as error:
         raise MediaError(f"{path}: {error}") from error
 
 
-def make_take(crops: Pixels, frame_rate: int) -> Take:
+def make_take(crops: Pixels, frame_rate: int, options: EnrolmentOptions = EnrolmentOptions()) -> Take:
     """Mouth crops, cut to the time that the lips move."""
     crops = trim_to_speech(crops, frame_rate)
-    if len(crops) < _SHORTEST_TAKE_SECONDS * frame_rate:
-        raise MediaError("too short to be a phrase")
     if len(crops) > MAX_TAKE_SECONDS * frame_rate:
         raise MediaError(f"the lips move for more than {MAX_TAKE_SECONDS} seconds, which is a phrase's limit")
     take = Take.from_crops(crops)
-    if spread(take.features) < _LEAST_SPREAD:
+    if np.sqrt(take.features.var(axis=0).sum()) < options.min_spread:
         raise MediaError("the lips do not move")
+    change = changes(take.features)
+    moving = np.flatnonzero(change >= options.motion_share * change.max())
+    span, least = moving[-1] - moving[0] + 1, options.min_motion_s * frame_rate
+    # A short word that is cut tightly can move as briefly, but it fills its clip.
+    if len(crops) < least or span < min(least, len(change) / 2):
+        raise MediaError("the lips move too briefly for a phrase")
     return take
+
+
+def add_takes(
+    book: PhraseBook,
+    takes: Sequence[tuple[str, Take]],
+    *,
+    force: bool = False,
+    options: EnrolmentOptions = EnrolmentOptions(),
+) -> dict[int, str]:
+    """Add each take to its phrase. Returns why the others were refused, by their place in `takes`.
+
+    With `force`, doubtful takes are added too. No take is ever added twice.
+    """
+    refused, added = {}, {}
+    for at, (phrase, take) in enumerate(takes):
+        try:
+            if holder := book.phrase_of(take):
+                raise LipreadError(f"it is already in the book, as a take of {holder!r}")
+            added[at] = book.add(phrase, take), take
+        except LipreadError as error:
+            refused[at] = str(error)
+    doubts = {} if force else find_doubts(book, list(added.values()), options)
+    for at, (phrase, take) in added.items():
+        if take in doubts:
+            book.remove(phrase, take.id)
+            refused[at] = f"{doubts[take]}; if it is right, add it with --force"
+    return dict(sorted(refused.items()))
+
+
+def find_doubts(
+    book: PhraseBook, takes: Sequence[tuple[str, Take]], options: EnrolmentOptions = EnrolmentOptions()
+) -> dict[Take, str]:
+    """Of these takes in the book, those that do not seem to be their phrase, said once, and why."""
+    doubts = {take: doubt for _, take in takes if (doubt := _not_said_once(take, book.frame_rate, options))}
+    by_phrase = defaultdict(list)
+    for phrase, take in takes:
+        if take not in doubts:
+            by_phrase[phrase].append((phrase, take))
+    # One take of every phrase is held out at a time, so that new takes are checked by each other too.
+    for fold in zip_longest(*by_phrase.values()):
+        held_out = {take: phrase for phrase, take in filter(None, fold)}
+        doubts |= _misfiled(held_out, book.without({*held_out, *doubts}), options)
+    return doubts
 
 
 def warn_of_lookalikes(book: PhraseBook, phrases: Iterable[str]) -> None:
@@ -52,3 +127,28 @@ def warn_of_lookalikes(book: PhraseBook, phrases: Iterable[str]) -> None:
     pairs = {tuple(sorted((phrase, other))) for phrase in phrases if (other := matcher.lookalike(phrase))}
     for one, other in sorted(pairs):
         logger.warning("%r and %r look alike on the lips; reword one, or add takes of both", one, other)
+
+
+def _not_said_once(take: Take, frame_rate: int, options: EnrolmentOptions) -> str | None:
+    crops = take.crops()
+    most = min(int(len(crops) / frame_rate / options.min_period_s), options.max_repeats)
+    if repetition(take, most) > options.max_repetition:
+        return "it seems to say the same thing more than once, and a take is one phrase, said once"
+    moving = is_moving(lip_motion(crops), frame_rate)
+    parts = len(find_runs(moving, round(ISOLATED_PHRASES.min_silence_s * frame_rate)))
+    if parts - 1 > options.max_pauses:
+        return f"it has {parts} parts with pauses between them, and a take is one phrase, said once"
+    return None
+
+
+def _misfiled(
+    takes: dict[Take, str], rest: PhraseBook, options: EnrolmentOptions
+) -> Iterator[tuple[Take, str]]:
+    if not rest.phrases:
+        return
+    recogniser = PhraseRecogniser(rest)
+    for take, phrase in takes.items():
+        found = recogniser.match(take.features)
+        limit = options.misfiled_confidence if phrase in rest.phrases else options.first_misfiled_confidence
+        if found.text != phrase and found.confidence >= limit:
+            yield take, f"it looks like {found.text!r}, not a take of {phrase!r}"

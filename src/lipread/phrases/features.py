@@ -1,61 +1,91 @@
-"""A mouth crop as the strength of its edges, by direction and place, which light changes little."""
+"""Mouth crops as histograms of oriented gradients, the same in a mirror and nearly so in any light."""
+
+from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import numpy as np
 
 from lipread.arrays import Floats, Pixels
 
-_SIZE = 48
-# The lips and a margin for pooling, in a crop of that size; the cheeks and the background are left out.
-_WINDOW = np.s_[:, 8:40, 6:42]
-_CELL = 4
-_TURNS = np.arange(8) * np.pi / 4
-_DIRECTIONS = np.stack([np.cos(_TURNS), np.sin(_TURNS)], axis=1).astype(np.float32)
-_BLUR = 0.7
-_BLACK_LEVEL = 8
-# Directions, rows and columns.
-_LAYOUT = (8, 6, 7)
-# A frame counts in full if it changes by this share of a lively frame's change, and never less than this.
-_FULL_CHANGE, _LEAST_WEIGHT = 0.5, 0.02
+
+@dataclass(frozen=True)
+class FeatureOptions:
+    """Lengths are in pixels of a crop that has been shrunk to `size`."""
+
+    size: int = 48
+    # The part that is read, from the nostrils to the chin. The cheeks and the background are left out.
+    top: int = 4
+    bottom: int = 40
+    side_margin: int = 6
+    # Added before the logarithm, as a share of the mean brightness, so that noise in shadows stays small.
+    black_level: float = 0.4
+    # A band-pass filter, as two Gaussians' widths. Finer detail is noise, and coarser shading is the light.
+    noise_sigma: float = 1.0
+    shading_sigma: float = 6.0
+    orientations: int = 8
+    cell_size: int = 4
+    # Edges above this multiple of the frame's average are compressed, so that no one edge decides a match.
+    compression_knee: float = 2.0
 
 
-def describe(crops: Pixels) -> Floats:
-    """Square grey crops give [frames, features], each row of unit length."""
-    sheet = crops.reshape(-1, crops.shape[2])
-    small = cv2.resize(sheet, (_SIZE, _SIZE * len(crops)), interpolation=cv2.INTER_AREA).astype(np.float32)
-    smooth = cv2.GaussianBlur(np.log(small + _BLACK_LEVEL), (0, 0), _BLUR)
-    slopes = [cv2.Sobel(smooth, -1, across, 1 - across, ksize=1) for across in (1, 0)]
-    gradient = np.stack([slope.reshape(-1, _SIZE, _SIZE)[_WINDOW] for slope in slopes])
+@dataclass(frozen=True)
+class JitterOptions:
+    """How a crop may differ from one day to the next, as standard deviations."""
+
+    # Stretch, shear and rotation, as when the head or the camera is turned.
+    warp: float = 0.05
+    # As a share of the crop's width.
+    shift: float = 0.016
+    # In grey levels, in blotches of `noise_grain` pixels, as compression leaves it.
+    noise: float = 2.0
+    noise_grain: int = 3
+    samples: int = 48
+
+
+def describe(crops: Pixels, options: FeatureOptions = FeatureOptions()) -> Floats:
+    """Square grey crops give [frames, features]."""
+    size, sheet = options.size, crops.reshape(-1, crops.shape[2])
+    small = cv2.resize(sheet, (size, size * len(crops)), interpolation=cv2.INTER_AREA).reshape(-1, size, size)
+    window = np.s_[:, options.top : options.bottom, options.side_margin : size - options.side_margin]
+    light = np.log(small / np.float32(small[window].mean() + 1) + options.black_level, dtype=np.float32)
+    fine, coarse = _gaussian(size, options.noise_sigma), _gaussian(size, options.shading_sigma)
+    detail = fine @ (light - coarse @ light @ coarse.T) @ fine.T
+    gradient = np.stack([slope[window] for slope in np.gradient(detail, axis=(1, 2))])
     # After the logarithm, light from one side is one slope across the whole window.
     gradient -= gradient.mean(axis=(2, 3), keepdims=True)
-    along = np.maximum(np.tensordot(_DIRECTIONS, gradient, 1), 0)
-    # An edge's strength times the cube of a cosine: it counts mostly towards its nearest direction.
+    angles = np.linspace(0, 2 * np.pi, options.orientations, endpoint=False, dtype=np.float32)
+    along = np.maximum(np.tensordot(np.stack([np.cos(angles), np.sin(angles)], axis=1), gradient, 1), 0)
+    # An edge's strength times the cube of a cosine: it counts mostly towards its nearest orientation.
     edges = along * along * along / ((gradient**2).sum(axis=0) + 1e-10)
-    cells = _pooling(edges.shape[2]) @ edges @ _pooling(edges.shape[3]).T
-    return unit(np.sqrt(cells).swapaxes(0, 1).reshape(len(crops), -1))
+    rows, columns = (_pooling(pixels, options.cell_size) for pixels in edges.shape[2:])
+    cells = rows @ edges @ columns.T
+    # Adding the mirror image makes the two halves equal, so one is kept.
+    mirrored = cells[-np.arange(options.orientations), ..., ::-1]
+    half = (cells + mirrored)[..., : (len(columns) + 1) // 2].swapaxes(0, 1).reshape(len(crops), -1)
+    features = np.log1p(half / (options.compression_knee * half.mean(axis=1, keepdims=True) + 1e-3))
+    return np.asarray(features - features.mean(axis=1, keepdims=True), np.float32)
 
 
-def spread(features: Floats) -> float:
-    """How much the mouth changes in the course of a take."""
-    return float(np.sqrt(features.var(axis=0).sum()))
+def nuisance(crops: Pixels, options: JitterOptions = JitterOptions()) -> Floats:
+    """[samples, features]: how features move when the same mouth is filmed a little differently."""
+    random, size = np.random.default_rng(crops[0].sum()), crops.shape[1]
+    chosen = crops[random.integers(len(crops), size=options.samples)]
+    centre, grains = np.full(2, size / 2), (size // options.noise_grain,) * 2
+    jittered = np.empty_like(chosen)
+    for at, crop in enumerate(chosen):
+        linear = np.eye(2) + random.normal(0, options.warp, (2, 2))
+        affine = np.c_[linear, centre - linear @ centre + random.normal(0, options.shift * size, 2)]
+        warped = cv2.warpAffine(crop, affine, (size, size), borderMode=cv2.BORDER_REPLICATE)
+        jittered[at] = (warped + cv2.resize(random.normal(0, options.noise, grains), (size, size))).clip(
+            0, 255
+        )
+    return describe(jittered) - describe(chosen)
 
 
-def resample(features: Floats, steps: int) -> Floats:
-    """A take as [steps, features], on a clock that all but stops while the lips are still."""
-    change = np.linalg.norm(np.diff(features, axis=0), axis=1)
-    lively = np.percentile(change, 80) if len(change) else 0
-    ticks = np.minimum(change / (_FULL_CHANGE * lively + 1e-9), 1) ** 2 + _LEAST_WEIGHT
-    clock, frames = np.r_[0, ticks.cumsum()], np.arange(len(features))
-    positions = np.interp(np.linspace(0, clock[-1], steps), clock, frames)
-    return np.asarray(np.maximum(1 - np.abs(positions[:, None] - frames), 0).astype(np.float32) @ features)
-
-
-def misalignments(features: Floats) -> Floats:
-    """The directions in which features move when a crop is slightly shifted, scaled or turned."""
-    down, across = np.gradient(features.reshape(-1, *_LAYOUT), axis=(2, 3))
-    y, x = np.linspace(-1, 1, _LAYOUT[1])[:, None], np.linspace(-1, 1, _LAYOUT[2])
-    moves = np.concatenate([down, across, down * y + across * x, down * x - across * y], dtype=np.float32)
-    return moves.reshape(-1, features.shape[1])
+def changes(features: Floats) -> Floats:
+    """How far the mouth moves from each frame to the next."""
+    return np.asarray(np.linalg.norm(np.diff(features, axis=0), axis=1), np.float32)
 
 
 def unit(vectors: Floats, least: float = 1e-6) -> Floats:
@@ -63,7 +93,15 @@ def unit(vectors: Floats, least: float = 1e-6) -> Floats:
     return np.asarray(vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + least), np.float32)
 
 
-def _pooling(pixels: int) -> Floats:
+@cache
+def _gaussian(pixels: int, sigma: float) -> Floats:
+    weights = np.exp(-0.5 * ((np.arange(pixels) - np.arange(pixels)[:, None]) / sigma) ** 2)
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
+
+
+@cache
+def _pooling(pixels: int, cell_size: int) -> Floats:
     """[cells, pixels] of overlapping weights, so that a small shift changes the cells only a little."""
-    centres = np.arange(1.5 * _CELL, pixels - _CELL, _CELL)[:, None]
-    return np.exp(-2 * ((np.arange(pixels) - centres) / _CELL) ** 2).astype(np.float32)
+    count = pixels // cell_size - 2
+    centres = (np.arange(count)[:, None] - (count - 1) / 2) * cell_size + (pixels - 1) / 2
+    return np.exp(-2 * ((np.arange(pixels) - centres) / cell_size) ** 2).astype(np.float32)
