@@ -32,6 +32,16 @@ def test_a_word_that_the_grammar_lacks_leaves_a_misfit_at_its_place():
     assert weigh("open red door").sentence["misfit"] == 0
 
 
+def test_unread_speech_round_a_sentence_counts_against_it_and_other_sentences_do_not():
+    def surroundings(neighbour):
+        emissions = np.concatenate([say(WORDS, text, hold=6, gap=0) for text in ("open red door", neighbour)])
+        reading = GrammarSearch(Grammar.parse(COMMANDS), WORDS, hold=2, sentence_cost=20).search(emissions)
+        return weigh_reading(reading, emissions, 25)[0].sentence["surroundings"]
+
+    assert surroundings("close green window") == 0
+    assert surroundings("window door green red the light") > 0.5
+
+
 @pytest.mark.parametrize("kind", ["characters", "words"])
 def test_a_flicker_is_silence_unless_someone_surely_speaks(kind):
     tokenizer = tokenizer_for(kind)

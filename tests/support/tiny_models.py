@@ -96,6 +96,7 @@ ARCHITECTURES = {
                 },
             },
             "shares": {"pixels": 0.5, "shapes": 0.5},
+            "deference": 5,
         },
     },
     "vote": {

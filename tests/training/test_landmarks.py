@@ -8,6 +8,8 @@ from support.toy_speech import WORDS, write_sentences
 from lipread.corpora.prepared import PreparedData
 from lipread.errors import LipreadError
 from lipread.face.lip_shape import lip_shapes
+from lipread.training.augment.excerpt import UNKNOWN, Excerpt
+from lipread.training.augment.landmarks import scramble
 from lipread.training.landmark_data import Landmarks
 
 MOUTH = np.array([[-20, 70], [20, 70], [0, 68], [0, 69], [0, 115], [10, 68], [-10, 68], [10, 69], [-10, 69]])
@@ -67,6 +69,16 @@ def test_a_shape_does_not_depend_on_size_roll_or_mirroring():
     assert expected[2, 0] > expected[1, 0] > expected[0, 0]
     for other in (points @ turn, mirrored):
         np.testing.assert_allclose(lip_shapes(other, measures), expected, atol=1e-3)
+
+
+def test_scrambled_speech_is_unknown_and_moves_as_smoothly_as_its_source():
+    rng, moments = np.random.default_rng(0), np.arange(40)
+    waves = (5 + 5 * np.sin(moments * rng.uniform(0.4, 0.8) + rng.uniform(0, 6)) for _ in range(4))
+    first, *others = (Excerpt(40, None, None, "ab", (), lip_shapes(*mouths(wave))) for wave in waves)
+    made = scramble(first, others, rng)
+    assert (made.text, made.landmarks.shape) == (UNKNOWN, first.landmarks.shape)
+    steps = [np.abs(np.diff(each.landmarks[:, 0])).mean() for each in (made, first, *others)]
+    assert 0.5 * min(steps[1:]) < steps[0] < 1.2 * max(steps[1:])
 
 
 def test_a_video_gets_the_landmarks_of_its_own_words(videos, landmarks):

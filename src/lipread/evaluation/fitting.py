@@ -18,7 +18,7 @@ FALSE_ACCEPTS = 0.05
 FALSE_REJECTS = 0.05
 THRESHOLDS = (0.2, 0.5)
 # Whatever that costs, it is raised until real other speech would pass only this seldom.
-FALSE_ALARM_EVERY_S = 3 * 3600
+FALSE_ALARM_EVERY_S = 3600
 FEWEST_TIMED_WORDS = 20
 _PEAKS = 10
 _RIDGE = 3.0
@@ -53,16 +53,15 @@ def fit_scale(clips: Sequence[Sequence[Example]], prior: Scale, other_s: float =
         for word, correct in zip(each.evidence.words, each.correct, strict=True)
     ]
     lateness = [seconds for each in examples for seconds in each.lateness]
-    scale = Scale(
+    return Scale(
         sentence=sentence,
         complete=_fit_sentences(whole + filled, prior.complete)
         if prior.complete and filled
         else prior.complete,
         word=fit_logistic([word for word, _ in words], [correct for _, correct in words], prior.word),
-        threshold=0,
+        threshold=round(_threshold(clips, sentence, other_s), 3),
         delay=round(np.median(lateness), 3) if len(lateness) >= FEWEST_TIMED_WORDS else 0,
     )
-    return scale.model_copy(update={"threshold": round(_threshold(clips, scale, other_s), 3)})
 
 
 def _fit_sentences(examples: Sequence[Example], prior: Logistic) -> Logistic:
@@ -71,12 +70,13 @@ def _fit_sentences(examples: Sequence[Example], prior: Logistic) -> Logistic:
     )
 
 
-def _threshold(clips: Sequence[Sequence[Example]], scale: Scale, other_s: float) -> float:
+def _threshold(clips: Sequence[Sequence[Example]], sentence: Logistic, other_s: float) -> float:
     wrong: dict[Kind, list[float]] = defaultdict(list)
     clean = []
     for clip in filter(None, clips):
-        best = max(scale.judge(each.evidence)[0] for each in clip)
-        if not clip[0].readable:
+        best = max(sigmoid(sentence.log_odds(each.evidence.sentence)) for each in clip)
+        # Copies that lack words still say most of those that are read. `complete` refuses them.
+        if not clip[0].readable and clip[0].kind not in ("cut short", "word missing"):
             wrong[clip[0].kind].append(best)
         elif clip[0].kind == "clean" and all(each.right for each in clip):
             clean.append(best)

@@ -61,7 +61,7 @@ class Architecture(Settings):
             raise ValueError("the two front ends must have the same min_frames")
         if self.word_boundaries and self.min_frames:
             raise ValueError("word_boundaries cannot go with min_frames")
-        if self.fuses_late and (self.backend != DenseSettings() or self.head.kind != "ctc"):
+        if self.fuses_late and not self.head_reads_front_ends:
             raise ValueError(
                 f"a {self.fusion.kind} needs a ctc head and no back end: give each stream its own encoder"
             )
@@ -75,6 +75,11 @@ class Architecture(Settings):
     @property
     def needs_both(self) -> bool:
         return len(self.streams) == 2 and getattr(self.fusion, "needs_both", False)
+
+    @property
+    def head_reads_front_ends(self) -> bool:
+        """Whether the head can give each frame's tokens straight from a front end's features."""
+        return self.backend == DenseSettings() and self.head.kind == "ctc" and not self.word_boundaries
 
     @property
     def fuses_late(self) -> bool:

@@ -43,8 +43,11 @@ class Scale(Settings):
         """The confidence of a sentence, and of each of its words."""
         odds = self.sentence.log_odds(evidence.sentence)
         words = [self.word.log_odds({**word, "sentence": odds}) for word in evidence.words]
-        complete = sigmoid(self.complete.log_odds(evidence.sentence)) if self.complete else 1
-        return sigmoid(odds) * complete, [sigmoid(word) for word in words]
+        confidence = sigmoid(odds)
+        if self.complete and (complete := sigmoid(self.complete.log_odds(evidence.sentence))) < 0.5:
+            # A word was probably made up, so however good the others are, it stays below the threshold.
+            confidence = min(confidence, 2 * complete * self.threshold)
+        return confidence, [sigmoid(word) for word in words]
 
 
 # Until a model is calibrated, only a hopeless reading is unsure. These also say which evidence a fit may use.
@@ -52,9 +55,19 @@ _WORD = Logistic(weights={"posterior": 1.0, "clarity": 0.0, "sentence": 0.0})
 UNCALIBRATED: dict[SearchKind, Scale] = {
     "grammar": Scale(
         sentence=Logistic(
-            bias=4, weights={"gap": -2, "disagreement": -1, "weakest": 0.3, "clarity": 0.5, "pause": -1.5}
+            bias=4,
+            weights={
+                "gap": -2,
+                "disagreement": -1,
+                "weakest": 0.3,
+                "clarity": 0.5,
+                "pause": -1.5,
+                "surroundings": -1.0,
+                "margin": 0.0,
+                "mean_margin": 0.0,
+            },
         ),
-        complete=Logistic(bias=3, weights={"margin": 1.0, "misfit": -0.5, "weakest": 0.0}),
+        complete=Logistic(bias=2, weights={"margin": 1.0, "misfit": -0.7, "mean_margin": 0.0}),
         word=Logistic(weights=_WORD.weights | {"margin": 0.0, "misfit": 0.0}),
         threshold=0.1,
     ),

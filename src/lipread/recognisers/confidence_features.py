@@ -13,6 +13,8 @@ from lipread.text.tokens import BLANK
 # Seconds either side of a sentence in which speech that it leaves unexplained counts against it.
 REACH = 0.5
 USUAL_PAUSE = 0.2  # seconds between two words of a sentence
+# How far round a sentence unread speech is counted, and how much of it a misread neighbour may leave.
+CONTEXT_S, USUAL_UNREAD_S = 3.0, 0.3
 _TINY = 1e-4
 
 
@@ -32,15 +34,20 @@ def weigh_reading(reading: Reading, log_probs: Floats, frame_rate: int) -> list[
     runs = np.cumsum(disagreement == 0)
     misfits = np.bincount(runs, disagreement)[runs] * (disagreement > 0)
     joins = [(left[-1].stop + right[0].start) // 2 for left, right in pairwise(reading.sentences)]
-    reach = round(REACH * frame_rate)
+    reach, context = round(REACH * frame_rate), round(CONTEXT_S * frame_rate)
+    unread = disagreement > np.log(2)
     evidence = []
     for sentence, (low, high) in zip(reading.sentences, pairwise([0, *joins, len(shortfall)]), strict=False):
         near = slice(max(low, sentence[0].start - reach), min(high, sentence[-1].stop + reach))
         pause = max((right.start - left.stop for left, right in pairwise(sentence)), default=0) / frame_rate
+        before = unread[max(sentence[0].start - context, 0) : sentence[0].start]
+        unread_s = (before.sum() + unread[sentence[-1].stop :][:context].sum()) / frame_rate
         found = weigh_words(sentence)
         found.sentence.update(
             gap=float(np.log1p(shortfall[near].sum() / len(sentence))),
             disagreement=float(np.log1p(disagreement[near].sum() / len(sentence))),
+            # Now and then other speech resembles a sentence, but what is said round it does not.
+            surroundings=float(np.log(max(unread_s / USUAL_UNREAD_S, 1))),
             # Other speech yields stray words, which a grammar strings together across the gaps.
             pause=float(np.log(max(pause / USUAL_PAUSE, 1))),
         )
@@ -49,6 +56,7 @@ def weigh_reading(reading: Reading, log_probs: Floats, frame_rate: int) -> list[
             word["margin"] = float(np.arcsinh(span.margin))
             word["misfit"] = float(np.log1p(misfits[span.start : span.stop].max()))
         found.sentence["margin"] = min(word["margin"] for word in found.words)
+        found.sentence["mean_margin"] = float(np.mean([word["margin"] for word in found.words]))
         found.sentence["misfit"] = max(word["misfit"] for word in found.words)
         evidence.append(found)
     return evidence

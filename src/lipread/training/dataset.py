@@ -18,7 +18,7 @@ from lipread.models.view import View
 from lipread.text.tokens import BLANK, Tokenizer
 from lipread.training.augment import picture, sentences, sound, timing
 from lipread.training.augment.excerpt import UNKNOWN, Excerpt
-from lipread.training.augment.landmarks import add_rest, vary_shapes
+from lipread.training.augment.landmarks import add_rest, scramble, vary_shapes
 from lipread.training.augment.settings import AugmentSettings
 from lipread.training.batch import UNTIMED, Example, ctc_frames
 from lipread.training.excerpts import Excerpts
@@ -146,11 +146,15 @@ class ClipDataset(Dataset[Example]):
             excerpt = sentences.trim(excerpt, settings.margin, rng)
         if settings.omit and rng.random() < settings.omit:
             excerpt = sentences.omit(excerpt, rng)
-        if rng.random() < settings.reverse and UNKNOWN in self.tokenizer.tokens:
+        shapes_only, refuses = self.excerpts.data.info.landmarks, UNKNOWN in self.tokenizer.tokens
+        if shapes_only and refuses and rng.random() < settings.scramble:
+            partners = {self.excerpts.partner(index, rng) for _ in range(3)}
+            excerpt = scramble(excerpt, [self._load(each, rng) for each in partners if each is not None], rng)
+        elif rng.random() < settings.reverse and refuses:
             excerpt = sentences.backwards(excerpt)
         elif rng.random() < settings.reorder:
             excerpt = sentences.reorder(excerpt, rng)
-        rests = excerpt.video is None and settings.rest and rng.random() < settings.rest
+        rests = shapes_only and rng.random() < settings.rest
         return add_rest(excerpt, settings.margin, rng) if rests else excerpt
 
     @staticmethod

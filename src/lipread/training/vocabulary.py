@@ -36,7 +36,9 @@ def choose_tokens(recipe: Recipe, data: Sequence[PreparedData], known: Tokenizer
             return known
     found = Tokenizer.from_texts(wanted.kind or "characters", texts, wanted.size)
     return (
-        Tokenizer(found.kind, [*found.tokens, UNKNOWN]) if recipe.augment.reverse or texts != given else found
+        Tokenizer(found.kind, [*found.tokens, UNKNOWN])
+        if recipe.augment.reverse or recipe.augment.scramble or texts != given
+        else found
     )
 
 

@@ -1,18 +1,20 @@
 """Other speakers' lip shapes from the ones at hand, and the stillness round a sentence."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
 
 from lipread.arrays import Floats
-from lipread.training.augment.excerpt import Excerpt, Span
+from lipread.training.augment.excerpt import UNKNOWN, Excerpt, Span
 
 # At full strength, as deviations: of the logarithm of each number's range, of how much of each number
 # leaks into each other one, and of a tracker's jitter.
 _GAIN, _LEAK, _JITTER = 0.15, 0.06, 0.1
 # A resting mouth moves to a new pose about this often, in frames.
 _REST_FRAMES = (3, 12)
+_SCRAP_FRAMES = (3, 9)
 
 
 def vary_shapes(shapes: Floats, strength: float, rng: Generator) -> Floats:
@@ -21,6 +23,22 @@ def vary_shapes(shapes: Floats, strength: float, rng: Generator) -> Floats:
     mixing = np.diag(gains) + rng.normal(0, _LEAK * strength, (width, width))
     jitter = rng.normal(0, _JITTER * strength * rng.random(), shapes.shape)
     return np.asarray(still + (shapes - still) @ mixing + jitter, np.float32)
+
+
+def scramble(excerpt: Excerpt, others: Sequence[Excerpt], rng: Generator) -> Excerpt:
+    """Speech that is none of the words: scraps of a speaker's clips, joined where they are alike."""
+    clips = [each.landmarks for each in (excerpt, *others) if each.landmarks is not None]
+    pool = np.concatenate([*clips, *(clip[::-1] for clip in clips)])
+    # A join is smooth where both the shapes and the step that led to them are alike.
+    poses = np.hstack([pool, np.roll(pool, 1, axis=0)])
+    places = [int(rng.integers(len(pool)))]
+    while len(places) < excerpt.frames:
+        distances = np.square(poses - poses[places[-1]]).sum(1)
+        distances[np.add.outer(places, [-1, 0, 1]) % len(pool)] = np.inf
+        places += ((distances.argmin() + np.arange(1, rng.integers(*_SCRAP_FRAMES) + 1)) % len(pool)).tolist()
+    shapes = pool[places[: excerpt.frames]]
+    shapes[1:-1] = 0.8 * shapes[1:-1] + 0.1 * (shapes[:-2] + shapes[2:])
+    return Excerpt(excerpt.frames, None, excerpt.audio, UNKNOWN, (Span(UNKNOWN, 0, excerpt.frames),), shapes)
 
 
 def add_rest(excerpt: Excerpt, most_frames: int, rng: Generator) -> Excerpt:

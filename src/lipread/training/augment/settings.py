@@ -71,6 +71,8 @@ class AugmentSettings(Settings):
 
     # For clips of landmarks alone. `rest` puts up to `margin` frames of a resting mouth at each end.
     rest: Probability = 0.0
+    # Made anew from scraps of the speaker's clips and labelled <unk>, which stands for ordinary speech.
+    scramble: Probability = 0.0
     # The strength, about 0 to 1, of changes in how far each part of the mouth moves, and with which others.
     articulation: NonNegativeFloat = 0.0
 
