@@ -496,6 +496,14 @@ def test_a_take_is_whole_through_a_pause(server):
     )
 
 
+def test_a_take_that_repeats_itself_is_doubted(server):
+    (caption,) = record(server, resting(0.6), mouthing(), mouthing(), mouthing(), resting(0.6))
+    url = f"{server.url}/v1/phrases"
+    answer = http.post(url, params={"phrase": "thrice", "take": caption["take"]}).json()
+    http.post(f"{url}/undo", json=answer["undo"])
+    assert "more than once" in answer["doubt"]
+
+
 def test_the_end_of_a_phrase_is_read_but_is_no_take(enrolled):
     parts = resting(0.6), mouthing(), resting(0.9), mouthing(), resting(0.6)
     captions = record(enrolled, *parts, query="model=phrases")

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from lipread.errors import LipreadError
 from lipread.phrases.book import PhraseBook
+from lipread.phrases.enrolment import find_doubts
 from lipread.server.capacity import json_body, limited, receive_json
 from lipread.server.phrase_store import PhraseStore, TakeName, Undo, add_once, checked_take, merge
 from lipread.server.refusals import Refusal
@@ -37,6 +38,7 @@ class Book(BaseModel):
 
 class ChangedBook(Book):
     undo: Undo = Field(description="Post it to /v1/phrases/undo to reverse this change.")
+    doubt: str | None = Field(None, description="After a take is added: why it may be a bad one.")
     lookalike: str | None = Field(
         None, description="After a take is added: a phrase that looks like its own."
     )
@@ -51,8 +53,10 @@ def _listing(store: PhraseStore) -> Book:
     )
 
 
-def _changed(store: PhraseStore, undo: Undo, lookalike: str | None = None) -> ChangedBook:
-    return ChangedBook(**dict(_listing(store)), undo=undo, lookalike=lookalike)
+def _changed(
+    store: PhraseStore, undo: Undo, lookalike: str | None = None, doubt: str | None = None
+) -> ChangedBook:
+    return ChangedBook(**dict(_listing(store)), undo=undo, lookalike=lookalike, doubt=doubt)
 
 
 @router.get("")
@@ -77,7 +81,7 @@ async def add_take(
         undo = store.change(lambda book: add_once(book, phrase, kept))
         recogniser, stored = store.recogniser(), store.book().spelling(phrase)
         lookalike = recogniser.lookalike(stored) if recogniser and stored in recogniser.phrases else None
-        return _changed(store, undo, lookalike)
+        return _changed(store, undo, lookalike, find_doubts(store.book(), [(stored, kept)]).get(kept))
 
     return await run_in_threadpool(keep)
 

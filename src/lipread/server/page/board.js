@@ -25,7 +25,7 @@ const camera = new Camera(view, { query, onCaption, onState });
  *   { kind: "listening", news }
  *   { kind: "recording", phrase, news }
  *   { kind: "refused", phrase, problem }
- *   { kind: "recorded", phrase, take, saved, lookalike }
+ *   { kind: "recorded", phrase, take, saved, lookalike, doubt }
  *   { kind: "choosing", segment, take }
  *   { kind: "speaking", phrase, take, outcome }
  * A take is `{ id, image }`, or null if there is none to keep.
@@ -92,11 +92,12 @@ const VIEWS = {
     }),
   },
   recorded: {
-    text({ phrase, take, saved, lookalike }) {
+    text({ phrase, take, saved, lookalike, doubt }) {
       const held = book.unsaved.find(({ id }) => id === take.id);
       if (!saved) {
         return held ? held.problem ? `Recorded “${phrase}”.` : `Saving a take of “${phrase}”…` : "Discarded.";
       }
+      if (doubt) return `Saved a take of “${phrase}”, but ${doubt}. If that is so, press Undo.`;
       const warning = lookalike ? `It looks like “${lookalike}”: reword one, or add takes of both.` : "";
       return `Saved a take of “${phrase}”. ${warning}`;
     },
@@ -141,7 +142,7 @@ async function record(phrase) {
 
 function keep(phrase, take, asked) {
   book.save(phrase, take);
-  show({ kind: "recorded", phrase, take, saved: false, lookalike: null }, asked);
+  show({ kind: "recorded", phrase, take, saved: false, lookalike: null, doubt: null }, asked);
 }
 
 async function say(phrase, take = null) {
@@ -176,8 +177,10 @@ function onCaption({ segment, take: id, image, problem, problem_code: code }) {
   else show({ kind: "choosing", segment, take }, false);
 }
 
-function onSaved(id, lookalike) {
-  if (prompt.kind === "recorded" && prompt.take.id === id) Object.assign(prompt, { saved: true, lookalike });
+function onSaved(id, { lookalike, doubt }) {
+  if (prompt.kind === "recorded" && prompt.take.id === id) {
+    Object.assign(prompt, { saved: true, lookalike, doubt });
+  }
   tell();
 }
 

@@ -116,7 +116,7 @@ export class Book extends EventTarget {
       const attempt = () => this.unsaved.includes(take) && this.#change(`Added a take of “${phrase}”.`, post);
       const answer = await persist(attempt, failed);
       this.discard(take);
-      if (answer) this.#onSaved(take.id, answer.lookalike);
+      if (answer) this.#onSaved(take.id, answer);
     } catch (error) {
       failed(error);
     }
