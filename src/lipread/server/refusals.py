@@ -6,6 +6,7 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
+from python_multipart.exceptions import FormParserError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -44,6 +45,9 @@ class Refusal(Exception):
                 first = error.errors()[0]
                 name = ".".join(part for part in first["loc"][1:] if isinstance(part, str)) or first["loc"][0]
                 return cls(400, f"{name}: {first['msg']}", param=name)
+            # Older releases of Starlette let this through.
+            case FormParserError():
+                return cls(400, "the form cannot be parsed")
             case ClientDisconnect():
                 return cls(400, "the client went away")
             case OSError(strerror=str(cause)):
@@ -65,5 +69,5 @@ def answer_errors(app: FastAPI) -> None:
         return Refusal.of(error).response()
 
     foreseen = Refusal, LipreadError, HTTPException, RequestValidationError, ClientDisconnect, OSError
-    for kind in (*foreseen, Exception):
+    for kind in (*foreseen, FormParserError, Exception):
         app.add_exception_handler(kind, answer)
