@@ -5,7 +5,7 @@ TORCH := torch==2.13.0
 # Deno lints the page's scripts. It would otherwise ask the network for a newer release.
 export DENO_NO_UPDATE_CHECK := 1
 
-.PHONY: demo test browser lint benchmark
+.PHONY: demo test test-newest test-oldest browser lint benchmark
 
 demo: .venv-demo/installed
 	.venv-demo/bin/lipread demo
@@ -13,6 +13,10 @@ demo: .venv-demo/installed
 # One thread each, or the two workers wait on each other.
 test: lint browser
 	OMP_NUM_THREADS=1 .venv/bin/pytest -n 2 --dist loadfile
+
+# The built wheel on the newest Python, and at the lower bounds of its dependencies.
+test-newest test-oldest:
+	PYTHON=$(PYTHON) .ci/installed $(@:test-%=%)
 
 # The page is tested in a real browser. This finds one, or else installs one.
 browser: .venv/installed
