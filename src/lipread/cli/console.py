@@ -2,7 +2,9 @@
 
 import io
 import logging
+import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -47,6 +49,27 @@ def progress(label: str) -> Iterator[Callable[[float, float | None], None]]:
     with Progress(console=bar_console(), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
         task = bar.add_task(escape(label), total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+@contextmanager
+def interruptible(stop: Callable[[], None] | None = None) -> Iterator[None]:
+    """A first Ctrl-C calls `stop`, or raises as usual. A second kills: busy threads cannot be unwound."""
+
+    def first(*_: object) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        if stop is None:
+            raise KeyboardInterrupt
+        stop()
+
+    usual = signal.getsignal(signal.SIGINT)
+    if usual is not signal.default_int_handler or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    signal.signal(signal.SIGINT, first)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
 
 
 def write_out(text: str) -> None:

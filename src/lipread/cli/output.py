@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -13,7 +13,7 @@ from lipread.cli import options
 from lipread.cli.console import say, write_out
 from lipread.cli.inputs import Job, name_outputs
 from lipread.errors import LipreadError
-from lipread.files import check_output, write_text
+from lipread.files import write_text
 from lipread.text.captions import one_line
 from lipread.text.formats import FORMATS, OutputFormat, as_json, render
 from lipread.text.transcript import Segment, Transcript
@@ -59,7 +59,10 @@ class Writer:
             self._format = ending
         self.paths = name_outputs(jobs, target, self._format, also_read)
 
-    def write(self, transcript: Transcript, source: Path, path: Path | None) -> None:
+    def write(
+        self, transcript: Transcript, source: Path, path: Path | None, *, nearest: bool = False
+    ) -> None:
+        """An unsure segment's candidates are shown, and with `nearest` a sure one's too."""
         if self._output.speakers:
             transcript = transcript.with_speakers(*self._output.speakers.split(","))
         if path is None:
@@ -74,7 +77,7 @@ class Writer:
         if transcript.advice:
             say(f"{source}: {self._adviser.shorten(transcript.advice)}")
         for segment in transcript.segments if self._format != "json" else ():
-            if not segment.sure:
+            if nearest or not segment.sure:
                 say_nearest(segment)
 
     def _shown(self, transcript: Transcript, source: Path) -> str:
@@ -83,16 +86,6 @@ class Writer:
         if self._format == "json":
             return json.dumps({"file": str(source), **as_json(transcript)}, ensure_ascii=False) + "\n"
         return f"==> {one_line(str(source))} <==\n{render(transcript, self._format)}"
-
-
-def single_writer(
-    output: Output, file: Path, default_format: str, also_read: Sequence[Path] = ()
-) -> Callable[[Transcript], None]:
-    """For a command with one input. An output that would replace a file is refused now."""
-    writer = Writer(output, [Job(file, file.stem)], default_format, also_read)
-    if (path := writer.paths[0]) is not None:
-        check_output(path, output.overwrite)
-    return lambda transcript: writer.write(transcript, file, path)
 
 
 class Adviser:

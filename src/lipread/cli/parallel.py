@@ -10,7 +10,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
 
-from lipread.cli.console import progress, report, say, show_log
+from lipread.cli.console import interruptible, progress, report, say, show_log
 from lipread.cli.inputs import Job
 from lipread.cli.reading import Request
 from lipread.errors import LipreadError
@@ -50,6 +50,7 @@ def read_all(
     request = replace(request, threads=1 if scheduler else cores // workers)
     paths = {number: jobs[number].path for number in wanted}
     with (
+        interruptible(),
         progress("reading") as show,
         closing(_results(request, task, paths, workers, scheduler, show)) as results,
     ):

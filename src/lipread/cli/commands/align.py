@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from lipread.cli import options, reading
-from lipread.cli.console import progress
-from lipread.cli.output import Output, single_writer
+from lipread.cli.output import Output
+from lipread.cli.searching import search_file
 
 app = typer.Typer()
 
@@ -16,12 +16,11 @@ app = typer.Typer()
 @options.with_groups
 def align(
     file: reading.File,
-    script: Annotated[Path, typer.Argument(help="A text file of what is said, in order.")],
+    script: Annotated[Path, typer.Argument(help="What is said, in order: plain text or subtitles.")],
     output: Output,
     request: reading.Request,
 ) -> None:
     """Time a script, with a segment for each line. The default format is srt."""
-    write = single_writer(output, file, "srt", also_read=[script])
-    with progress("reading") as show:
-        found = request.load().align(file, script, **request.file_options(show))
-    write(found)
+    search_file(
+        lambda reader, chosen: reader.align(file, script, **chosen), file, request, output, "srt", [script]
+    )

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from lipread.cli import options, reading
-from lipread.cli.console import progress
-from lipread.cli.output import Output, single_writer
+from lipread.cli.output import Output
+from lipread.cli.searching import search_file
 
 app = typer.Typer()
 
@@ -20,7 +20,4 @@ def find(
     request: reading.Request,
 ) -> None:
     """List the places where a phrase may be said, best first. The default format is tsv."""
-    write = single_writer(output, file, "tsv")
-    with progress("reading") as show:
-        found = request.load().find(file, phrase, **request.file_options(show))
-    write(found)
+    search_file(lambda reader, chosen: reader.find(file, phrase, **chosen), file, request, output, "tsv")

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import signal
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from lipread.cli import options, reading
-from lipread.cli.console import say, write_out
+from lipread.cli.console import interruptible, say, write_out
 from lipread.cli.output import Adviser, say_nearest
 from lipread.text.captions import one_line
 from lipread.text.formats import render, segment_json
@@ -45,18 +44,11 @@ def live(
     chosen = int(camera[1]) if camera else Path(source)
     feed = LiveSource(request.load(), chosen, request.modality, request.chosen_face, request.cropped)
     screen = _Screen(feed.selection.spec.advice, as_json=output_format == "json")
-
-    def stop(*_: object) -> None:
-        """The first Ctrl-C lets the last words be read, and a second ends the command at once."""
-        signal.signal(signal.SIGINT, usual)
-        feed.stop()
-
-    usual = signal.signal(signal.SIGINT, stop)
     try:
-        for captions, hint in feed:
-            screen.show(captions, hint)
+        with interruptible(feed.stop):
+            for captions, hint in feed:
+                screen.show(captions, hint)
     finally:
-        signal.signal(signal.SIGINT, usual)
         screen.set_status("")
 
 

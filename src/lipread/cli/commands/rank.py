@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from lipread.cli import options, reading
-from lipread.cli.console import progress
-from lipread.cli.output import Output, say_nearest, single_writer
+from lipread.cli.output import Output
+from lipread.cli.searching import search_file
 
 app = typer.Typer()
 
@@ -20,9 +20,4 @@ def rank(
     request: reading.Request,
 ) -> None:
     """Say which of some wordings fits best. The default format is txt."""
-    write = single_writer(output, file, "txt")
-    with progress("reading") as show:
-        found = request.load().rank(file, wordings, **request.file_options(show))
-    write(found)
-    if found.segments[0].sure and output.output_format != "json":
-        say_nearest(found.segments[0])
+    search_file(lambda reader, chosen: reader.rank(file, wordings, **chosen), file, request, output, "txt")
