@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,11 +47,19 @@ def load(
     """
     from lipread.pipeline.reader import Reader
 
-    common: dict[str, Any] = {"min_confidence": min_confidence, "beam_size": beam_size}
-    open_model = partial(load_recogniser, device=device, threads=threads, **common)
-    recogniser = open_model(name, grammar=grammar, use_grammar=use_grammar, lm=lm, lm_weight=lm_weight)
+    common: dict[str, Any] = {
+        "device": device,
+        "threads": threads,
+        "min_confidence": min_confidence,
+        "beam_size": beam_size,
+    }
+    recogniser = load_recogniser(
+        name, grammar=grammar, use_grammar=use_grammar, lm=lm, lm_weight=lm_weight, **common
+    )
     only_for_lips = grammar is not None or lm is not None or not use_grammar
-    for_speech = open_model(SPEECH_MODEL) if name == DEFAULT_MODEL and not only_for_lips else None
+    for_speech = (
+        load_recogniser(SPEECH_MODEL, **common) if name == DEFAULT_MODEL and not only_for_lips else None
+    )
     return Reader(
         recogniser,
         for_speech=for_speech,

@@ -192,7 +192,7 @@ import os, pickle, sys
 from lipread import releases
 from lipread.models.export import folder as export
 if sys.argv[1] == "die":
-    export.save_weights = lambda *_: os._exit(9)
+    export.save_weights = lambda *_, **options: os._exit(9)
 print(releases.install(pickle.load(sys.stdin.buffer)))
 """
 

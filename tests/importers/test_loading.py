@@ -8,7 +8,7 @@ import torch
 from lipread.errors import LipreadError
 from lipread.loading import load_model
 from lipread.locating import BUNDLED, find_model
-from lipread.releases import RELEASES
+from lipread.releases import releases_of
 
 
 def test_a_name_wins_over_a_folder_of_that_name(tmp_path, monkeypatch):
@@ -38,5 +38,6 @@ sys.exit(" ".join({"torch", "onnxruntime", "huggingface_hub", "av"} & sys.module
 
 
 def test_the_token_lists_pin_is_that_of_the_real_file(shared):
-    real, pin = (shared / "golden/auto_avsr/unigram5000_units.txt").read_bytes(), RELEASES[0].downloads[0]
+    real = (shared / "golden/auto_avsr/unigram5000_units.txt").read_bytes()
+    pin = releases_of("model")["auto-avsr"].downloads[0]
     assert (len(real), hashlib.sha256(real).hexdigest()) == (pin.size, pin.sha256)

@@ -46,6 +46,7 @@ class Transcription:
     threads: int | None = None
     _segments: list[Segment] = field(default_factory=list)
     _warnings: list[str] = field(default_factory=list)
+    _too_brief: str | None = None
     _why_empty: str | None = None
 
     def __iter__(self) -> Iterator[Segment]:
@@ -60,8 +61,8 @@ class Transcription:
         """Of the segments that have been iterated over."""
         segments = tuple(self._segments)
         mostly_unsure = 2 * sum(segment.sure for segment in segments) < len(segments)
-        advice = self.selection.spec.advice if mostly_unsure else None if segments else self._why_empty
-        return Transcript(segments, advice, self.warnings)
+        advice = self._too_brief or (self.selection.spec.advice if segments else self._why_empty)
+        return Transcript(segments, advice if mostly_unsure or not segments else None, self.warnings)
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -87,7 +88,7 @@ class Transcription:
         self._check_faces(transcriber)
         if selection.lips and 0 < longest_in_view < min(_SHORT_SHOT_S * rate, frames_read / 2):
             seconds = longest_in_view / rate
-            self._why_empty = (
+            self._too_brief = (
                 f"no face stays in view for more than {seconds:.1f} s, which is too brief to read"
             )
         elif selection.face is not None and transcriber.heard_voice:

@@ -37,7 +37,7 @@ def export_run(
     precision: Precision = "auto",
     calibrated: bool = True,
     import_classes: bool = True,
-    **described: str,
+    **described: str | None,
 ) -> None:
     """`data` is by default what the run was validated on. `described` replaces fields such as the licence.
 
@@ -53,7 +53,8 @@ def export_run(
         if progress.stage < len(recipe.stages) - 1:
             log.warning("this checkpoint is from the early %s stage", recipe.stages[progress.stage].name)
         scores = _scores(progress, LOSSES if recipe.language_model else ERRORS)
-        facts = {"name": Path(output).resolve().name, **described, "scores": scores}
+        given = {name: text for name, text in described.items() if text is not None}
+        facts = {"name": Path(output).resolve().name, **given, "scores": scores}
         if recipe.synchrony:
             matcher = recipe.synchrony.build()
             matcher.load_state_dict(states["model"])

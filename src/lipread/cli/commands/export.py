@@ -35,7 +35,15 @@ def export(
         from lipread.corpora.prepared import PreparedData
         from lipread.training.exporting import export_run
 
-    described = {name: text for name, text in (("domain", domain), ("licence", licence)) if text is not None}
     prepared = PreparedData(data) if data else None
-    export_run(run, output, checkpoint, prepared, precision=precision, calibrated=calibrate, **described)
+    export_run(
+        run,
+        output,
+        checkpoint,
+        prepared,
+        precision=precision,
+        calibrated=calibrate,
+        domain=domain,
+        licence=licence,
+    )
     say(f"wrote {output}")
