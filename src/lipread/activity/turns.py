@@ -20,7 +20,7 @@ class SpeakerOptions:
     # A folder that `lipread export` wrote from a run of the `synchrony` recipe.
     model: Path = BUNDLED
     max_lag_s: float = 0.52
-    # The share of videos whose sound is within a frame of the picture, and of those that are dubbed.
+    # The prior probabilities that the sound is within a frame of the picture, and that it is dubbed.
     in_step_share: float = 0.5
     dubbed_share: float = 0.25
     # How long a lag is expected to last. Only at the join of two clips does it change.
