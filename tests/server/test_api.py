@@ -504,6 +504,13 @@ def test_a_take_that_repeats_itself_is_doubted(server):
     assert "more than once" in answer["doubt"]
 
 
+def test_a_take_that_is_another_phrase_is_kept_with_a_doubt(enrolled):
+    (caption,) = record(enrolled, resting(0.6), mouthing(), resting(0.6))
+    url = f"{enrolled.url}/v1/phrases?phrase=thank you"
+    answer = http.post(url, content=base64.b64decode(caption["image"])).json()
+    assert (answer["phrases"][0], MARKUP in answer["doubt"]) == ({"phrase": "Thank you", "takes": 2}, True)
+
+
 def test_the_end_of_a_phrase_is_read_but_is_no_take(enrolled):
     parts = resting(0.6), mouthing(), resting(0.9), mouthing(), resting(0.6)
     captions = record(enrolled, *parts, query="model=phrases")

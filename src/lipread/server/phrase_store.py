@@ -124,7 +124,7 @@ class PhraseStore:
 def add_once(book: PhraseBook, phrase: str, take: Take) -> None:
     """A request that is sent again adds nothing, even if its phrase was renamed in between."""
     clean_phrase(phrase)
-    if not any(take in takes for takes in book.phrases.values()):
+    if book.phrase_of(take) is None:
         book.add(phrase, take)
 
 

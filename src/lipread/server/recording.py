@@ -3,10 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from lipread.activity.endpointing import EndpointingOptions
-from lipread.activity.lip_motion import is_moving, lip_motion
 from lipread.arrays import Pixels
 from lipread.errors import MediaError
 from lipread.phrases.book import MAX_TAKE_SECONDS, Take
@@ -23,8 +20,6 @@ from lipread.text.transcript import Segment
 class RecordingOptions:
     # A take is over when the lips have rested this long. Any shorter pause is part of it.
     min_silence_s: float = 1.5
-    # Lips that move for less time than this have only twitched.
-    min_motion_s: float = 0.35
     # A longer time without a picture of the face leaves a hole in a take.
     max_gap_s: float = 0.4
 
@@ -81,14 +76,15 @@ class TakeJudge:
     def take(self, segment: Segment, crops: Pixels, finished: bool) -> Take:
         """`finished` says that the client itself ended the stream here."""
         options, tick_s, padding_s = self._options, 1 / self._rate, self._endpointing.padding_s
-        # Slight motion counts, as it does under a voice, since some people barely move their lips.
-        moving = is_moving(lip_motion(crops), self._rate, voiced=np.ones(len(crops), bool))
-        if moving.sum() < options.min_motion_s * self._rate:
-            raise Refusal(400, "the lips moved too briefly for a phrase", "too_short")
+        overlong = segment.end - segment.start > MAX_TAKE_SECONDS
+        try:
+            take = None if overlong else make_take(crops, self._rate)
+        except MediaError as error:
+            raise Refusal(400, str(error), "too_short") from error
         goes_on = segment.start - self._speech_end_s + 2 * padding_s < options.min_silence_s - tick_s
-        self._overlong = segment.end - segment.start > MAX_TAKE_SECONDS or (goes_on and self._overlong)
+        self._overlong = overlong or (goes_on and self._overlong)
         self._speech_end_s = segment.end
-        if self._overlong:
+        if take is None or self._overlong:
             message = f"the lips moved for longer than the {MAX_TAKE_SECONDS} seconds that a phrase may last"
             raise Refusal(400, message, "too_long")
         came_s, last = self._faces.get(segment.face or 0, (math.inf, None))
@@ -99,7 +95,4 @@ class TakeJudge:
             raise Refusal(400, "the face went out of view before the end", "incomplete")
         if goes_on or segment.start < max(came_s, self._unbroken_from_s) + tick_s / 2:
             raise Refusal(400, "the lips were not seen at rest before it began", "too_early")
-        try:
-            return make_take(crops, self._rate)
-        except MediaError as error:
-            raise Refusal(400, str(error), "unusable") from error
+        return take
