@@ -328,3 +328,8 @@ def test_real_words_from_three_takes(cli, shared, tmp_path, speaker):
         for line, take in zip(lines.splitlines(), takes, strict=True)
     ]
     assert sum(right) >= 18
+
+
+def test_a_jolting_picture_loses_no_frame_of_a_take(shared):
+    take = read_take(shared / "data/phrases/F02/phrases/How are you/10.mp4", PhraseBook())
+    assert len(np.unique(take.crops(), axis=0)) == 13

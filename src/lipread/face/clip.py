@@ -11,6 +11,7 @@ import numpy as np
 from lipread.arrays import Floats, Pixels
 from lipread.errors import MediaError, NoFaceError
 from lipread.face.mouths import Mouth, MouthFrame, MouthTracker
+from lipread.face.options import TrackingOptions
 from lipread.face.settings import CropSettings
 from lipread.files import StrPath
 from lipread.media.clock import Frame, sample_count
@@ -40,11 +41,12 @@ def read_clip(
     sound: bool = True,
     start: float = 0.0,
     stop: float | None = None,
+    tracking: TrackingOptions = TrackingOptions(),
 ) -> MouthClip:
     """The face whose lips move most, from `start` to `stop` in seconds. It uses one thread."""
     media = _video(path)
     frames = media.frames(frame_rate, sound=sound, start=start, stop=stop, threads=1)
-    return _clip_of(frames, media.name, crop, frame_rate, cropped)
+    return _clip_of(frames, media.name, crop, frame_rate, cropped, tracking)
 
 
 def read_images(
@@ -102,10 +104,16 @@ def _runs(ranges: Sequence[tuple[float, float]], longest_skip: float) -> list[li
 
 
 def _clip_of(
-    frames: Iterable[Frame], name: StrPath, crop: CropSettings, frame_rate: int, cropped: bool
+    frames: Iterable[Frame],
+    name: StrPath,
+    crop: CropSettings,
+    frame_rate: int,
+    cropped: bool,
+    tracking: TrackingOptions = TrackingOptions(),
 ) -> MouthClip:
     with naming(name):
-        clip = _gather(list(MouthTracker(crop, frame_rate, cropped=cropped).track(frames)), frame_rate)
+        tracker = MouthTracker(crop, frame_rate, cropped=cropped, options=tracking)
+        clip = _gather(list(tracker.track(frames)), frame_rate)
         if clip is None:
             raise NoFaceError("no picture could be decoded" if cropped else NO_FACE)
     return clip

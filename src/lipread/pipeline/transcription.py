@@ -97,7 +97,7 @@ class Transcription:
 
     def _track(self) -> Generator[MouthFrame]:
         selection, spec = self.selection, self.selection.spec
-        tracker = MouthTracker(spec.crop, spec.frame_rate, cropped=self.cropped)
+        tracker = MouthTracker(spec.crop, spec.frame_rate, cropped=self.cropped, options=spec.tracking)
         frames = self.media.frames(
             spec.frame_rate, video=selection.faces, sound=selection.sound, threads=self.threads
         )
