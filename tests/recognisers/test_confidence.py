@@ -22,7 +22,7 @@ def weigh(said, grammar=COMMANDS):
 def test_a_word_that_was_not_said_has_no_margin_over_its_neighbours():
     whole, filled = weigh("open red door"), weigh("open door")
     assert [word["margin"] > 0 for word in filled.words] == [True, False, True]
-    complete = UNCALIBRATED["grammar"].complete
+    complete = UNCALIBRATED["grammar"].checks["word missing"]
     assert complete.log_odds(whole.sentence) > 3 > -1 > complete.log_odds(filled.sentence)
 
 

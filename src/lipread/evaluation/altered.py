@@ -11,7 +11,17 @@ from lipread.evaluation.samples import Sample
 from lipread.media.noise import babble, mix
 from lipread.text.transcript import Word
 
-Kind = Literal["clean", "strained", "reversed", "reordered", "cut short", "word missing", "other speech"]
+Kind = Literal[
+    "clean",
+    "strained",
+    "reversed",
+    "reordered",
+    "cut short",
+    "word missing",
+    "word barred",
+    "slowed",
+    "other speech",
+]
 
 
 class Copy(NamedTuple):
@@ -38,6 +48,11 @@ def spoil(sample: Sample, words: Sequence[Word], frame_rate: int, rng: np.random
     remaining = np.arange(count) + first * (len(words) - count)
     yield from _rearrange("reordered", sample, words, rng.permutation(len(words)), frame_rate)
     yield from _rearrange("cut short", sample, words, remaining, frame_rate)
+
+
+def slow_down(sample: Sample, frame_rate: int) -> Sample:
+    """At half speed and the same pitch: each frame, and its sound, comes twice."""
+    return _splice(sample, np.arange(sample.frames(frame_rate)).repeat(2), frame_rate)
 
 
 def omit_word(

@@ -1,9 +1,10 @@
 """Fitting a model's confidence on held-out clips, and on what can be made from them."""
 
 import math
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from lipread.corpora.prepared import Clip, PreparedData
 from lipread.errors import LipreadError
-from lipread.evaluation.altered import Copy, omit_word, spoil, strain
+from lipread.evaluation.altered import Copy, omit_word, slow_down, spoil, strain
 from lipread.evaluation.fitting import Example, fit_scale
 from lipread.evaluation.samples import Sample, load_sample, require_match
 from lipread.recognisers.confidence import UNCALIBRATED, Calibration, SearchKind, write_calibration
@@ -21,12 +22,14 @@ from lipread.recognisers.protocol import Streams
 from lipread.recognisers.registry import BY_HEAD
 from lipread.runtime.folder import read_info
 from lipread.runtime.onnx_network import OnnxNetwork
+from lipread.search.grammar import Grammar
 from lipread.search.timing import timed_words
 from lipread.text.scoring import matches
 from lipread.text.transcript import Word
 
 MOST_CLIPS = 64
 ENOUGH_CLIPS, MOST_ROUNDS = 40, 4
+SLOWED_SHARE = 0.25
 FEWEST_RIGHT = 3  # readings, below which there is nothing to fit
 
 
@@ -78,10 +81,15 @@ class _Readings:
     def __init__(self, folder: Path, threads: int | None) -> None:
         self.network = OnnxNetwork(folder, threads)
         info = self.info = self.network.info
-        recogniser = partial(BY_HEAD[info.head], info, self.network, folder=folder, threads=threads)
-        self.readers = [recogniser(ReadOptions(use_grammar=False, beam_size=1))]
+        recogniser = partial(BY_HEAD[info.head], network=self.network, folder=folder, threads=threads)
+        self.readers = [recogniser(info, options=ReadOptions(use_grammar=False, beam_size=1))]
+        self._reader_without: Callable[[str], ModelRecogniser] | None = None
         if info.grammar and info.head != "classes":
-            self.readers.append(recogniser())
+            self.readers.append(recogniser(info))
+            without = Grammar.parse(info.grammar).without
+            self._reader_without = cache(
+                lambda word: recogniser(info.model_copy(update={"grammar": without(word)}))
+            )
         self.examples: dict[tuple[Streams, SearchKind], list[list[Example]]] = defaultdict(list)
 
     def add_clip(self, sample: Sample, clip: Clip, rounds: int, rng: np.random.Generator) -> None:
@@ -89,6 +97,8 @@ class _Readings:
         # The clip itself counts as much as all its strained copies.
         sentences = self.add(Copy("clean", sample, clip.text), clip.words, weight=rounds)
         words = (clip.words or _words_as_read(sentences, clip, rate)) if self.info.grammar else ()
+        if words and rng.random() < SLOWED_SHARE * rounds:
+            self.add(Copy("slowed", slow_down(sample, rate), clip.text))
         for _ in range(rounds):
             strained = strain(sample, rng)
             self.add(Copy("strained", strained, clip.text))
@@ -100,11 +110,19 @@ class _Readings:
         """Returns the sentences of the last search, on all the streams."""
         sample, sentences = copy.sample, list[Sentence]()
         for modality, outputs in self.network.run_each(sample.video, sample.audio, sample.boundaries).items():
-            for reader in self.readers:
+            for reader, stands_for in [*self._narrowed(copy), *((each, copy) for each in self.readers)]:
                 sentences = reader.search(outputs, sample.frames(self.info.frame_rate), speaking=True)
-                found = list(_examples(reader, copy, sentences, timed))
+                found = list(_examples(reader, stands_for, sentences, timed))
                 self.examples[modality, reader.search_kind] += [found] * weight
         return sentences
+
+    def _narrowed(self, copy: Copy) -> Iterator[tuple[ModelRecogniser, Copy]]:
+        """A clean clip is also read under a grammar that lacks one of its words."""
+        # A shorter word may look and sound just like another.
+        words = [word for word in copy.text.split() if len(word) > 2]
+        if self._reader_without and copy.kind == "clean" and words:
+            word = words[zlib.crc32(copy.text.encode()) % len(words)]
+            yield self._reader_without(word), copy._replace(kind="word barred")
 
 
 def _examples(
@@ -119,7 +137,10 @@ def _examples(
     read = [word for sentence, _ in sentences for word in timed_words(sentence, info.frame_rate, frames)]
     correct = matches(said, [word.word for word in read])
     readable = bool(copy.text)
-    if copy.kind in ("reordered", "cut short", "word missing") and reader.search_kind == "grammar":
+    if (
+        copy.kind in ("reordered", "cut short", "word missing", "word barred")
+        and reader.search_kind == "grammar"
+    ):
         # Only a perfect reading shows that the grammar allows these words too.
         readable = len(correct) == len(said) == len(read)
     first = 0

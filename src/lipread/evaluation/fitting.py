@@ -3,13 +3,12 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
-from operator import attrgetter
+from statistics import NormalDist
 
 import numpy as np
 
 from lipread.evaluation.altered import Kind
-from lipread.recognisers.confidence import Logistic, Scale, sigmoid
+from lipread.recognisers.confidence import Fault, Logistic, Scale, compare_with_usual, sigmoid
 from lipread.recognisers.confidence_features import ConfidenceFeatures, logit
 
 # The threshold lets through this share of each kind of wrong speech, unless that would lose more than
@@ -17,10 +16,18 @@ from lipread.recognisers.confidence_features import ConfidenceFeatures, logit
 FALSE_ACCEPTS = 0.05
 FALSE_REJECTS = 0.05
 THRESHOLDS = (0.2, 0.5)
-# Whatever that costs, it is raised until real other speech would pass only this seldom.
+# Under a grammar it is then raised, whatever that costs, until real other speech would pass only this
+# seldom. A free reading tells the two apart too poorly for that.
 FALSE_ALARM_EVERY_S = 3600
 FEWEST_TIMED_WORDS = 20
-_PEAKS = 10
+# The evidence that each check may use, and the weights that its fit starts from.
+_CHECKS: dict[Fault, Logistic] = {
+    "word missing": Logistic(bias=3, weights={"lost_margin": -1.0, "pair_haste": -1.0}),
+    "word barred": Logistic(bias=6, weights={"misfit": -2.5}),
+    "slowed": Logistic(bias=7, weights={"slowness": -10.0}),
+}
+# Slow speakers are far commoner than slowed recordings, so sound sentences count this many times there.
+_RARITY: dict[Fault, int] = {"slowed": 2}
 _RIDGE = 3.0
 
 
@@ -42,32 +49,58 @@ class Example:
 def fit_scale(clips: Sequence[Sequence[Example]], prior: Scale, other_s: float = 0) -> Scale:
     """`clips` holds the sentences that were read in each clip or copy, and in `other_s` of other speech."""
     examples = [each for clip in clips for each in clip]
-    # A sentence with one word made up is like a right one in most ways, so it has a fit of its own.
-    filled = [each for each in examples if each.kind == "word missing" and not each.readable]
-    others = [each for each in examples if each.kind != "word missing" or each.readable]
-    sentence = _fit_sentences(others, prior.sentence)
-    whole = [each for each in others if each.right]
+    # A sentence with one of these faults is like a right one in most ways, so each has a fit of its own.
+    others = [each for each in examples if each.kind not in _CHECKS]
+    sentence = fit_logistic([e.evidence.sentence for e in others], [e.right for e in others], prior.sentence)
+    whole, checks = [each for each in others if each.right], dict(prior.checks)
+    usual = _usual_words(whole) if checks else {}
+    for fault in _CHECKS if checks else ():
+        if faulty := [each for each in examples if each.kind == fault and not all(each.correct)]:
+            checks[fault] = _fit_check(fault, whole, faulty, usual)
     words = [
         ({**word, "sentence": sentence.log_odds(each.evidence.sentence)}, correct)
-        for each in chain(filter(attrgetter("readable"), examples), filled)
+        for each in examples
+        if each.readable or each.kind in _CHECKS
         for word, correct in zip(each.evidence.words, each.correct, strict=True)
     ]
     lateness = [seconds for each in examples for seconds in each.lateness]
     return Scale(
         sentence=sentence,
-        complete=_fit_sentences(whole + filled, prior.complete)
-        if prior.complete and filled
-        else prior.complete,
+        checks=checks,
+        usual=usual,
         word=fit_logistic([word for word, _ in words], [correct for _, correct in words], prior.word),
-        threshold=round(_threshold(clips, sentence, other_s), 3),
+        threshold=round(_threshold(clips, sentence, other_s if checks else 0), 3),
         delay=round(np.median(lateness), 3) if len(lateness) >= FEWEST_TIMED_WORDS else 0,
     )
 
 
-def _fit_sentences(examples: Sequence[Example], prior: Logistic) -> Logistic:
-    return fit_logistic(
-        [each.evidence.sentence for each in examples], [each.right for each in examples], prior
-    )
+def _fit_check(
+    fault: Fault,
+    whole: Sequence[Example],
+    faulty: Sequence[Example],
+    usual: Mapping[str, tuple[float, float]],
+) -> Logistic:
+    # A misread word can be as faint as a missing one, and nothing is gained by letting it through.
+    sound = [each for each in whole if fault != "word missing" or all(each.correct)] * _RARITY.get(fault, 1)
+    rows = [compare_with_usual(each.evidence, usual) for each in (*sound, *faulty)]
+    check = fit_logistic(rows, [True] * len(sound) + [False] * len(faulty), _CHECKS[fault])
+    clean = [
+        check.log_odds(compare_with_usual(each.evidence, usual)) for each in whole if each.kind == "clean"
+    ]
+    leniency = max(0.0, -float(np.quantile(clean or [0], FALSE_REJECTS)))
+    return check.model_copy(update={"bias": round(check.bias + leniency, 4)})
+
+
+def _usual_words(examples: Sequence[Example]) -> dict[str, tuple[float, float]]:
+    """Each word's mean margin and log duration, drawn towards those of all words by one more sighting."""
+    seen = defaultdict(list)
+    for each in examples:
+        for text, word, correct in zip(each.evidence.texts, each.evidence.words, each.correct, strict=True):
+            if correct:
+                seen[text].append((word["margin"], word["duration"]))
+    overall = np.concatenate([*seen.values()]).mean(0) if seen else np.zeros(2)
+    means = {text: np.mean([overall, *seen[text]], 0).round(2) for text in sorted({"", *seen})}
+    return {text: (float(margin), float(duration)) for text, (margin, duration) in means.items()}
 
 
 def _threshold(clips: Sequence[Sequence[Example]], sentence: Logistic, other_s: float) -> float:
@@ -75,27 +108,29 @@ def _threshold(clips: Sequence[Sequence[Example]], sentence: Logistic, other_s: 
     clean = []
     for clip in filter(None, clips):
         best = max(sigmoid(sentence.log_odds(each.evidence.sentence)) for each in clip)
-        # Copies that lack words still say most of those that are read. `complete` refuses them.
-        if not clip[0].readable and clip[0].kind not in ("cut short", "word missing"):
+        # Copies that lack words still say most of those that are read. The checks refuse them.
+        if not clip[0].readable and clip[0].kind not in ("cut short", *_CHECKS):
             wrong[clip[0].kind].append(best)
         elif clip[0].kind == "clean" and all(each.right for each in clip):
             clean.append(best)
-    other = wrong.pop("other speech", [])
+    other = wrong.get("other speech", []) if other_s else []
     enough = max((float(np.quantile(each, 1 - FALSE_ACCEPTS)) for each in wrong.values()), default=0)
     threshold = np.clip(min(enough, float(np.quantile(clean or [1], FALSE_REJECTS))), *THRESHOLDS)
     return float(max(threshold, _beyond_chance(other, other_s)))
 
 
 def _beyond_chance(confidences: Sequence[float], seconds: float) -> float:
-    """The confidence that other speech would reach once in `FALSE_ALARM_EVERY_S`, from its best pieces.
+    """The confidence that other speech would reach once in `FALSE_ALARM_EVERY_S`, from each piece's best.
 
-    The highest log-odds are taken to thin out exponentially, which lets minutes stand for hours.
+    The upper half of the log-odds is taken to be half of a normal curve, which lets minutes stand for hours.
     """
-    if len(confidences) <= _PEAKS:
-        return max(confidences, default=0)
-    floor, *peaks = sorted(map(logit, confidences))[-_PEAKS - 1 :]
-    spread = np.mean(peaks) - floor
-    return sigmoid(max(floor + spread * np.log(_PEAKS * FALSE_ALARM_EVERY_S / seconds), peaks[-1]))
+    if not confidences:
+        return 0
+    odds = np.array([logit(each) for each in confidences])
+    middle = np.median(odds)
+    spread = np.sqrt(np.square(odds[odds >= middle] - middle).mean())
+    rarity = min(seconds / len(odds) / FALSE_ALARM_EVERY_S, 0.5)
+    return sigmoid(max(middle + spread * NormalDist().inv_cdf(1 - rarity), odds.max()))
 
 
 def fit_logistic(rows: Sequence[Mapping[str, float]], labels: Sequence[bool], prior: Logistic) -> Logistic:

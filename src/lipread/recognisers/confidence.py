@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 from pydantic import Field, FiniteFloat
 
 from lipread.errors import ModelError
@@ -18,6 +19,7 @@ FORMAT_VERSION = 1
 CALIBRATION_FILE = "calibration.json"
 
 SearchKind = Literal["grammar", "free"]
+Fault = Literal["word missing", "word barred", "slowed"]
 
 
 class Logistic(Settings):
@@ -32,8 +34,10 @@ class Scale(Settings):
     """The calibration of one kind of search on one modality."""
 
     sentence: Logistic
-    # Under a grammar, which fills any gap: the chance that every word of such a sentence was really said.
-    complete: Logistic | None = None
+    # A grammar makes whole sentences of these faults too. Each check gives the odds that one is absent.
+    checks: dict[Fault, Logistic] = {}
+    # For the checks: each word's usual margin and log duration. The empty word stands for the others.
+    usual: dict[str, tuple[FiniteFloat, FiniteFloat]] = {}
     # Besides its own evidence, a word is given its sentence's log-odds, as `sentence`.
     word: Logistic
     threshold: float = Field(ge=0, le=1)
@@ -44,10 +48,29 @@ class Scale(Settings):
         odds = self.sentence.log_odds(evidence.sentence)
         words = [self.word.log_odds({**word, "sentence": odds}) for word in evidence.words]
         confidence = sigmoid(odds)
-        if self.complete and (complete := sigmoid(self.complete.log_odds(evidence.sentence))) < 0.5:
-            # A word was probably made up, so however good the others are, it stays below the threshold.
-            confidence = min(confidence, 2 * complete * self.threshold)
+        features = compare_with_usual(evidence, self.usual)
+        for check in self.checks.values():
+            # However good the rest of it is, a sentence that fails one stays below the threshold.
+            if (chance := sigmoid(check.log_odds(features))) < 0.5:
+                confidence = min(confidence, 2 * chance * self.threshold)
         return confidence, [sigmoid(word) for word in words]
+
+
+def compare_with_usual(
+    evidence: ConfidenceFeatures, usual: Mapping[str, tuple[float, float]]
+) -> dict[str, float]:
+    """The sentence's evidence, and how its words fall short of their usual margins and durations."""
+    if not usual:
+        return evidence.sentence
+    margins, durations = np.array([usual.get(text, usual.get("", (0, 0))) for text in evidence.texts]).T
+    lost = margins - [word["margin"] for word in evidence.words]
+    stretch = ([word["duration"] for word in evidence.words] - durations) / math.log(2)
+    return evidence.sentence | {
+        "lost_margin": lost.max(),
+        # One word that is read as two leaves both of them short.
+        "pair_haste": np.convolve(stretch.mean() - stretch, [1, 1]).max(),
+        "slowness": np.average(stretch, weights=np.exp(durations)),
+    }
 
 
 # Until a model is calibrated, only a hopeless reading is unsure. These also say which evidence a fit may use.
@@ -67,8 +90,8 @@ UNCALIBRATED: dict[SearchKind, Scale] = {
                 "mean_margin": 0.0,
             },
         ),
-        complete=Logistic(bias=2, weights={"margin": 1.0, "misfit": -0.7, "mean_margin": 0.0}),
-        word=Logistic(weights=_WORD.weights | {"margin": 0.0, "misfit": 0.0}),
+        checks={"word missing": Logistic(bias=2, weights={"margin": 1.0})},
+        word=Logistic(weights=_WORD.weights | {"margin": 0.0}),
         threshold=0.1,
     ),
     "free": Scale(

@@ -8,6 +8,7 @@ import numpy as np
 
 from lipread.arrays import Floats
 from lipread.search.hypothesis import Reading, WordSpan
+from lipread.search.timing import timed_words
 from lipread.text.tokens import BLANK
 
 # Seconds either side of a sentence in which speech that it leaves unexplained counts against it.
@@ -22,6 +23,7 @@ _TINY = 1e-4
 class ConfidenceFeatures:
     sentence: dict[str, float]
     words: list[dict[str, float]]
+    texts: tuple[str, ...] = ()  # of the words
 
 
 def weigh_reading(reading: Reading, log_probs: Floats, frame_rate: int) -> list[ConfidenceFeatures]:
@@ -52,8 +54,10 @@ def weigh_reading(reading: Reading, log_probs: Floats, frame_rate: int) -> list[
             pause=float(np.log(max(pause / USUAL_PAUSE, 1))),
         )
         # A word that was forced in fits no better than its neighbours, or stands where another was said.
-        for span, word in zip(sentence, found.words, strict=True):
+        timed = timed_words(sentence, frame_rate, len(log_probs))
+        for span, times, word in zip(sentence, timed, found.words, strict=True):
             word["margin"] = float(np.arcsinh(span.margin))
+            word["duration"] = float(np.log(max(times.end - times.start, 1 / frame_rate)))
             word["misfit"] = float(np.log1p(misfits[span.start : span.stop].max()))
         found.sentence["margin"] = min(word["margin"] for word in found.words)
         found.sentence["mean_margin"] = float(np.mean([word["margin"] for word in found.words]))
@@ -70,7 +74,7 @@ def weigh_words(sentence: Sequence[WordSpan]) -> ConfidenceFeatures:
         "posterior": logit(np.mean([each.posterior for each in sentence])),
     }
     words = [{"posterior": logit(each.posterior), "clarity": logit(each.clarity)} for each in sentence]
-    return ConfidenceFeatures(whole, words)
+    return ConfidenceFeatures(whole, words, tuple(each.word for each in sentence))
 
 
 def logit(probability: float | np.floating) -> float:

@@ -53,6 +53,19 @@ class Grammar:
         except LipreadError as error:
             raise LipreadError(f"{path}: {error}") from error
 
+    def without(self, word: str) -> str:
+        """The text of this grammar, less each alternative that holds the word and is not its slot's last."""
+        patterns = []
+        for slots in self.patterns:
+            lines = []
+            for slot in slots:
+                kept = [each for each in slot.alternatives if word not in each] or [*slot.alternatives]
+                # Said twice, a lone alternative still reads as a slot, and not as a whole sentence.
+                line = " | ".join(" ".join(each) for each in [*kept, kept[0]])
+                lines.append(f"[{line}]" if slot.optional else line)
+            patterns.append("\n".join(lines))
+        return "\n---\n".join(patterns)
+
 
 def _pattern(lines: Lines) -> tuple[Slot, ...]:
     slots = tuple(_slot(number, line) for number, line in lines)
