@@ -48,7 +48,11 @@ def test_the_adapted_model_reads_new_sentences_of_that_mouth_better(cli, takes, 
 
 
 def test_a_model_that_is_no_better_is_not_kept(cli, takes, tmp_path):
-    idle = ["optimiser.rate=1e-9", 'frozen=["video.convolutions"]', "data.epoch_steps=1"]
+    idle = [
+        "optimiser.rate=1e-9",
+        'frozen=["video.members.pixels.convolutions", "video.members.shapes"]',
+        "data.epoch_steps=1",
+    ]
     result = cli("adapt", takes[0], "--cropped", "-o", tmp_path / "mine", *QUICK, *idle)
     assert result.status == 1
     assert "nothing was written" in result.err
