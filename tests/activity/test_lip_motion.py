@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 
 import lipread
-from lipread.activity.lip_motion import is_moving, lip_motion
+from lipread.activity.lip_motion import is_moving
 from lipread.face.clip import read_clip
+from lipread.face.motion import lip_motion
 from lipread.face.settings import CropSettings
 
 # The sample speaks from 0.79 s to 2.31 s.

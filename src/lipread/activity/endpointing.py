@@ -7,9 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from lipread.activity.frames import Flags, find_runs, moving_sum, widen
-from lipread.activity.lip_motion import is_moving, lip_motion
+from lipread.activity.lip_motion import is_moving
 from lipread.arrays import Floats, Pixels
 from lipread.errors import LipreadError
+from lipread.face.motion import lip_motion
 from lipread.text.transcript import Segment
 
 

@@ -7,9 +7,9 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from lipread.activity.frames import Flags
-from lipread.activity.lip_motion import LAG_FRAMES, lip_motion
 from lipread.activity.voice import VoiceDetector
 from lipread.arrays import Floats, Pixels
+from lipread.face.motion import LAG_FRAMES, lip_motion
 from lipread.media.clock import sample_count
 
 Item = TypeVar("Item")

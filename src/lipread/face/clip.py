@@ -10,6 +10,7 @@ import numpy as np
 
 from lipread.arrays import Floats, Pixels
 from lipread.errors import MediaError, NoFaceError
+from lipread.face.motion import lip_motion
 from lipread.face.mouths import Mouth, MouthFrame, MouthTracker
 from lipread.face.options import TrackingOptions
 from lipread.face.settings import CropSettings
@@ -128,7 +129,7 @@ def _gather(frames: list[MouthFrame], frame_rate: int) -> MouthClip | None:
             faces[face][position] = mouth
     if not faces:
         return None
-    main = max(faces.values(), key=lambda face: _movement(face) if len(faces) > 1 else 0)
+    main = max(faces.values(), key=lambda face: (_movement(face) if len(faces) > 1 else 0, len(face)))
     tracked = np.array(list(main))
     nearest = tracked[np.searchsorted((tracked[1:] + tracked[:-1]) / 2, np.arange(len(frames)))]
     video = np.stack([main[position].crop for position in nearest.tolist()])
@@ -137,17 +138,10 @@ def _gather(frames: list[MouthFrame], frame_rate: int) -> MouthClip | None:
 
 
 def _movement(mouths: dict[int, Mouth]) -> float:
-    """How much the middle of a crop changes in all. Squares favour speech over the noise of a still face."""
-    crops = {position: mouth.crop for position, mouth in mouths.items() if not mouth.bridged}
-    height, width = next(iter(mouths.values())).crop.shape[:2]
-    middle = np.s_[height // 3 : -height // 3, width // 4 : -width // 4]
-    # The jump to where a face returns is no movement of its lips.
-    changes = (
-        crop[middle] - crops[at - 1][middle].astype(np.float32)
-        for at, crop in crops.items()
-        if at - 1 in crops
-    )
-    return len(crops) + sum(float(np.square(change).sum()) for change in changes)
+    """The lips' motion in all, without the jump to where a face returns."""
+    seen = np.array([position for position, mouth in mouths.items() if not mouth.bridged])
+    runs = np.split(seen, np.flatnonzero(np.diff(seen) > 1) + 1)
+    return sum(float(lip_motion(np.stack([mouths[at].crop for at in run])).sum()) for run in runs if len(run))
 
 
 def _join_sound(frames: Sequence[MouthFrame], frame_rate: int) -> Floats | None:

@@ -78,7 +78,8 @@ class MouthTracker:
             return [_with_mouths(frame, {0: self._whole(frame.picture)} if frame.picture else {})]
         self._pictures.append(frame)
         self._faces.update(self._pictures)
-        self._last = frame.index
+        if frame.picture is not None:  # the sound may outlast the picture
+            self._last = frame.index
         return self._release(self.delay, self._patience)
 
     def finish(self) -> list[MouthFrame]:

@@ -11,10 +11,11 @@ import numpy as np
 
 from lipread.activity.endpointing import ISOLATED_PHRASES, trim_to_speech
 from lipread.activity.frames import find_runs
-from lipread.activity.lip_motion import is_moving, lip_motion
+from lipread.activity.lip_motion import is_moving
 from lipread.arrays import Pixels
 from lipread.errors import LipreadError, MediaError
 from lipread.face.clip import read_clip
+from lipread.face.motion import lip_motion
 from lipread.phrases.book import MAX_TAKE_SECONDS, PhraseBook, Take
 from lipread.phrases.features import changes
 from lipread.phrases.recogniser import TRACKING, PhraseRecogniser
