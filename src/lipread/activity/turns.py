@@ -19,7 +19,8 @@ class SpeakerOptions:
 
     # A folder that `lipread export` wrote from a run of the `synchrony` recipe.
     model: Path = BUNDLED
-    max_lag_s: float = 0.52
+    # A little over half a second, so that a lag of that size is not at the edge of those tried.
+    max_lag_s: float = 0.64
     # The prior probabilities that the sound is within a frame of the picture, and that it is dubbed.
     in_step_share: float = 0.5
     dubbed_share: float = 0.25
