@@ -72,9 +72,9 @@ def speaker_evidence(match: Match, frame_rate: int, options: SpeakerOptions) -> 
     )
     motion = options.motion_weight * (match.motion.clip(max=options.max_motion) - options.min_motion)
     activity = np.where(match.in_view, speaking + motion, -options.out_of_view)
-    return (
-        np.column_stack([activity + synchrony * match.in_view, activity[:, activity.shape[1] // 2]])
-        / frame_rate
+    dubbed = activity[:, activity.shape[1] // 2]
+    return np.asarray(
+        np.column_stack([activity + synchrony * match.in_view, dubbed]) / frame_rate, np.float32
     )
 
 
