@@ -26,6 +26,7 @@ lint: .venv/installed
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	.venv/bin/lint-imports --no-cache
 	.venv/bin/deno lint --quiet
 	.venv/bin/deno fmt --check --quiet
 	.venv/bin/deno check --quiet src/lipread/server/page/*.js
