@@ -249,5 +249,13 @@ def test_faces_that_are_cut_away_too_soon_to_read_say_why(transcribe, tmp_path):
     assert "no face stays in view for more than 0.6 s" in outcome.err
 
 
+def test_faces_too_brief_to_be_numbered_are_not_said_to_be_missing(cli, tmp_path):
+    shot = np.concatenate([sample_frames()[20:27], 0 * sample_frames()[:20] + 90])
+    write_video(cuts := tmp_path / "cuts.mp4", np.concatenate([shot] * 3), 25)
+    for outcome in (cli("transcribe", cuts), cli("crop", cuts, "-o", tmp_path / "mouth.png")):
+        assert outcome.status != 0
+        assert "no face stays in view for 0.4 s, which is too brief to read" in outcome.err
+
+
 def test_the_version_is_the_package_s(cli):
     assert cli("--version").out == f"lipread {lipread.__version__}\n"

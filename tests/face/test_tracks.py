@@ -8,6 +8,7 @@ from support.videos import CROP, crops, difference, spans, talking, track
 from lipread.errors import MediaError
 from lipread.face import finding, observation
 from lipread.face.appearance import View
+from lipread.face.clip import read_clip
 from lipread.face.mouths import MouthTracker
 from lipread.face.settings import CropSettings
 from lipread.media.clock import Frame
@@ -223,3 +224,8 @@ def test_nobodys_look_outlives_the_reading():
     assert views() > before
     tracker.finish()
     assert views() == before
+
+
+@pytest.mark.parametrize("take", ["Begin/01", "Hello/01", "Stop/07"])
+def test_video_that_is_cropped_to_a_jolting_face_loses_no_frame(shared, take):
+    assert read_clip(shared / f"data/phrases/F02/words/{take}.mp4", CROP, 25).seen == 1

@@ -13,8 +13,9 @@ from lipread.arrays import SAMPLE_RATE, Floats
 from lipread.corpora.codec import sample_count
 from lipread.corpora.corpus import Footage, LeftOut, Span, Streams
 from lipread.errors import LipreadError
-from lipread.face.clip import NO_FACE, MouthClip, read_clip, read_ranges
+from lipread.face.clip import MouthClip, read_clip, read_ranges
 from lipread.face.motion import lip_motion
+from lipread.face.mouths import NO_FACE
 from lipread.face.settings import CropSettings
 from lipread.media.decode import Media
 

@@ -75,6 +75,16 @@ class Gallery:
         """Whether this person has looked so before."""
         return bool(self._likenesses([view], self._kept).max() > self._options.min_likeness)
 
+    def has_face(self, view: View) -> bool:
+        """Whether this is the very face, in the same light, whatever now lies around it."""
+        options = self._options
+        limits = (options.max_jolt_hair_levels, options.max_jolt_skin_levels)
+        return any(
+            view.features @ other.features > options.min_jolt_match
+            and not (np.linalg.norm(view.colours - other.colours, axis=1)[:2] > limits).any()
+            for other in self.views
+        )
+
     def allows(self, view: View) -> bool:
         """Whether a turn or a change of light could make this person look so."""
         (shape, colour), options = self._compare([view], self._kept), self._options

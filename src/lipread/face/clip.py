@@ -12,7 +12,6 @@ from lipread.arrays import Floats, Pixels
 from lipread.errors import MediaError, NoFaceError
 from lipread.face.motion import lip_motion
 from lipread.face.mouths import Mouth, MouthFrame, MouthTracker
-from lipread.face.options import TrackingOptions
 from lipread.face.settings import CropSettings
 from lipread.files import StrPath
 from lipread.media.clock import Frame, sample_count
@@ -20,7 +19,6 @@ from lipread.media.container import naming
 from lipread.media.images import image_frames
 from lipread.media.source import MediaSource, Source, open_source
 
-NO_FACE = "no face was found; if it shows only a mouth, use --cropped"
 # Seconds between ranges beyond which seeking is quicker than reading on.
 _LONGEST_SKIP = 3.0
 
@@ -42,12 +40,11 @@ def read_clip(
     sound: bool = True,
     start: float = 0.0,
     stop: float | None = None,
-    tracking: TrackingOptions = TrackingOptions(),
 ) -> MouthClip:
     """The face whose lips move most, from `start` to `stop` in seconds. It uses one thread."""
     media = _video(path)
     frames = media.frames(frame_rate, sound=sound, start=start, stop=stop, threads=1)
-    return _clip_of(frames, media.name, crop, frame_rate, cropped, tracking)
+    return _clip_of(frames, media.name, crop, frame_rate, cropped)
 
 
 def read_images(
@@ -105,18 +102,13 @@ def _runs(ranges: Sequence[tuple[float, float]], longest_skip: float) -> list[li
 
 
 def _clip_of(
-    frames: Iterable[Frame],
-    name: StrPath,
-    crop: CropSettings,
-    frame_rate: int,
-    cropped: bool,
-    tracking: TrackingOptions = TrackingOptions(),
+    frames: Iterable[Frame], name: StrPath, crop: CropSettings, frame_rate: int, cropped: bool
 ) -> MouthClip:
     with naming(name):
-        tracker = MouthTracker(crop, frame_rate, cropped=cropped, options=tracking)
+        tracker = MouthTracker(crop, frame_rate, cropped=cropped)
         clip = _gather(list(tracker.track(frames)), frame_rate)
         if clip is None:
-            raise NoFaceError("no picture could be decoded" if cropped else NO_FACE)
+            raise NoFaceError("no picture could be decoded" if cropped else tracker.why_no_face)
     return clip
 
 

@@ -116,7 +116,7 @@ class Follower:
             same = (
                 0.75 < observation.square.side / self.square.side < 1.33
                 and self.square.same_place(observation.square)
-                and gallery.likeness([view]) > self._options.min_likeness
+                and (gallery.likeness([view]) > self._options.min_likeness or gallery.has_face(view))
             )
         if same:
             gallery.add(view)

@@ -17,6 +17,8 @@ from lipread.face.tracks import FaceTracks
 from lipread.media.clock import Frame
 from lipread.media.picture import Picture
 
+NO_FACE = "no face was found; if it shows only a mouth, use --cropped"
+
 
 @dataclass(frozen=True, slots=True)
 class Mouth:
@@ -72,6 +74,15 @@ class MouthTracker:
         self._pictures: deque[Frame] = deque()
         self._unnumbered: deque[tuple[MouthFrame, dict[Track, Mouth]]] = deque()
         self._last = -1
+        # Whether a face has been left out for being too brief.
+        self.glimpsed = False
+
+    @property
+    def why_no_face(self) -> str:
+        """What to tell someone whose video gave no mouths."""
+        if self.glimpsed:
+            return f"no face stays in view for {self._options.min_track_s:g} s, which is too brief to read"
+        return NO_FACE
 
     def push(self, frame: Frame) -> list[MouthFrame]:
         if self._cropped:
@@ -125,7 +136,9 @@ class MouthTracker:
                 self._faces.end(before)
             elif waits and (doubtful or self._people.away(track)):
                 return None
-            elif not doubtful:
+            elif doubtful:
+                self.glimpsed |= not poster
+            else:
                 self._people.admit(track)
         return {
             track.number: mouth

@@ -47,6 +47,11 @@ class TrackingOptions:
     face_only_penalty: float = 0.13
     # What each 8-bit level of difference in colour takes from a likeness.
     colour_penalty_per_level: float = 0.005
+    # A jolt, as in video that is cropped to the face, changes a head's outline but hardly the face within
+    # it, or the colours of hair and skin. Different people in one studio came within 3.3 and 1.2 levels.
+    min_jolt_match: float = 0.78
+    max_jolt_hair_levels: float = 2.5
+    max_jolt_skin_levels: float = 1.5
     # A turn keeps a head's colours and a change of light its shape. One that keeps neither is another's.
     min_shape_match: float = 0.6
     max_colour_levels: float = 14.0

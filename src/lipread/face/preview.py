@@ -9,9 +9,9 @@ import numpy as np
 
 from lipread.arrays import Pixels
 from lipread.errors import MediaError, NoFaceError
-from lipread.face.clip import NO_FACE
-from lipread.face.mouths import MouthFrame
+from lipread.face.mouths import MouthTracker
 from lipread.face.settings import CropSettings
+from lipread.media.clock import Frame
 
 log = logging.getLogger(__name__)
 
@@ -19,17 +19,19 @@ _COLUMNS, _MOST_CELLS = 15, 150
 _CAPTION_HEIGHT = 14
 
 
-def crops_of(frames: Iterable[MouthFrame], crop: CropSettings, face: int | None) -> Iterator[Pixels]:
+def crops_of(
+    tracker: MouthTracker, frames: Iterable[Frame], crop: CropSettings, face: int | None
+) -> Iterator[Pixels]:
     """One crop a frame: of `face`, or else of the face that came first. It is black when that is absent."""
     blank = np.zeros(crop.shape, np.uint8)
     faces, crowded = 0, False
-    for frame in frames:
+    for frame in tracker.track(frames):
         faces = max(faces, max(frame.mouths, default=-1) + 1)
         crowded |= len(frame.mouths) > 1
         mouth = frame.mouths.get(min(frame.mouths, default=0) if face is None else face)
         yield mouth.crop if mouth else blank
     if not faces:
-        raise NoFaceError(NO_FACE)
+        raise NoFaceError(tracker.why_no_face)
     if face is not None and face >= faces:
         raise MediaError(f"there is no face {face}; the last is face {faces - 1}")
     if crowded and face is None:

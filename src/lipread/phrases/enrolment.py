@@ -18,7 +18,7 @@ from lipread.face.clip import read_clip
 from lipread.face.motion import lip_motion
 from lipread.phrases.book import MAX_TAKE_SECONDS, PhraseBook, Take
 from lipread.phrases.features import changes
-from lipread.phrases.recogniser import TRACKING, PhraseRecogniser
+from lipread.phrases.recogniser import PhraseRecogniser
 from lipread.phrases.templates import repetition
 
 logger = logging.getLogger(__name__)
@@ -51,13 +51,7 @@ def read_take(
     path: Path, book: PhraseBook, *, cropped: bool = False, options: EnrolmentOptions = EnrolmentOptions()
 ) -> Take:
     clip = read_clip(
-        path,
-        book.crop,
-        book.frame_rate,
-        cropped=cropped,
-        sound=False,
-        stop=MAX_FILE_SECONDS + 1,
-        tracking=TRACKING,
+        path, book.crop, book.frame_rate, cropped=cropped, sound=False, stop=MAX_FILE_SECONDS + 1
     )
     try:
         if len(clip.video) > MAX_FILE_SECONDS * book.frame_rate:

@@ -11,15 +11,11 @@ import numpy as np
 from lipread.activity.endpointing import ISOLATED_PHRASES
 from lipread.arrays import Floats
 from lipread.errors import LipreadError
-from lipread.face.options import TrackingOptions
 from lipread.phrases.book import PhraseBook
 from lipread.phrases.features import describe
 from lipread.phrases.templates import TemplateOptions, Templates
 from lipread.recognisers.protocol import RecogniserSpec, State, Utterance
 from lipread.text.transcript import Candidate, Segment
-
-# A book has one speaker, so a jolt of the picture is seldom a cut to another, and lost frames spoil a take.
-TRACKING = TrackingOptions(min_likeness=0.6)
 
 
 @dataclass(frozen=True)
@@ -52,14 +48,7 @@ class MatchOptions:
 def spec_of(book: PhraseBook) -> RecogniserSpec:
     advice = "none of these phrases; if you meant one, give it another take (lipread phrases add)"
     return RecogniserSpec(
-        "a phrase book",
-        ("video",),
-        ISOLATED_PHRASES,
-        advice,
-        False,
-        book.crop,
-        book.frame_rate,
-        tracking=TRACKING,
+        "a phrase book", ("video",), ISOLATED_PHRASES, advice, False, book.crop, book.frame_rate
     )
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from lipread.arrays import Floats
 from lipread.errors import MediaError
-from lipread.face.clip import NO_FACE
+from lipread.face.mouths import NO_FACE
 from lipread.media.camera import camera_pictures
 from lipread.media.decode import Media
 from lipread.media.picture import Picture

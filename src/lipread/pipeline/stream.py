@@ -133,9 +133,7 @@ class _Run:
         self.origin, self.ticks = origin, 0
         self.pictures, self.sound = PictureClock(spec.frame_rate), SoundClock(spec.frame_rate)
         self.waiting: deque[Frame] = deque()
-        self.tracker = MouthTracker(
-            spec.crop, spec.frame_rate, cropped=cropped, live=True, options=spec.tracking
-        )
+        self.tracker = MouthTracker(spec.crop, spec.frame_rate, cropped=cropped, live=True)
         self.transcriber = transcriber
 
     def timed(self, captions: list[Caption]) -> list[Caption]:

@@ -6,7 +6,6 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 from lipread.errors import MediaError, NoFaceError
-from lipread.face.clip import NO_FACE
 from lipread.face.mouths import MouthFrame, MouthTracker
 from lipread.media.clock import Frame
 from lipread.media.container import naming
@@ -72,10 +71,11 @@ class Transcription:
         """Keeps none of them. `recogniser` stands in for the one that was selected."""
         selection = replace(self.selection, recogniser=recogniser or self.selection.recogniser)
         transcriber, rate = self.new_transcriber(selection), selection.spec.frame_rate
+        tracker = MouthTracker(selection.spec.crop, rate, cropped=self.cropped)
         held: list[Segment] = []
         in_view: dict[int, int] = {}
         longest_in_view = frames_read = 0
-        with closing(self._track()) as frames:
+        with closing(self._track(tracker)) as frames:
             for frames_read, frame in enumerate(frames, 1):  # noqa: B007
                 self._report(frame)
                 in_view = {face: in_view.get(face, 0) + 1 for face in frame.mouths}
@@ -85,7 +85,7 @@ class Transcription:
                 while held and held[0].start <= transcriber.settled_s:
                     yield held.pop(0)
         held += (caption.segment for caption in transcriber.finish())
-        self._check_faces(transcriber)
+        self._check_faces(transcriber, tracker)
         if selection.lips and 0 < longest_in_view < min(_SHORT_SHOT_S * rate, frames_read / 2):
             seconds = longest_in_view / rate
             self._too_brief = (
@@ -95,9 +95,8 @@ class Transcription:
             self._why_empty = f"none of the speech is seen to come from face {selection.face}"
         yield from sorted(held, key=_start)
 
-    def _track(self) -> Generator[MouthFrame]:
+    def _track(self, tracker: MouthTracker) -> Generator[MouthFrame]:
         selection, spec = self.selection, self.selection.spec
-        tracker = MouthTracker(spec.crop, spec.frame_rate, cropped=self.cropped, options=spec.tracking)
         frames = self.media.frames(
             spec.frame_rate, video=selection.faces, sound=selection.sound, threads=self.threads
         )
@@ -116,12 +115,13 @@ class Transcription:
             for position in mouth_positions(frame, frame.index / spec.frame_rate, spec.crop):
                 self.watch(position)
 
-    def _check_faces(self, transcriber: Transcriber) -> None:
+    def _check_faces(self, transcriber: Transcriber, tracker: MouthTracker) -> None:
         selection, count, name = self.selection, transcriber.face_count, self.media.name
         if not count and (selection.lips or selection.face is not None):
             if selection.face is not None or not (selection.separable and transcriber.heard_voice):
-                raise NoFaceError(f"{name}: {NO_FACE}")
-            self._warnings = [f"{name}: no face was found, so the sound was read"]
+                raise NoFaceError(f"{name}: {tracker.why_no_face}")
+            why = tracker.why_no_face if tracker.glimpsed else "no face was found"
+            self._warnings = [f"{name}: {why}, so the sound was read"]
             logger.warning("%s", self._warnings[0])
         elif selection.face is not None and selection.face >= count:
             known = "only face 0" if count == 1 else f"faces 0 to {count - 1}"

@@ -7,7 +7,6 @@ from typing import Any, Literal, Protocol, runtime_checkable
 from lipread.activity.endpointing import EndpointingOptions
 from lipread.activity.frames import Flags
 from lipread.arrays import Floats, Pixels
-from lipread.face.options import TrackingOptions
 from lipread.face.settings import CropSettings
 from lipread.text.tokens import Tokenizer
 from lipread.text.transcript import Segment
@@ -34,7 +33,6 @@ class RecogniserSpec:
     domain: str = ""
     # The ISO 639 codes of the languages that it can be told to read, if it knows several.
     languages: tuple[str, ...] = ()
-    tracking: TrackingOptions = TrackingOptions()
 
 
 @dataclass(frozen=True)

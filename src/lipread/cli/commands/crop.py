@@ -57,9 +57,9 @@ def crop(
     rate = info.frame_rate
 
     def crops() -> Iterator[Pixels]:
-        tracked = MouthTracker(info.crop, rate, cropped=cropped).track(media.frames(rate, sound=False))
+        tracker, frames = MouthTracker(info.crop, rate, cropped=cropped), media.frames(rate, sound=False)
         with naming(file), progress(file.name) as update:
-            for index, pixels in enumerate(crops_of(tracked, info.crop, face)):
+            for index, pixels in enumerate(crops_of(tracker, frames, info.crop, face)):
                 update(index / rate, media.duration)
                 yield pixels
 
