@@ -5,9 +5,9 @@ reordered or with a word cut out should give no text. `--tuning` takes clips on 
 """
 
 import argparse
+import sys
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from itertools import chain, product
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from benchmarks.grid_entries import grid_entries
 from benchmarks.harness import Bench
 from lipread.corpora.corpus import Entry
 from lipread.corpora.footage import read_sound
+from lipread.errors import NoFaceError
 from lipread.evaluation.altered import omit_word, spoil
 from lipread.evaluation.metrics import summarise
 from lipread.evaluation.results import Result
@@ -29,7 +30,7 @@ ROWS = ("kept", "english", "word-missing", "reversed", "reordered", "miracl")
 JOINED_SECONDS = (3, 6, 10, 15, 20, 30)
 JOINED_REPEATS = 4  # for each length and speaker
 
-Read = Callable[[Path], lipread.Transcript]
+Read = Callable[[Path], Sequence[lipread.Segment]]
 
 
 def pictures(path: Path, rate: int) -> list[np.ndarray]:
@@ -69,7 +70,7 @@ def report_kept(read: Read, entries: dict[str, list[Entry]]) -> None:
     print("|---" * 8 + "|")
     for split, chosen in entries.items():
         scores = summarise(
-            [Result.of(each.clip(0, False, (0, 0)), read(each.footage.path).segments) for each in chosen]
+            [Result.of(each.clip(0, False, (0, 0)), read(each.footage.path)) for each in chosen]
         )
         keys = ("kept", "wer", "error_kept", "error_unsure")
         rates = " | ".join(f"{scores[key]:.1%}" if key in scores else "" for key in keys)
@@ -98,9 +99,16 @@ def main() -> None:
     parser.add_argument("--tuning", action="store_true", help="only the clips that settings may be chosen on")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="read only every Nth video")
     options, bench = parser.parse_args(), Bench()
-    read = partial(lipread.load(options.model, threads=1).transcribe, modality=options.modality)
+    reader = lipread.load(options.model, threads=1)
     splits = ["val"] if options.tuning else ["test", "unseen"]
     entries = {split: grid_entries(bench, split)[:: options.every] for split in splits}
+
+    def read(path: Path) -> Sequence[lipread.Segment]:
+        try:
+            return reader.transcribe(path, modality=options.modality).segments
+        except NoFaceError as error:
+            print(error, file=sys.stderr)
+            return []
 
     def groups(row: str) -> Iterator[tuple[str, list[Path]]]:
         if row == "english":
@@ -121,8 +129,8 @@ def main() -> None:
     print("\n| Other speech | Videos | With any text | With only unsure segments |\n|---|---|---|---|")
     for title, paths in chain.from_iterable(groups(row) for row in options.rows if row != "kept"):
         transcripts = [read(path) for path in paths]
-        with_text = sum(bool(each.text) for each in transcripts)
-        warned = sum(bool(each.segments) and not each.text for each in transcripts)
+        with_text = sum(any(each.sure for each in found) for found in transcripts)
+        warned = sum(map(bool, transcripts)) - with_text
         print(
             f"| {title} | {len(paths)} | {with_text} ({with_text / len(paths):.1%}) | {warned} |", flush=True
         )

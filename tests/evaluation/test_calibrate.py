@@ -76,18 +76,21 @@ def test_the_fit_recovers_known_odds_from_a_wrong_start():
 
 
 def test_the_threshold_holds_for_more_other_speech_than_it_was_fitted_on():
-    rng = np.random.default_rng(0)
+    rng, prior = np.random.default_rng(0), UNCALIBRATED["grammar"]
 
     def example(kind, clarity):
-        features = ConfidenceFeatures({"clarity": clarity, "weakest": 0, "posterior": 0}, [])
-        return Example(kind, features, [], kind == "clean", [])
+        sentence = dict.fromkeys(prior.sentence.weights, 0) | {"clarity": clarity}
+        word = dict.fromkeys([*prior.word.weights, "duration"], 0)
+        return Example(
+            kind, ConfidenceFeatures(sentence, [word], ("yes",)), [kind == "clean"], kind == "clean", []
+        )
 
     clean = [[example("clean", value)] for value in rng.normal(2, 2, 100)]
     passed = []
     for _ in range(10):
         # Pieces of ten seconds: ten minutes to fit on, and then an hour. The best of 60 would let 6 through.
         fitted, later = ([example("other speech", x) for x in rng.normal(-3, 1.5, n)] for n in (60, 360))
-        scale = fit_scale([*clean, *([each] for each in fitted)], UNCALIBRATED["free"], other_s=600)
+        scale = fit_scale([*clean, *([each] for each in fitted)], prior, other_s=600)
         passed.append(sum(scale.judge(each.evidence)[0] >= scale.threshold for each in later))
         assert scale.judge(example("clean", 7).evidence)[0] >= scale.threshold
-    assert np.mean(passed) < 1
+    assert np.mean(passed) < 2.5

@@ -1,0 +1,40 @@
+"""The bundled model is not sure of a sentence that its grammar had to mend."""
+
+import pytest
+
+import lipread
+from lipread.corpora.readers.grid import GRAMMAR
+
+
+@pytest.fixture(scope="module")
+def reader():
+    return lipread.load("grid", threads=1)
+
+
+@pytest.mark.parametrize("modality", ["auto", "video", "audio"])
+@pytest.mark.parametrize("name", ["missing-digit", "missing-preposition"])
+def test_a_missing_word_is_not_made_up(reader, shared, name, modality):
+    transcript = reader.transcribe(shared / f"data/faults/{name}.mp4", modality=modality)
+    assert transcript.segments
+    assert len(transcript.text.split()) < 6
+
+
+@pytest.mark.parametrize("modality", ["auto", "video", "audio"])
+def test_half_speed_is_read_rightly_or_not_at_all(reader, shared, modality):
+    transcript = reader.transcribe(shared / "data/faults/half-speed.mp4", modality=modality)
+    assert transcript.segments
+    assert transcript.text in ("", "place red by j five soon")
+
+
+@pytest.mark.parametrize("modality", ["auto", "video"])
+def test_a_word_that_the_grammar_lacks_is_not_replaced(modality):
+    narrowed = lipread.load("grid", grammar=GRAMMAR.replace(" | green", ""), threads=1)
+    [segment] = narrowed.transcribe(lipread.SAMPLE, modality=modality).segments
+    assert not segment.sure
+
+
+@pytest.mark.parametrize("modality", ["auto", "video"])
+def test_ordinary_english_gives_no_text(reader, shared, modality):
+    transcript = reader.transcribe(shared / "data/english/tune/02.mp4", modality=modality)
+    assert transcript.segments
+    assert not transcript.text
