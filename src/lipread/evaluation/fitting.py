@@ -99,7 +99,7 @@ def _usual_words(examples: Sequence[Example]) -> dict[str, tuple[float, float]]:
             if correct:
                 seen[text].append((word["margin"], word["duration"]))
     overall = np.concatenate([*seen.values()]).mean(0) if seen else np.zeros(2)
-    means = {text: np.mean([overall, *seen[text]], 0).round(2) for text in sorted({"", *seen})}
+    means = {text: np.vstack([overall, *seen[text]]).mean(0).round(2) for text in sorted({"", *seen})}
     return {text: (float(margin), float(duration)) for text, (margin, duration) in means.items()}
 
 

@@ -166,7 +166,7 @@ def _resized(ours: Table | None, candidates: Sequence[Table | None]) -> Table | 
 
 def _wholes(model: nn.Module) -> dict[str, nn.Module]:
     """The model's children, with an ensemble's members in its place."""
-    wholes = {}
+    wholes: dict[str, nn.Module] = {}
     for name, part in model.named_children():
         members = part.members.items() if isinstance(part, Ensemble) else ()
         wholes |= {f"{name}.members.{key}": member for key, member in members} or {name: part}

@@ -81,7 +81,7 @@ class Mel(nn.Module):
         """SpecAugment's frequency mask (Park and others, 2019), on [B, spectra, bands, 1]."""
         middles, widths = torch.rand(2, len(image), 1, 1, 1, device=image.device)
         places = torch.linspace(0, 1, image.shape[2], device=image.device)[:, None]
-        return image * ((places - middles).abs() >= widths * self.band_dropout / 2)
+        return torch.where((places - middles).abs() < widths * self.band_dropout / 2, 0, image)
 
     def _energies(self, samples: Tensor, lengths: Tensor | None) -> Tensor:
         """[B, T, spectra per frame * bands]."""
