@@ -32,15 +32,15 @@ class TextSearchOptions:
     # A place is kept if it gains more than this for each word, in nats. Below it, no times are given.
     min_word_gain: float = -2.0
     # The mean cost of its words at which a line or a wording is as likely to be said as not.
-    even_line_cost: float = 2.4
+    even_line_cost: float = 2.0
     # For `find`, which must get every word right: the same for the worst word.
-    even_word_cost: float = 2.5
+    even_word_cost: float = 1.8
     # The change in either cost that multiplies the odds by e.
     cost_scale: float = 0.4
     # A pause inside a phrase that is found costs 1 for each second beyond this.
     max_pause_s: float = 2.0
     # Neighbouring frames are not independent, so `rank` divides gains by this before it shares them out.
-    temperature: float = 3.0
+    temperature: float = 2.5
     # `align` spots a script in pieces of at most this many words, and this many pieces at a time.
     piece_words: int = 8
     shortlist: int = 96
