@@ -87,7 +87,7 @@ def make_once(folder: Path, name: str, make: Callable[[Path, Path], None]) -> Pa
 def fetch(download: Download, folder: Path, progress: Callable[[int], None] = lambda size: None) -> Path:
     """Download a file into `folder`, or finish doing so. The caller keeps other processes out.
 
-    `progress` is given the size of the file as it grows.
+    `progress` is given the size of the file when the server answers, and then as it grows.
     """
     from huggingface_hub import constants
 
@@ -124,6 +124,7 @@ def _append_rest(url: str, path: Path, size: int, progress: Callable[[int], None
                 )
             if response.status_code != HTTPStatus.PARTIAL_CONTENT:
                 done = 0
+            progress(done)
             task = bar.add_task(path.name, total=size, completed=done)
             with bar, path.open("ab" if done else "wb") as file:
                 for chunk in response.iter_bytes():

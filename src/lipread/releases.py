@@ -218,10 +218,14 @@ def install(release: Release) -> Path:
 
 def _download(release: Release, work: Path) -> None:
     what = release.name if release.kind == "model" else f"the language model {release.name}"
-    logger.info("downloading %s, once: %s MB. %s", what, f"{release.size / 1e6:,.0f}", release.terms)
-    fetched = 0
+    fetched, announced = 0, False
 
     def report(size: int) -> None:
+        nonlocal announced
+        # Only once the server has answered, so that offline the error is all there is to read.
+        if not announced:
+            logger.info("downloading %s, once: %s MB. %s", what, f"{release.size / 1e6:,.0f}", release.terms)
+            announced = True
         _progress.get()(release.name, fetched + size, release.size)
 
     try:

@@ -127,8 +127,8 @@ def test_a_release_is_announced_downloaded_converted_and_cached(server, cli, tmp
         releases.logger, "info", lambda text, *rest: told.append((text % rest, len(server.requests)))
     )
     assert load_model("auto-avsr", lm_weight=0).info.name == "auto-avsr"
-    notice, requests_before = told[0]
-    assert requests_before == 0
+    notice, requests_so_far = told[0]
+    assert requests_so_far == 1 and "downloading" not in told[1][0]
     assert all(words in notice for words in (" MB", "third party", "non-commercial"))
     assert len(server.requests) == 3
     assert cached(tmp_path) == [releases.RELEASES[0].folder]

@@ -248,6 +248,6 @@ def test_offline_with_nothing_cached_one_line_says_what_to_do(cli, tmp_path, mon
     monkeypatch.setenv("LIPREAD_CACHE", str(tmp_path))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     outcome = cli("transcribe", lipread.SAMPLE, "-m", "whisper-tiny")
-    notice, error = outcome.err.splitlines()
-    assert outcome.status == 1 and "downloading whisper-tiny, once: 154 MB" in notice
+    (error,) = outcome.err.splitlines()
+    assert outcome.status == 1
     assert all(words in error for words in ("Connect once", "-m grid", "--modality video"))
