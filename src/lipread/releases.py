@@ -222,11 +222,11 @@ def _download(release: Release, work: Path) -> None:
 
     def report(size: int) -> None:
         nonlocal announced
+        _progress.get()(release.name, fetched + size, release.size)
         # Only once the server has answered, so that offline the error is all there is to read.
         if not announced:
             logger.info("downloading %s, once: %s MB. %s", what, f"{release.size / 1e6:,.0f}", release.terms)
             announced = True
-        _progress.get()(release.name, fetched + size, release.size)
 
     try:
         for download in release.downloads:

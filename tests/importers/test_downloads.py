@@ -9,12 +9,15 @@ import sys
 import threading
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 from huggingface_hub import close_session, constants, get_session
 from support.checkpoints import write_release
 
 from lipread import releases
+from lipread.cli import parallel
+from lipread.cli.reading import TranscriptionRequest
 from lipread.downloads import Download, fetch
 from lipread.errors import LipreadError, ModelError
 from lipread.loading import load, load_model
@@ -276,3 +279,17 @@ def test_a_download_can_be_watched_and_stopped():
     assert len(seen) >= len(release.downloads)
     assert seen == sorted(seen)
     assert (seen[-1], release.folder.exists()) == (("auto-avsr", release.size, release.size), False)
+
+
+def test_ctrl_c_stops_a_download_that_began_in_a_reading_thread(server):
+    meter = parallel._Meter(1, lambda done, total: None)
+    meter.cancelled = True
+    with pytest.raises(parallel._Cancelled):
+        parallel._read_metered(
+            TranscriptionRequest("auto-avsr"),
+            lambda *_: find_model("auto-avsr"),
+            None,
+            meter,
+            (0, Path(__file__)),
+        )
+    assert len(server.requests) == 1

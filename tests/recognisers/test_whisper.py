@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -247,7 +248,7 @@ def test_there_is_no_text_where_nobody_speaks(whisper, sound):
 def test_offline_with_nothing_cached_one_line_says_what_to_do(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("LIPREAD_CACHE", str(tmp_path))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    outcome = cli("transcribe", lipread.SAMPLE, "-m", "whisper-tiny")
+    outcome = cli("transcribe", lipread.SAMPLE, shutil.copy(lipread.SAMPLE, tmp_path), "-m", "whisper-tiny")
     (error,) = outcome.err.splitlines()
     assert outcome.status == 1
     assert all(words in error for words in ("Connect once", "-m grid", "--modality video"))

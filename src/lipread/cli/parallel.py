@@ -13,11 +13,12 @@ from typing import TypeVar
 from lipread.cli.console import interruptible, progress, report, say, show_log
 from lipread.cli.inputs import Job
 from lipread.cli.reading import Request
-from lipread.errors import LipreadError
+from lipread.errors import DownloadError, LipreadError
 from lipread.files import check_output
 from lipread.locating import DEFAULT_MODEL, LIPS_MODEL
 from lipread.pipeline.reader import FileOptions, Reader
 from lipread.pipeline.transcription import Progress
+from lipread.releases import watching_downloads
 from lipread.runtime.onnx_session import default_threads
 from lipread.workers import Pool, cluster_pool, local_pool
 
@@ -59,6 +60,8 @@ def read_all(
                 if isinstance(result, Exception):
                     raise result
                 deliver(result, jobs[number].path, outputs[number])
+            except DownloadError:
+                raise  # no fault of this file, and the next would meet it too
             except (LipreadError, OSError) as error:
                 report(error)
                 failed = True
@@ -106,7 +109,7 @@ def _results(
                 yield result
         return
     meter = _Meter(len(paths), show)
-    # One worker is this thread, so that Ctrl-C also stops what reports no progress, such as a download.
+    # One worker is this thread, so that Ctrl-C also stops what reports no progress, such as a conversion.
     with ThreadPoolExecutor(workers) if workers > 1 else nullcontext() as executor:
         work = partial(_read_metered, request, task, reader, meter)
         try:
@@ -127,9 +130,12 @@ class _Meter:
         self._shares: dict[int, float] = {}
         self._total, self._lock = 0.0, threading.Lock()
 
-    def advance(self, number: int, done: float, total: float | None) -> None:
+    def stop_if_cancelled(self) -> None:
         if self.cancelled:
             raise _Cancelled
+
+    def advance(self, number: int, done: float, total: float | None) -> None:
+        self.stop_if_cancelled()
         with self._lock:
             share = min(done / total, 1) if total else 0
             self._total += share - self._shares.get(number, 0)
@@ -156,7 +162,8 @@ def _read(
 def _read_metered(
     request: Request, task: Task[Result], reader: Reader, meter: _Meter, job: tuple[int, Path]
 ) -> tuple[int, Result | Exception]:
-    result = _read(request, task, reader, job, partial(meter.advance, job[0]))
+    with watching_downloads(lambda name, done, size: meter.stop_if_cancelled()):
+        result = _read(request, task, reader, job, partial(meter.advance, job[0]))
     meter.advance(job[0], 1, 1)
     return result
 
