@@ -19,7 +19,7 @@ def check_version(
     version: int, newest: int, source: StrPath, error_type: type[LipreadError] = LipreadError
 ) -> None:
     if version > newest:
-        raise error_type(f"{source}: format {version} is from a newer lipread; upgrade to read it")
+        raise error_type(f"{source}: format {version} is from a newer lipread; upgrade lipread to read it")
 
 
 def parse_versioned(

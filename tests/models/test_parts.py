@@ -36,7 +36,9 @@ def real_part(model, logits, index):
 
 def test_the_tiny_models_use_every_kind_of_part():
     unions = (architecture.Video, architecture.Audio, architecture.Fusion, architecture.Backend)
-    kinds = {part.model_fields["kind"].default for union in unions for part in get_args(get_args(union)[0])}
+    fields = [part.model_fields["kind"] for union in unions for part in get_args(get_args(union)[0])]
+    # A user's own part has no kind until they name it, and has tests of its own.
+    kinds = {field.default for field in fields if not field.is_required()}
     used = repr([Architecture.model_validate(settings) for settings in ARCHITECTURES.values()])
     assert {kind for kind in kinds if f"kind='{kind}'" not in used} == set()
 
