@@ -104,7 +104,7 @@ def main() -> None:
         usual = [read(entry.footage.path).segments for entry in entries]
         report("The clips", entries, usual)
     if "dense" in options.forms:
-        with patch("lipread.face.mouths.FaceTracks", lambda rate, _: FaceTracks(rate, stride=1)):
+        with patch("lipread.face.mouths.FaceTracks", lambda rate, _, options: FaceTracks(rate, 1, options)):
             dense = [read(entry.footage.path).segments for entry in entries]
         texts = ([" ".join(each.text for each in found) for found in side] for side in (dense, usual))
         report(f"Face Mesh on every frame; {1 - score(*texts).wer:.1%} of its words are kept", entries, dense)

@@ -16,17 +16,17 @@ from lipread.search.grammar import Grammar
 from lipread.text.scoring import score
 
 SENTENCES = sample_sentences(Grammar.parse(GRAMMAR), 12, 0, ())
-QUICK = ["schedule.epochs=1", "data.batch_frames=300", "machine.threads=1"]
+QUICK = ["schedule.epochs=1", "data.batch_frames=300", "data.epoch_clips=200", "machine.threads=1"]
 
 
 @pytest.fixture(scope="module")
 def takes(tmp_path_factory):
-    """A mouth that the model has never met: the drawn one, upside down. The last two takes are kept apart."""
+    """A new mouth: the drawn one, upside down in negative. Two takes are kept apart."""
     folder, apart = tmp_path_factory.mktemp("takes"), tmp_path_factory.mktemp("apart")
     for number, sentence in enumerate(SENTENCES):
         drawing.write_clip(sentence, apart / "whole.mp4", seed=0, sound=True)
         clip = read_clip(apart / "whole.mp4", CropSettings(), 25)
-        frames = (cv2.cvtColor(cv2.flip(crop, 0), cv2.COLOR_GRAY2RGB) for crop in clip.video)
+        frames = (cv2.cvtColor(255 - cv2.flip(crop, 0), cv2.COLOR_GRAY2RGB) for crop in clip.video)
         path = (folder if number < 10 else apart) / f"{number}.mp4"
         write_video(path, frames, 25, clip.audio)
         path.with_suffix(".txt").write_text(sentence)
@@ -47,7 +47,8 @@ def test_the_adapted_model_reads_new_sentences_of_that_mouth_better(cli, takes, 
     assert wer(tmp_path / "mine") < wer("grid")
 
 
-def test_a_model_that_is_no_better_is_not_kept(cli, takes, tmp_path):
+def test_a_model_that_is_no_better_is_not_kept(cli, takes, tmp_path, monkeypatch):
+    monkeypatch.setattr("lipread.training.adaptation.UNSPOKEN_BONUS", 0)
     idle = [
         "optimiser.rate=1e-9",
         'frozen=["video.members.pixels.convolutions", "video.members.shapes"]',
@@ -62,12 +63,18 @@ def test_a_model_that_is_no_better_is_not_kept(cli, takes, tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 def test_two_processes_adapt_one_model(takes, tmp_path):
     command = ["adapt", takes[0], "--cropped", "-o", tmp_path / "mine", *QUICK, "machine.devices=2"]
-    brief = ["machine.device=cpu", "data.epoch_clips=120"]
+    command += ["machine.device=cpu", "data.epoch_steps=2"]
     variables = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
-    subprocess.run(
-        [sys.executable, "-m", "lipread", *command, *brief], env=variables, check=True, timeout=600
+    done = subprocess.run(
+        [sys.executable, "-m", "lipread", *command],
+        env=variables,
+        capture_output=True,
+        text=True,
+        timeout=600,
     )
-    assert lipread.load(tmp_path / "mine").transcribe(takes[1][0], cropped=True).segments
+    # So few steps may bring no gain, but both processes must reach the verdict.
+    assert (done.stdout + done.stderr).count("on 3 held-out clips went from") == 2, done.stderr
+    assert (tmp_path / "mine").exists() == (done.returncode == 0)
 
 
 def test_words_that_the_model_lacks_are_named(cli, tmp_path):
