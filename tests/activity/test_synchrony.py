@@ -7,7 +7,7 @@ import pytest
 
 from lipread.activity.synchrony import BUNDLED, SynchronyScorer
 from lipread.activity.tracks import LipTrack, SoundTrack
-from lipread.activity.turns import forward_backward
+from lipread.activity.turns import SpeakerOptions, forward_backward, level_rivals
 from lipread.activity.voice import VoiceDetector
 from lipread.face.mouths import MouthTracker
 from lipread.face.settings import CropSettings
@@ -54,3 +54,13 @@ def test_the_posterior_is_the_sum_over_every_path(seed):
         wanted[(range(4), *zip(*path[1:], strict=True))] += weight
     posterior, _ = forward_backward(evidence, turns, jumps, prior, first)
     np.testing.assert_allclose(posterior, wanted / wanted.sum((1, 2), keepdims=True))
+
+
+def test_a_lively_face_loses_its_lead_only_to_one_that_also_talks():
+    # In nats a frame, for nobody and two faces, in step and dubbed. The first matches the sound.
+    talking = np.tile([[0, 0], [0.15, 0.1], [0.2, 0.3]], (100, 1, 1))
+    levelled = level_rivals(talking, 25, SpeakerOptions())
+    np.testing.assert_allclose(levelled[50], [[0, 0], [0.15, 0.1], [0, 0.1]], atol=0.01)
+    listening = np.tile([[0, 0], [-0.2, -0.1], [0.4, 0.3]], (100, 1, 1))
+    for evidence in (listening, talking[:, :2]):
+        np.testing.assert_array_equal(level_rivals(evidence, 25, SpeakerOptions()), evidence)

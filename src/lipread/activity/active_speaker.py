@@ -13,7 +13,7 @@ from lipread.activity.frames import Flags, moving_sum
 from lipread.activity.lip_motion import LipMotionOptions, is_moving
 from lipread.activity.synchrony import SynchronyScorer
 from lipread.activity.tracks import LipTrack, SoundTrack
-from lipread.activity.turns import SpeakerOptions, forward_backward, lag_prior, speaker_evidence
+from lipread.activity.turns import SpeakerOptions, forward_backward, lag_prior, level_rivals, speaker_evidence
 from lipread.activity.voice import VoiceOptions, is_voiced
 from lipread.arrays import Floats, Integers
 from lipread.face.settings import CropSettings
@@ -165,7 +165,7 @@ class ActiveSpeakerDetector:
         evidence = np.zeros((len(voiced) + 1, len(matches) + 1, len(lags)))
         for speaker, match in enumerate(matches.values(), 1):
             evidence[1:, speaker] = speaker_evidence(match, self._rate, options) * voiced[:, None]
-        totals = evidence.cumsum(0)[np.append(cuts, len(voiced))]
+        totals = level_rivals(evidence, self._rate, options).cumsum(0)[np.append(cuts, len(voiced))]
         pause = (moving_sum(~voiced, self._step) / self._step).clip(0, 1)[cuts.clip(max=len(voiced) - 1)]
         costs = options.turn_cost + pause * (options.pause_turn_cost - options.turn_cost)
         costs[sentence_starts] = options.sentence_turn_cost

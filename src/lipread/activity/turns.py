@@ -19,8 +19,8 @@ class SpeakerOptions:
 
     # A folder that `lipread export` wrote from a run of the `synchrony` recipe.
     model: Path = BUNDLED
-    # A little over half a second, so that a lag of that size is not at the edge of those tried.
-    max_lag_s: float = 0.64
+    # Well over half a second, since a recording that is that far out may be moved again in editing.
+    max_lag_s: float = 0.8
     # The prior probabilities that the sound is within a frame of the picture, and that it is dubbed.
     in_step_share: float = 0.5
     dubbed_share: float = 0.25
@@ -42,6 +42,9 @@ class SpeakerOptions:
     motion_weight: float = 75.0
     min_motion: float = 0.04
     max_motion: float = 0.1
+    # A second face seems to talk too when those two come to about this much, averaged over `rival_span_s`.
+    rival_evidence: float = 0.5
+    rival_span_s: float = 2.0
     # The evidence against a face that is out of view, which lets a turn outlast a brief loss of it.
     out_of_view: float = 0.5
     # The cost of a change of speaker in running speech, in a pause, and after a sentence.
@@ -61,8 +64,7 @@ def lag_prior(max_lag: int, options: SpeakerOptions) -> Weights:
 
 def speaker_evidence(match: Match, frame_rate: int, options: SpeakerOptions) -> Floats:
     """[frames, lags + 1]: the log-odds, given a voice, that this face speaks and not someone off screen."""
-    reach = round(options.span_s * frame_rate / 2)
-    spans = sliding_window_view(np.pad(match.scores, ((reach, reach), (0, 0))), 2 * reach + 1, 0).mean(-1)
+    spans = _averaged(match.scores, round(options.span_s * frame_rate / 2))
     # Clear lips and sound match some lag well by chance, so more is asked of them.
     chance = np.log(np.exp(options.sharpness * spans).mean(1, keepdims=True)) / options.sharpness
     synchrony = options.synchrony_weight * (spans - chance)
@@ -76,6 +78,18 @@ def speaker_evidence(match: Match, frame_rate: int, options: SpeakerOptions) -> 
     return np.asarray(
         np.column_stack([activity + synchrony * match.in_view, dubbed]) / frame_rate, np.float32
     )
+
+
+def level_rivals(evidence: Weights, frame_rate: int, options: SpeakerOptions) -> Weights:
+    """Where two faces both seem to talk, take away the livelier one's lead, so that synchrony decides.
+
+    Otherwise lively lips that match nothing pass for a dub, and take the words from a dimmer speaker.
+    `evidence` is [frames, speakers, lags + 1], of which the last, for a dub, is from the lips alone.
+    """
+    activity = _averaged(evidence[..., -1], round(options.rival_span_s * frame_rate / 2)).clip(0)
+    rival = np.sort(activity)[:, -2:-1]
+    lead = (activity - rival).clip(0) * (1 - np.exp(-rival * frame_rate / options.rival_evidence))
+    return np.asarray(evidence - lead[..., None])
 
 
 def forward_backward(
@@ -103,3 +117,7 @@ def forward_backward(
         later = later + turns[step] * later.sum(0)
         posterior[step - 1] *= (later := later / later.sum())
     return posterior / posterior.sum((1, 2), keepdims=True), before / before.sum(1, keepdims=True)
+
+
+def _averaged(rows: NDArray[np.floating], reach: int) -> Weights:
+    return np.asarray(sliding_window_view(np.pad(rows, ((reach, reach), (0, 0))), 2 * reach + 1, 0).mean(-1))
