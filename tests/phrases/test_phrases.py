@@ -147,6 +147,17 @@ def test_a_take_with_three_repeats_needs_force(video, pause):
     assert (add_takes(book, takes, force=True), list(book.phrases)) == ({}, ["cold"])
 
 
+def test_two_repeats_are_known_by_another_take_and_slow_speech_is_not_one(shared):
+    book, folder = PhraseBook(), shared / "data/phrases/F01/words/Begin"
+    once, *others = (read_take(folder / f"0{take}.mp4", book).crops() for take in (2, 4, 5))
+    takes = [once, np.concatenate(others), np.repeat(others[0], 2, axis=0)]
+    # With the take's likeness to itself left out, only its fellow can tell.
+    options = enrolment.EnrolmentOptions(max_repetition=1)
+    refused = add_takes(book, [("begin", Take.from_crops(each)) for each in takes], options=options)
+    assert list(refused) == [1]
+    assert "more than once" in refused[1]
+
+
 def test_a_pause_within_a_phrase_is_kept(enrolled):
     first, second, _ = (take.crops() for (take,) in enrolled.phrases.values())
     crops, book = np.concatenate([first, first[[-1] * 4], second]), PhraseBook()

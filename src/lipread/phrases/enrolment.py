@@ -19,7 +19,7 @@ from lipread.face.motion import lip_motion
 from lipread.phrases.book import MAX_TAKE_SECONDS, PhraseBook, Take
 from lipread.phrases.features import changes
 from lipread.phrases.recogniser import PhraseRecogniser
-from lipread.phrases.templates import repetition
+from lipread.phrases.templates import Templates, repetition
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +41,8 @@ class EnrolmentOptions:
     max_repetition: float = 0.2
     min_period_s: float = 0.4
     max_repeats: int = 6
+    # or if it is this many times as long as its phrase's shortest take, and more like that one said again,
+    min_repeat_ratio: float = 1.4
     # or if the rest of the book reads it as another phrase with this confidence.
     misfiled_confidence: float = 0.75
     # A phrase's first take has no fellow to be nearer to, so it is doubted only at this confidence.
@@ -111,7 +113,7 @@ def find_doubts(
     book: PhraseBook, takes: Sequence[tuple[str, Take]], options: EnrolmentOptions = EnrolmentOptions()
 ) -> dict[Take, str]:
     """Of these takes in the book, those that do not seem to be their phrase, said once, and why."""
-    doubts = {take: doubt for _, take in takes if (doubt := _not_said_once(take, book.frame_rate, options))}
+    doubts = {take: doubt for phrase, take in takes if (doubt := _not_said_once(take, phrase, book, options))}
     by_phrase = defaultdict(list)
     for phrase, take in takes:
         if take not in doubts:
@@ -130,16 +132,25 @@ def warn_of_lookalikes(book: PhraseBook, phrases: Iterable[str]) -> None:
         logger.warning("%r and %r look alike on the lips; reword one, or add takes of both", one, other)
 
 
-def _not_said_once(take: Take, frame_rate: int, options: EnrolmentOptions) -> str | None:
-    crops = take.crops()
+def _not_said_once(take: Take, phrase: str, book: PhraseBook, options: EnrolmentOptions) -> str | None:
+    crops, frame_rate = take.crops(), book.frame_rate
+    shortest = min(book.phrases.get(phrase, [take]), key=lambda each: len(each.features))
     most = min(int(len(crops) / frame_rate / options.min_period_s), options.max_repeats)
-    if repetition(take, most) > options.max_repetition:
+    if repetition(take, most) > options.max_repetition or _repeats(take, shortest, options):
         return "it seems to say the same thing more than once, and a take is one phrase, said once"
     moving = is_moving(lip_motion(crops), frame_rate)
     parts = len(find_runs(moving, round(ISOLATED_PHRASES.min_silence_s * frame_rate)))
     if parts - 1 > options.max_pauses:
         return f"it has {parts} parts with pauses between them, and a take is one phrase, said once"
     return None
+
+
+def _repeats(take: Take, once: Take, options: EnrolmentOptions) -> bool:
+    """Whether a take is more like another said two or three times over than like it said once."""
+    if len(take.features) < options.min_repeat_ratio * len(once.features):
+        return False
+    repeated = [Take.from_crops(np.concatenate([once.crops()] * times)) for times in (2, 3)]
+    return bool(Templates([once, *repeated]).compare(take.features).ordered.argmax())
 
 
 def _misfiled(
