@@ -36,11 +36,13 @@ from websockets.exceptions import ConnectionClosedError, InvalidStatus
 
 import lipread
 from lipread.errors import LipreadError
+from lipread.face.settings import CropSettings
 from lipread.media.decode import Media
 from lipread.media.encode import write_video
 from lipread.phrases.book import PhraseBook, Take
 from lipread.server.app import create_app
 from lipread.server.phrase_store import PhraseStore
+from lipread.server.recording import BookRecogniser
 from lipread.server.service import Service
 from lipread.server.settings import ServerSettings
 
@@ -168,6 +170,11 @@ def test_an_empty_result_says_why(server, client, tmp_path):
     advice = server.upload(still).json()["advice"]
     assert advice.startswith("no speech was found")
     assert server.upload(still, response_format="srt").headers["Lipread-Advice"] == advice
+
+
+def test_an_empty_book_is_named_as_the_cause(tmp_path):
+    reader = lipread.load("grid").with_recogniser(BookRecogniser(PhraseStore(tmp_path / "none")))
+    assert "book is empty" in reader.transcribe(lipread.SAMPLE).advice
 
 
 def test_openais_hints_are_accepted(client):
@@ -540,6 +547,21 @@ def test_only_a_takes_image_enters_the_book(enrolled, shape):
     before, image = enrolled.book.read_bytes(), cv2.imencode(".jpg", np.zeros(shape, np.uint8))[1].tobytes()
     response = http.post(f"{enrolled.url}/v1/phrases?phrase=x", content=image)
     assert (response.status_code, enrolled.book.read_bytes()) == (400, before)
+
+
+@pytest.mark.parametrize(
+    ("crop", "message"),
+    [
+        ({"width": 9000, "height": 9000}, "grey squares"),
+        ({"colour": "rgb"}, "grey squares"),
+        ({"width": 64, "height": 64}, "is empty"),
+    ],
+)
+def test_a_loaded_book_cannot_spoil_how_takes_are_cropped(server, tmp_path, crop, message):
+    PhraseBook(crop=CropSettings(**crop)).write(tmp_path / "odd")
+    response = http.post(f"{server.url}/v1/phrases/book", files={"file": (tmp_path / "odd").read_bytes()})
+    assert response.status_code == 400
+    assert message in response.json()["error"]["message"]
 
 
 def test_200_requests_from_16_clients(server, tmp_path):

@@ -34,6 +34,8 @@ _JPEG_QUALITY = 95
 # Matching compares small details, so the crop follows the face in every frame, with no smoothing.
 _CROP = CropSettings(smoothing=0)
 _FRAME_RATE = 15
+# A book from elsewhere decides how every frame is cropped, so its crops' side is bounded.
+_CROP_SIDES = range(32, 257)
 
 
 @dataclass(frozen=True)
@@ -177,6 +179,10 @@ class PhraseBook:
         if any(entry.file_size > _MAX_ENTRY_BYTES or entry.compress_type for entry in archive.infolist()):
             raise zipfile.BadZipFile
         index = parse_versioned(archive.read(_INDEX), _Index, FORMAT_VERSION, "its index")
+        if index.crop.width not in _CROP_SIDES or index.crop.shape != (index.crop.width,) * 2:
+            raise LipreadError(
+                f"its crops must be grey squares of {_CROP_SIDES[0]} to {_CROP_SIDES[-1]} pixels a side"
+            )
         book = cls(crop=index.crop, frame_rate=index.frame_rate)
         for phrase, entry in enumerate(index.phrases):
             # Not by `add`: a stored book may hold phrases that differ only in case, and keeps them apart.

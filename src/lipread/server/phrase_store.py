@@ -130,6 +130,8 @@ def add_once(book: PhraseBook, phrase: str, take: Take) -> None:
 
 def merge(book: PhraseBook, other: PhraseBook) -> None:
     """Add the takes of `other` that `book` lacks."""
+    if not other.phrases:
+        raise LipreadError("that phrase book is empty")
     if not book.phrases:
         book.crop, book.frame_rate = other.crop, other.frame_rate
     if (book.crop, book.frame_rate) != (other.crop, other.frame_rate):

@@ -29,7 +29,9 @@ class BookRecogniser:
 
     def __init__(self, store: PhraseStore, record: bool = False) -> None:
         self._store, self._record = store, record
-        self.spec = spec_of(store.book())
+        self.spec = spec_of(book := store.book())
+        if not book.phrases:
+            self.spec = replace(self.spec, advice="the phrase book is empty; record a phrase first")
         if record:
             # So long that even the first piece of an utterance that is cut is past a take's limit.
             endpointing = EndpointingOptions(
