@@ -183,5 +183,6 @@ def _reader(model: SpeechModel, info: ModelInfo) -> CtcRecogniser:
 
 def _held_out_wer(model: SpeechModel, info: ModelInfo, data: PreparedData) -> float:
     reader, clips = _reader(model, info), data.split("val")
-    readings = [" ".join(segment.text for segment in reader.read(data.video(clip), None)) for clip in clips]
+    read = (reader.read(data.video(clip), None, speaking=True) for clip in clips)
+    readings = [" ".join(segment.text for segment in segments) for segments in read]
     return score([clip.text for clip in clips], readings).wer
