@@ -65,7 +65,7 @@ def main() -> None:
     bench = Bench(quick=options.quick)
     bench.cache.mkdir(parents=True, exist_ok=True)
     print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
-    print("| Work | Side | Time | Peak memory | Its time over ours | Note |\n|---|---|---|---|---|---|")
+    print("| Work | Side | Time | Peak memory | Speed-up | Note |\n|---|---|---|---|---|---|")
     for topic in options.topics or topics():
         try:
             for row in importlib.import_module(f"benchmarks.{topic}").rows(bench):
