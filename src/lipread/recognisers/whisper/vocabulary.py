@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tokenizers.decoders import ByteLevel
-
 from lipread.text.languages import language_code
 
 _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
 _BROKEN = "\N{REPLACEMENT CHARACTER}"
+# The vocabulary writes each byte as a character: a visible one as itself, and the others from U+0100 on.
+_HIDDEN_BYTES = [byte for byte in range(256) if byte <= 0x20 or 0x7F <= byte <= 0xA0 or byte == 0xAD]
+_TO_BYTES = dict(enumerate(_HIDDEN_BYTES, 0x100))
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,8 @@ class Vocabulary:
         """The shortest runs of tokens that are whole characters. Bytes that make none are dropped."""
         first = 0
         for stop in range(1, len(tokens) + 1):
-            text = ByteLevel().decode([self._byte_spellings[token] for token in tokens[first:stop]])
+            spelt = "".join(self._byte_spellings[token] for token in tokens[first:stop])
+            text = spelt.translate(_TO_BYTES).encode("latin-1").decode(errors="replace")
             if text and not text.endswith(_BROKEN):
                 yield _Piece(text.replace(_BROKEN, ""), range(first, stop))
                 first = stop
