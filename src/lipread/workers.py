@@ -55,7 +55,8 @@ class Pool:
                 "a worker died, perhaps for want of memory; run the same command again, with fewer workers"
             ) from error
         finally:
-            for future in running:
+            # A process pool is killed instead. With a cancelled job, Python 3.11's would print a traceback.
+            for future in () if isinstance(self.executor, ProcessPoolExecutor) else running:
                 future.cancel()
 
 
@@ -68,8 +69,14 @@ def local_pool(workers: int) -> Iterator[Pool]:
     if workers == 1:
         yield Pool(None, lambda: 1)
         return
+    others = set(multiprocessing.active_children())
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker) as executor:
-        yield Pool(executor, lambda: workers)
+        try:
+            yield Pool(executor, lambda: workers)
+        except BaseException:
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.terminate()
+            raise
 
 
 @contextmanager

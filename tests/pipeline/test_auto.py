@@ -26,11 +26,9 @@ def test_ordinary_speech_gives_its_words_for_the_face_that_said_them(cli, shared
     result = json.loads(outcome.out)
     assert (result["language"], result["text"][0].isupper()) == ("en", True)
     [answer] = [each for each in result["segments"] if "some destruction of property" in each["text"]]
-    assert (answer["sure"], answer["face"] is not None, answer["end"]) == (
-        True,
-        True,
-        pytest.approx(26.6, abs=0.4),
-    )
+    [word] = [each for each in answer["words"] if each["word"].startswith("property")]
+    assert (answer["sure"], answer["face"] is not None) == (True, True)
+    assert word["end"] == pytest.approx(24.1, abs=0.4)
 
 
 @pytest.mark.parametrize(

@@ -146,7 +146,9 @@ def test_a_take_outlasts_a_hang_a_restart_and_a_reload(page, book_file, tmp_path
             expect(page.locator("#unsaved")).to_contain_text("“Hello” is not saved yet")
         finally:
             os.kill(server.pid, signal.SIGCONT)
-    page.evaluate("expireTimers()")
+    # Coming back to the tab asks for the list, which waits its turn behind a save that hangs.
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    wait_until(lambda: page.evaluate("expireTimers(), document.querySelector('#book-status').textContent"))
     expect(page.locator("#book-status")).to_contain_text("could not be loaded")
     expect(page.locator("#book .say")).to_have_text(list(BOOK))
     with serving(tmp_path, "--port", httpx.URL(server.url).port) as server:

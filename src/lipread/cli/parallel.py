@@ -1,10 +1,9 @@
 """Reading many files at once: on threads, in processes or on a Dask cluster."""
 
-import multiprocessing
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -103,7 +102,7 @@ def _results(
     if scheduler or (workers > 1 and len(paths) >= MANY_FILES and is_small):
         if scheduler:
             request, paths = request.anywhere(), {number: path.absolute() for number, path in paths.items()}
-        with cluster_pool(scheduler) if scheduler else _processes(workers) as pool:
+        with cluster_pool(scheduler) if scheduler else local_pool(workers) as pool:
             for done, result in enumerate(pool.map(partial(_work, request, task), paths.items()), 1):
                 show(done, len(paths))
                 yield result
@@ -176,17 +175,6 @@ def _work(request: Request, task: Task[Result], job: tuple[int, Path]) -> tuple[
 def _worker_reader(request: Request) -> Reader:
     show_log()
     return request.load()
-
-
-@contextmanager
-def _processes(workers: int) -> Iterator[Pool]:
-    others = set(multiprocessing.active_children())
-    with local_pool(workers) as pool:
-        try:
-            yield pool
-        finally:
-            for worker in set(multiprocessing.active_children()) - others:
-                worker.terminate()
 
 
 def _in_order(results: Iterator[tuple[int, Result]], numbers: Sequence[int]) -> Iterator[tuple[int, Result]]:
