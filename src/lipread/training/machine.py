@@ -1,9 +1,11 @@
 """Devices, processes and precision, through Lightning Fabric."""
 
+import atexit
 import ctypes
 import logging
 import os
 import platform
+import time
 
 import torch
 from lightning.fabric import Fabric
@@ -18,6 +20,7 @@ from lipread.training.recipe import Machine
 MAX_DEFAULT_WORKERS = 8
 # From glibc's malloc.h.
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+EXIT_GRACE_S = 1.0
 
 
 def launch(machine: Machine) -> Fabric:
@@ -48,6 +51,9 @@ def launch(machine: Machine) -> Fabric:
         plugins=environment,
     )
     fabric.launch()
+    if fabric.world_size > 1:
+        # A thread of Gloo's that frees its last tensor after Python has begun to exit aborts the process.
+        atexit.register(time.sleep, EXIT_GRACE_S)
     return fabric
 
 
