@@ -48,6 +48,15 @@ def test_other_speech_comes_from_a_folder_of_videos(cli, model, data, tmp_path):
     assert (model / CALIBRATION_FILE).read_text() != alone
 
 
+def test_the_calibration_does_not_depend_on_the_number_of_threads(cli, model, data):
+    command = ["calibrate", model, "--data", data.path, "--split", "val", "--clips", 3, "--overwrite"]
+    written = set()
+    for threads in (1, 3):
+        assert cli(*command, "--threads", threads).status == 0
+        written.add((model / CALIBRATION_FILE).read_text())
+    assert len(written) == 1
+
+
 def test_a_model_that_reads_nothing_right_is_left_uncalibrated(cli, model, data, tmp_path):
     clips = [(replace(clip, text="x y z", words=()), data.video(clip), None) for clip in data.split("unseen")]
     outcome = cli(

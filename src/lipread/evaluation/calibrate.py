@@ -2,11 +2,13 @@
 
 import math
 import zlib
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +23,9 @@ from lipread.recognisers.options import ReadOptions
 from lipread.recognisers.protocol import Streams
 from lipread.recognisers.registry import BY_HEAD
 from lipread.runtime.folder import read_info
+from lipread.runtime.network import Outputs
 from lipread.runtime.onnx_network import OnnxNetwork
+from lipread.runtime.onnx_session import default_threads
 from lipread.search.grammar import Grammar
 from lipread.search.timing import timed_words
 from lipread.text.scoring import matches
@@ -31,6 +35,7 @@ MOST_CLIPS = 64
 ENOUGH_CLIPS, MOST_ROUNDS = 40, 4
 SLOWED_SHARE = 0.25
 FEWEST_RIGHT = 3  # readings, below which there is nothing to fit
+COPIES_AHEAD = 3  # for each thread
 
 
 def calibrate(
@@ -57,15 +62,19 @@ def calibrate(
     chosen = [clips[at] for at in np.random.default_rng(0).permutation(len(clips))[:most_clips].tolist()]
     # Few clips are made to go further with more copies of each.
     rounds = min(MOST_ROUNDS, math.ceil(ENOUGH_CLIPS / len(chosen)))
-    readings, rng = _Readings(folder, threads), np.random.default_rng(0)
-    for done, (data, clip) in enumerate(chosen, 1):
-        readings.add_clip(load_sample(data, clip, info), clip, rounds, rng)
-        if progress:
-            progress(done, len(chosen))
-    other_s = 0.0
-    for sample in other_speech:
-        readings.add(Copy("other speech", sample, ""))
-        other_s += sample.frames(info.frame_rate) / info.frame_rate
+    readings, rng, other_s = _Readings(folder, threads), np.random.default_rng(0), 0.0
+
+    def trials() -> Iterator[_Trial]:
+        nonlocal other_s
+        for done, (data, clip) in enumerate(chosen, 1):
+            yield from readings.trials(load_sample(data, clip, info), clip, rounds, rng)
+            if progress:
+                progress(done, len(chosen))
+        for sample in other_speech:
+            yield _Trial(Copy("other speech", sample, ""))
+            other_s += sample.frames(info.frame_rate) / info.frame_rate
+
+    readings.add_all(trials(), threads or default_threads())
     calibration = Calibration(source=_describe(chosen, other_s))
     for (modality, kind), read in readings.examples.items():
         if sum(each.right for examples in read for each in examples) >= FEWEST_RIGHT * rounds:
@@ -75,11 +84,17 @@ def calibrate(
     return calibration
 
 
+class _Trial(NamedTuple):
+    copy: Copy
+    timed: Sequence[Word] = ()
+    weight: int = 1
+
+
 class _Readings:
     """What each search made of each copy, in each modality."""
 
     def __init__(self, folder: Path, threads: int | None) -> None:
-        self.network = OnnxNetwork(folder, threads)
+        self.network = OnnxNetwork(folder, threads=1)
         info = self.info = self.network.info
         recogniser = partial(BY_HEAD[info.head], network=self.network, folder=folder, threads=threads)
         self.readers = [recogniser(info, options=ReadOptions(use_grammar=False, beam_size=1))]
@@ -92,29 +107,54 @@ class _Readings:
             )
         self.examples: dict[tuple[Streams, SearchKind], list[list[Example]]] = defaultdict(list)
 
-    def add_clip(self, sample: Sample, clip: Clip, rounds: int, rng: np.random.Generator) -> None:
+    def trials(self, sample: Sample, clip: Clip, rounds: int, rng: np.random.Generator) -> Iterator[_Trial]:
         rate = self.info.frame_rate
         # The clip itself counts as much as all its strained copies.
-        sentences = self.add(Copy("clean", sample, clip.text), clip.words, weight=rounds)
-        words = (clip.words or _words_as_read(sentences, clip, rate)) if self.info.grammar else ()
+        yield _Trial(Copy("clean", sample, clip.text), clip.words, weight=rounds)
+        words = (clip.words or self._words_as_read(sample, clip)) if self.info.grammar else ()
         if words and rng.random() < SLOWED_SHARE * rounds:
-            self.add(Copy("slowed", slow_down(sample, rate), clip.text))
+            yield _Trial(Copy("slowed", slow_down(sample, rate), clip.text))
         for _ in range(rounds):
             strained = strain(sample, rng)
-            self.add(Copy("strained", strained, clip.text))
+            yield _Trial(Copy("strained", strained, clip.text))
             spoilt = spoil((sample, strained)[rng.integers(2)], words, rate, rng)
-            for copy in chain(spoilt, *(omit_word(each, words, rate, rng) for each in (sample, strained))):
-                self.add(copy)
+            omitted = (omit_word(each, words, rate, rng) for each in (sample, strained))
+            yield from map(_Trial, chain(spoilt, *omitted))
 
-    def add(self, copy: Copy, timed: Sequence[Word] = (), weight: int = 1) -> list[Sentence]:
-        """Returns the sentences of the last search, on all the streams."""
-        sample, sentences = copy.sample, list[Sentence]()
-        for modality, outputs in self.network.run_each(sample.video, sample.audio, sample.boundaries).items():
+    def add_all(self, trials: Iterable[_Trial], threads: int) -> None:
+        """The network runs on later copies, a core each, while this thread searches the earlier ones."""
+        running: deque[tuple[_Trial, Future[dict[Streams, Outputs]]]] = deque()
+        with ThreadPoolExecutor(threads, "calibration") as pool:
+            for trial in trials:
+                running.append((trial, pool.submit(self._run, trial.copy.sample)))
+                if len(running) > COPIES_AHEAD * threads:
+                    self._add(*running.popleft())
+            for each in running:
+                self._add(*each)
+
+    def _run(self, sample: Sample) -> dict[Streams, Outputs]:
+        return self.network.run_each(sample.video, sample.audio, sample.boundaries)
+
+    def _add(self, trial: _Trial, run: Future[dict[Streams, Outputs]]) -> None:
+        copy, timed, weight = trial
+        for modality, outputs in run.result().items():
             for reader, stands_for in [*self._narrowed(copy), *((each, copy) for each in self.readers)]:
-                sentences = reader.search(outputs, sample.frames(self.info.frame_rate), speaking=True)
+                sentences = reader.search(outputs, copy.sample.frames(self.info.frame_rate), speaking=True)
                 found = list(_examples(reader, stands_for, sentences, timed))
                 self.examples[modality, reader.search_kind] += [found] * weight
-        return sentences
+
+    def _words_as_read(self, sample: Sample, clip: Clip) -> list[Word]:
+        """Where a corpus times no words, the model's own times serve, if it finds as many as there are."""
+        rate, said = self.info.frame_rate, clip.text.split()
+        read = [
+            word
+            for outputs in list(self._run(sample).values())[-1:]  # those of all its streams
+            for sentence, _ in self.readers[-1].search(outputs, sample.frames(rate), speaking=True)
+            for word in timed_words(sentence, rate, clip.frames)
+        ]
+        if len(read) != len(said):
+            return []
+        return [Word(text, word.start, word.end) for text, word in zip(said, read, strict=True)]
 
     def _narrowed(self, copy: Copy) -> Iterator[tuple[ModelRecogniser, Copy]]:
         """A clean clip is also read under a grammar that lacks one of its words."""
@@ -150,15 +190,6 @@ def _examples(
             _middle(read[at]) - _middle(timed[correct[at]]) for at in places if timed and at in correct
         ]
         yield Example(copy.kind, evidence, [at in correct for at in places], readable, lateness)
-
-
-def _words_as_read(sentences: list[Sentence], clip: Clip, frame_rate: int) -> list[Word]:
-    """Where a corpus times no words, the model's own times serve, if it found as many words as there are."""
-    read = [word for sentence, _ in sentences for word in timed_words(sentence, frame_rate, clip.frames)]
-    said = clip.text.split()
-    if len(read) != len(said):
-        return []
-    return [Word(text, word.start, word.end) for text, word in zip(said, read, strict=True)]
 
 
 def _middle(word: Word) -> float:
