@@ -10,6 +10,7 @@ from lipread.errors import MediaError
 from lipread.media.clock import Frame, PictureClock, on_one_clock
 from lipread.media.container import naming
 from lipread.media.picture import ArrayPicture
+from lipread.media.sound import check_sound
 
 
 class ArrayMedia:
@@ -32,8 +33,7 @@ class ArrayMedia:
         with naming(name):
             if not 1 <= frame_rate < math.inf:
                 raise MediaError(f"the frame rate must be at least 1, not {frame_rate}")
-            if self._sound.ndim != 1 or self._sound.dtype.kind != "f" or not np.isfinite(self._sound).all():
-                raise MediaError("sound must be one row of finite floats, at 16 kHz")
+            check_sound(self._sound)
             if not hasattr(frames, "__len__"):
                 raise MediaError("frames must be an array or a list; or else push them to a stream")
             self.has_video, self.has_audio = len(frames) > 0, len(self._sound) > 0

@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 
 from lipread.arrays import SAMPLE_RATE, Floats
+from lipread.errors import MediaError
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ class Downmixer:
         if other @ other > self._margin * (usual @ usual):
             self._polarity, usual = -self._polarity, other
         return np.asarray(usual, np.float32)
+
+
+def check_sound(samples: Floats) -> None:
+    if samples.ndim != 1 or samples.dtype.kind != "f" or not np.isfinite(samples).all():
+        raise MediaError("sound must be one row of finite floats, at 16 kHz")
 
 
 def is_silent(pieces: Iterable[Floats], options: SoundOptions = SoundOptions()) -> bool:

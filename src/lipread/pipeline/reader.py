@@ -24,7 +24,7 @@ from lipread.pipeline.stream import Stream
 from lipread.pipeline.text_search import TextSearch
 from lipread.pipeline.transcriber import Transcriber
 from lipread.pipeline.transcription import Progress, Transcription, Watch
-from lipread.recognisers.options import ReadOptions
+from lipread.recognisers.options import check_min_confidence
 from lipread.recognisers.protocol import FeatureModel, Recogniser
 from lipread.runtime.network import Modality
 from lipread.text.languages import language_code
@@ -72,7 +72,7 @@ class Reader:
         options: PipelineOptions | None = None,
         threads: int | None = None,
     ) -> None:
-        ReadOptions(min_confidence=min_confidence)  # refuses one that is out of range
+        check_min_confidence(min_confidence)
         self.recogniser, self.for_speech = recogniser, for_speech
         self._language = language and language_code(language)
         self._min_confidence, self._threads = min_confidence, threads

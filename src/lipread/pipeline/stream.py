@@ -8,10 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from lipread.arrays import SAMPLE_RATE, Floats, Pixels
-from lipread.errors import LipreadError, MediaError
+from lipread.errors import LipreadError
 from lipread.face.mouths import MouthFrame, MouthTracker
 from lipread.media.clock import Frame, PictureClock, SoundClock
 from lipread.media.picture import ArrayPicture, Picture
+from lipread.media.sound import check_sound
 from lipread.pipeline.framing import MouthPosition, framing_hint, mouth_positions
 from lipread.pipeline.selection import Selection
 from lipread.pipeline.transcriber import Caption, Transcriber
@@ -62,8 +63,7 @@ class Stream:
 
     def push_sound(self, samples: Floats, time: float | None = None) -> list[Caption]:
         """Add mono 16 kHz sound. With no `time`, it follows the last piece or starts with the pictures."""
-        if samples.ndim != 1 or samples.dtype.kind != "f" or not np.isfinite(samples).all():
-            raise MediaError("sound must be one row of finite floats, at 16 kHz")
+        check_sound(samples)
         if not self.selection.sound:
             return []
         time = self._sound_time if time is None else time

@@ -11,9 +11,9 @@ from lipread.search.hypothesis import Reading, WordSpan
 from lipread.search.timing import timed_words
 from lipread.text.tokens import BLANK
 
-# Seconds either side of a sentence in which speech that it leaves unexplained counts against it.
-REACH = 0.5
-USUAL_PAUSE = 0.2  # seconds between two words of a sentence
+# How far either side of a sentence speech that it leaves unexplained counts against it.
+REACH_S = 0.5
+USUAL_PAUSE_S = 0.2  # between two words of a sentence
 # How far round a sentence unread speech is counted, and how much of it a misread neighbour may leave.
 CONTEXT_S, USUAL_UNREAD_S = 3.0, 0.3
 _TINY = 1e-4
@@ -36,7 +36,7 @@ def weigh_reading(reading: Reading, log_probs: Floats, frame_rate: int) -> list[
     runs = np.cumsum(disagreement == 0)
     misfits = np.bincount(runs, disagreement)[runs] * (disagreement > 0)
     joins = [(left[-1].stop + right[0].start) // 2 for left, right in pairwise(reading.sentences)]
-    reach, context = round(REACH * frame_rate), round(CONTEXT_S * frame_rate)
+    reach, context = round(REACH_S * frame_rate), round(CONTEXT_S * frame_rate)
     unread = disagreement > np.log(2)
     evidence = []
     for sentence, (low, high) in zip(reading.sentences, pairwise([0, *joins, len(shortfall)]), strict=False):
@@ -51,7 +51,7 @@ def weigh_reading(reading: Reading, log_probs: Floats, frame_rate: int) -> list[
             # Now and then other speech resembles a sentence, but what is said round it does not.
             surroundings=float(np.log(max(unread_s / USUAL_UNREAD_S, 1))),
             # Other speech yields stray words, which a grammar strings together across the gaps.
-            pause=float(np.log(max(pause / USUAL_PAUSE, 1))),
+            pause=float(np.log(max(pause / USUAL_PAUSE_S, 1))),
         )
         # A word that was forced in fits no better than its neighbours, or stands where another was said.
         timed = timed_words(sentence, frame_rate, len(log_probs))

@@ -8,6 +8,11 @@ from lipread.errors import LipreadError
 from lipread.search.settings import MAX_BEAM_SIZE, SearchSettings
 
 
+def check_min_confidence(min_confidence: float | None) -> None:
+    if min_confidence is not None and not 0 <= min_confidence <= 1:
+        raise LipreadError(f"the minimum confidence must be from 0 to 1, not {min_confidence}")
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     """Whatever is None is left to the model folder."""
@@ -22,8 +27,7 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if self.beam_size is not None and not 1 <= self.beam_size <= MAX_BEAM_SIZE:
             raise LipreadError(f"the beam size must be from 1 to {MAX_BEAM_SIZE}, not {self.beam_size}")
-        if self.min_confidence is not None and not 0 <= self.min_confidence <= 1:
-            raise LipreadError(f"the minimum confidence must be from 0 to 1, not {self.min_confidence}")
+        check_min_confidence(self.min_confidence)
         if self.lm_weight is not None and not 0 <= self.lm_weight < inf:
             raise LipreadError(f"the language model's weight must be 0 or more, not {self.lm_weight}")
         if self.grammar is not None and self.lm is not None:
