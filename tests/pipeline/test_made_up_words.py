@@ -33,6 +33,13 @@ def test_a_word_that_the_grammar_lacks_is_not_replaced(modality):
     assert not segment.sure
 
 
+@pytest.mark.parametrize(("clip", "word"), [("brbg5a", "red"), ("prwj9s", "red"), ("lwwmzn", "white")])
+def test_one_stream_does_not_replace_a_word_that_the_grammar_lacks(shared, clip, word):
+    narrowed = lipread.load("grid", grammar=GRAMMAR.replace(f" | {word}", ""), threads=1)
+    [segment] = narrowed.transcribe(shared / f"data/grid/s1/{clip}.mp4").segments
+    assert not segment.sure
+
+
 @pytest.mark.parametrize("modality", ["auto", "video"])
 def test_ordinary_english_gives_no_text(reader, shared, modality):
     transcript = reader.transcribe(shared / "data/english/tune/02.mp4", modality=modality)

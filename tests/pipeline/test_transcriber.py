@@ -150,6 +150,26 @@ def test_sound_that_makes_no_sense_gives_way_to_the_lips():
     assert played.said == [(0, A)]
 
 
+@either_way
+def test_the_lips_do_not_supply_a_word_where_the_voice_says_one_that_the_grammar_lacks(live):
+    seen, heard = script(20, "go blue now", 70), script(20, "go red now", 70)
+    played = play(scripted_reader(GRAMMAR.replace("red | ", "")), [lips(seen)], voice(heard), live=live)
+    assert played.said == []
+    assert [(segment.face, segment.text) for segment in played.segments] == [(0, "go blue now")]
+
+
+def test_a_sentence_whose_sound_breaks_off_among_whole_ones_is_read_from_the_lips():
+    seen = script(20, *[A, 10] * 4, B, 20)
+    sound = [*voice(script(20, *[A, 10] * 4, "stop")), *[None] * 2, *voice(script("go"))]
+    assert play(scripted_reader(), [lips(seen)], sound).said == [(0, A)] * 4 + [(0, B)]
+
+
+def test_sure_sentences_are_read_once_although_a_reading_ends_inside_one():
+    reader, tokens = scripted_reader(), script(20, *[A, 4] * 20, 20)
+    assert play(reader, [lips(tokens)], voice(tokens)).said == [(0, A)] * 20
+    assert sum(reader.network.calls) < 1.3 * len(tokens)
+
+
 def test_sound_that_ends_in_mid_sentence_is_not_used():
     played = play(scripted_reader(), [lips(script(20, A, 20))], voice(script(20, "stop")))
     assert played.said == [(0, A)]

@@ -173,7 +173,7 @@ class Transcriber:
     def _recognise(
         self, channel: _Channel, frames: range, *, ended: bool, retry: bool = True
     ) -> list[Segment]:
-        """With `retry`, where two streams together give nothing sure, each is read alone."""
+        """With `retry`, the lips are read alone where nothing is sure and their voice is missing."""
         track, selection, active = channel.track, self._selection, self._active(channel, frames)
         active_s, trailing = active.sum() / self._rate, self._is_trailing(channel, frames)
         if trailing and active_s < self._endpointing.min_trailing_s:
@@ -199,11 +199,25 @@ class Transcriber:
         if not selection.sound or (selection.separable and not self._activity.has_voice(track, frames)):
             return read("video")
         segments = read("both")
-        alternatives: tuple[Streams, ...] = ("video", "audio") if retry and selection.separable else ()
-        for streams in alternatives:
-            if not (segments and all(each.sure for each in segments)):
-                segments = self._fill_unsure(segments, read(streams))
-        return segments
+        doubts = self._doubts(segments, frames, ended) if retry and selection.separable else []
+        # Where both streams are there, one alone knows less than the two did, however sure it is.
+        if all(self._activity.has_voice(track, part) for part in doubts):
+            return segments
+        seen = read("video")
+        unheard = [each for each in seen if not self._activity.has_voice(track, self._span(each, frames))]
+        return self._fill_unsure(segments, unheard)
+
+    def _doubts(self, segments: list[Segment], frames: range, ended: bool) -> list[range]:
+        """The parts of these frames that are about to become final with no sure reading."""
+        if not segments:
+            return [frames]
+        if not (ended or self._live):
+            start_s, now_s = frames.start / self._rate, frames.stop / self._rate
+            segments, _ = final_segments(segments, start_s, now_s, self._endpointing, live=False)
+        return [self._span(each, frames) for each in segments if not each.sure]
+
+    def _span(self, segment: Segment, within: range) -> range:
+        return widen(range(self._frames(segment.start), self._frames(segment.end)), 0, within)
 
     def _fill_unsure(self, segments: list[Segment], alternatives: list[Segment]) -> list[Segment]:
         """Put the sure ones of `alternatives` wherever `segments` has nothing sure."""
