@@ -1,13 +1,15 @@
-"""`lipread transcribe` at its defaults, from the start of the process to its exit."""
+"""`-m grid` under `transcribe` and the commands that search a file, from the process's start to its exit."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import english
+from benchmarks.grid_entries import grid_entries
 from benchmarks.harness import Bench, Process, Row
 from benchmarks.mediapipe_loop import PEERS
-from benchmarks.videos import grid_clips, long_video
+from benchmarks.videos import CLIP_SECONDS, grid_clips, long_video
 
+_SENTENCES = 20
 _DECODE_ONLY = """
 import sys, av
 with av.open(sys.argv[1]) as container:
@@ -17,35 +19,58 @@ with av.open(sys.argv[1]) as container:
 """
 
 
-def transcribe(path: Path) -> Process:
-    return Process("lipread transcribe", ["-m", "lipread", "transcribe", "-m", "grid", path])
+_LIPS_ONLY = ("--modality", "video")
+
+
+def command(name: str, *arguments: str | Path) -> Process:
+    return Process(f"lipread {name}", ["-m", "lipread", name, "-m", "grid", *arguments])
+
+
+def face_mesh(*paths: Path) -> Process:
+    return Process("Face Mesh loop", ["-m", "benchmarks.mediapipe_loop", *paths], PEERS)
+
+
+def search_rows(bench: Bench, video: Path, seconds: int) -> Iterator[Row]:
+    """`video` says the first clips' sentences over and over."""
+    texts = {each.footage.path: each.text for each in grid_entries(bench, "train")}
+    sentences = [texts[path] for path in grid_clips(bench, _SENTENCES)]
+    script = bench.cache / f"script-{seconds}s.txt"
+    script.write_text("\n".join(sentences * (seconds // CLIP_SECONDS // _SENTENCES)), encoding="utf-8")
+    for name, *arguments in (("align", script), ("find", sentences[0]), ("rank", *sentences[:5])):
+        yield Row(
+            f"{name} on those {seconds} s", command(name, video, *arguments), [command("transcribe", video)]
+        )
+    yield Row(
+        f"embed on those {seconds} s, which reads the lips only",
+        command("embed", video, "-o", bench.cache / "embedded.npz", "--overwrite"),
+        [command("transcribe", video, *_LIPS_ONLY)],
+    )
 
 
 def rows(bench: Bench) -> Iterator[Row]:
     yield Row(
         "One 3 s clip from a cold start",
-        transcribe(grid_clips(bench, 1)[0]),
+        command("transcribe", grid_clips(bench, 1)[0]),
         [Process("import torch", ["-c", "import torch"])],
         repeats=5,
     )
     seconds = 60 if bench.quick else 240
-    small = long_video(bench, seconds, (360, 288), 25, clips=20)
-    yield Row(
-        f"{seconds} s of 360x288 at 25 fps",
-        transcribe(small),
-        [Process("Face Mesh loop", ["-m", "benchmarks.mediapipe_loop", small], PEERS)],
-    )
+    small = long_video(bench, seconds, (360, 288), 25, _SENTENCES)
+    for title, options in (("Lips and sound", ()), ("Lips only", _LIPS_ONLY)):
+        ours = command("transcribe", small, *options)
+        yield Row(f"{title}, on {seconds} s of 360x288 at 25 fps", ours, [face_mesh(small)])
+    yield from search_rows(bench, small, seconds)
     # No face is found in the first clip, which the command reports as an error.
     clips = [clip.path for clip in english.clips(bench.shared, "test")][1 :: 6 if bench.quick else 1]
     yield Row(
         f"Lips only, on {len(clips)} clips of english/test",
-        Process("lipread transcribe", [*transcribe(clips[0]).arguments, *clips[1:], "--modality", "video"]),
-        [Process("Face Mesh loop", ["-m", "benchmarks.mediapipe_loop", *clips], PEERS)],
+        command("transcribe", *clips, *_LIPS_ONLY),
+        [face_mesh(*clips)],
     )
     for name, size, length, clips in (("1080p", (1920, 1080), seconds, 4), ("4K", (3840, 2160), 60, 2)):
         large = long_video(bench, length, size, 30, clips)
         yield Row(
             f"{length} s of {name} at 30 fps",
-            transcribe(large),
+            command("transcribe", large),
             [Process("PyAV decoding the picture", ["-c", _DECODE_ONLY, large])],
         )

@@ -14,7 +14,7 @@ from lipread.files import read_text, whole_file
 from lipread.media.clock import Frame
 from lipread.media.decode import Media
 
-_CLIP_SECONDS = 3
+CLIP_SECONDS = 3
 
 
 def grid_clips(bench: Bench, count: int) -> list[Path]:
@@ -31,7 +31,7 @@ def long_video(bench: Bench, seconds: int, size: tuple[int, int], rate: int, cli
     if path.exists():
         return path
     frames = [frame for clip in grid_clips(bench, clips) for frame in _whole_clip(clip)]
-    period = clips * _CLIP_SECONDS
+    period = clips * CLIP_SECONDS
     with whole_file(path) as scratch, av.open(f"file:{scratch}", "w") as container:
         video = container.add_stream("libx264", rate, {"crf": "23"})
         video.codec_context.width, video.codec_context.height = size
@@ -53,8 +53,8 @@ def long_video(bench: Bench, seconds: int, size: tuple[int, int], rate: int, cli
 
 
 def _whole_clip(path: Path) -> list[Frame]:
-    frames = [frame for frame in Media(path).frames(25, stop=_CLIP_SECONDS) if frame.picture]
-    return frames + frames[-1:] * (_CLIP_SECONDS * 25 - len(frames))
+    frames = [frame for frame in Media(path).frames(25, stop=CLIP_SECONDS) if frame.picture]
+    return frames + frames[-1:] * (CLIP_SECONDS * 25 - len(frames))
 
 
 def _fitted(frame: Frame, width: int, height: int) -> np.ndarray:
