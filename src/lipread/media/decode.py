@@ -28,6 +28,8 @@ from lipread.media.sound import is_silent
 
 # Decoding begins this many seconds early: sound needs a run-up, and a tick the picture before it.
 _RUN_UP = 0.25
+# Handing so small a picture to another thread costs a good part of what decoding it does.
+_SMALL_PIXELS = 854 * 480
 
 
 class Media:
@@ -105,12 +107,18 @@ class Media:
             if (decoder := stream.codec_context) is None:
                 self._damage.undecodable("picture")
                 return
-            decoder.thread_type, decoder.thread_count = "AUTO", threads or 0
-            decoder.options = {"max_pixels": str(2 * MAX_PIXELS)}
+            decoder.thread_type = "AUTO"
+            decoder.thread_count = 1 if decoder.width * decoder.height <= _SMALL_PIXELS else threads or 0
+            # Other codecs do not mark reliably which frames nothing depends on.
+            marks_references = decoder.name == "h264"
+            decoder.options = {
+                "max_pixels": str(2 * MAX_PIXELS),
+                # Deblocking those frames takes a tenth of the time, and changes a crop by 0.02 grey levels.
+                "skip_loop_filter": "noref" if marks_references else "default",
+            }
             packets = self._packets(container, stream, first / frame_rate, self._damage)
             clock, interval = PictureClock(frame_rate, first), streams.frame_interval(stream)
-            # Other codecs do not mark reliably which frames nothing depends on.
-            if decoder.name == "h264" and interval < 0.9 / frame_rate and container.format.name != "avi":
+            if marks_references and interval < 0.9 / frame_rate and container.format.name != "avi":
                 packets = streams.sparing(packets, stream, self._origin, frame_rate)
                 clock = PictureClock(frame_rate, first, near=0.55 * interval)
             frames = streams.decode(packets, stream, partial(self._damaged_at, self._damage))
