@@ -10,6 +10,7 @@ from lipread.face import finding, observation
 from lipread.face.appearance import View
 from lipread.face.clip import read_clip
 from lipread.face.mouths import MouthTracker
+from lipread.face.networks import Detector
 from lipread.face.settings import CropSettings
 from lipread.media.clock import Frame
 from lipread.media.picture import ArrayPicture
@@ -141,6 +142,34 @@ def with_inset(image):
 
 def test_a_small_newcomer_beside_a_large_face_is_found_within_a_second():
     assert 30 <= spans(track([with_inset(None)] * 30 + [*map(with_inset, talking())]))[1][0] <= 50
+
+
+def test_a_newcomer_at_anothers_shoulder_is_found_within_a_second():
+    alone = placed(talking()[0], (960, 540), (400, 180))
+    joined = [alone.copy() for _ in talking()]
+    for wide, image in zip(joined, talking(), strict=True):
+        wide[350:530, 450:690] = cv2.resize(image, (240, 180), interpolation=cv2.INTER_AREA)
+    assert 30 <= spans(track([alone] * 30 + joined))[1][0] <= 50
+
+
+@pytest.fixture
+def searches(monkeypatch):
+    views, find = [], Detector.find
+    monkeypatch.setattr(Detector, "find", lambda *arguments: views.append(arguments[2]) or find(*arguments))
+    return views
+
+
+def test_swaying_starts_no_search(searches):
+    sways = 240 + 5 * np.sin(np.arange(100) / 7)
+    assert spans(track([placed(talking()[0], centre=(x, 180), scale=0.7) for x in sways])) == {0: (0, 99)}
+    assert len(searches) == 1
+
+
+def test_a_busy_scene_is_seldom_searched_sideways_but_a_sideways_face_is_found(searches):
+    scene = [np.full((480, 480, 3), 60 + 40 * (n // 10 % 2), np.uint8) for n in range(100)]
+    face = [placed(image, (480, 480), degrees=90) for image in talking()] * 3
+    assert 100 <= spans(track(scene + face))[0][0] <= 150
+    assert sum(view.angle != 0 for view in searches) <= 15
 
 
 def test_a_poster_takes_no_number():

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import cast
+from functools import cache
 
 import cv2
 import numpy as np
@@ -167,9 +167,16 @@ def _shape(grey: Pixels) -> Floats:
     votes, pixels = np.zeros((grey.size, _ORIENTATIONS), np.float32), np.arange(grey.size)
     votes[pixels, lower % _ORIENTATIONS] = strength.ravel() - upper_share
     votes[pixels, (lower + 1) % _ORIENTATIONS] = upper_share
-    pooled = cv2.GaussianBlur(votes.reshape(*grey.shape, -1), (11, 11), _CELL / 2)
-    cells = cast(Floats, pooled[_CELL // 2 :: _CELL, _CELL // 2 :: _CELL].copy())
+    rows = _pooling(_HEIGHT) @ votes.reshape(_HEIGHT, -1)
+    cells = _pooling(_WIDTH) @ rows.reshape(-1, _WIDTH, _ORIENTATIONS)
     return normalised(np.sqrt(cells / (cells.sum(axis=2, keepdims=True) + 2 * cells.mean() + 1e-6)))
+
+
+@cache
+def _pooling(pixels: int) -> Floats:
+    """[cells, pixels]: a Gaussian round the middle of each cell."""
+    blur = cv2.GaussianBlur(np.eye(pixels, dtype=np.float32), (1, 11), 0, sigmaY=_CELL / 2)
+    return np.ascontiguousarray(blur[_CELL // 2 :: _CELL], np.float32)
 
 
 def normalised(pixels: Pixels | Floats) -> Floats:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import cv2
 import numpy as np
@@ -25,8 +26,9 @@ _CELLS = 128
 class _View:
     detector: Detector
     square: Square
-    # Seldom worth trying while a face is known.
+    # Seldom worth trying, unless there is no face and it has found one before.
     last_resort: bool = False
+    has_found: bool = False
     # The thumbnail when this view was last searched, and the time.
     thumbnail: NDArray[np.int16] | None = None
     time: float = -math.inf
@@ -48,9 +50,7 @@ class FaceFinder:
         columns, rows = (max(round(side / self._cell), 1) for side in self.size)
         thumbnail = picture.resized(columns, rows, "grey").astype(np.int16)
         options = self._options
-        rate = options.searches_per_s if known else options.searches_while_empty_per_s
-        self._credit = min(self._credit + (time - self._time) * rate, options.max_saved_searches)
-        self._time, self._began = time, min(self._began, time)
+        elapsed_s, self._time, self._began = time - self._time, time, min(self._began, time)
         taken = list(known)
         found: list[Observation] = []
 
@@ -62,6 +62,7 @@ class FaceFinder:
                     if observation and not any(map(observation.square.same_place, taken)):
                         taken.append(observation.square)
                         found.append(observation)
+                        view.has_found = True
                         check_face_count(len(taken))
 
         if (
@@ -70,12 +71,16 @@ class FaceFinder:
             or self._changed(self._whole, thumbnail, taken)
         ):
             look(self._whole)
+        rate = options.searches_per_s if taken else options.searches_while_empty_per_s
+        self._credit = min(self._credit + elapsed_s * rate, options.max_saved_searches)
         for view in sorted(self._extras, key=lambda view: view.time):
             if self._credit < 1:
                 break
-            rested = time - max(view.time, self._began) > options.sideways_rest_s
-            due = rested or not (view.last_resort and taken)
-            if due and self._changed(view, thumbnail, taken):
+            if taken:
+                rested = time - max(view.time, self._began) > options.last_resort_while_tracking_s
+            else:
+                rested = view.has_found or time - view.time > options.last_resort_while_empty_s
+            if (rested or not view.last_resort) and self._changed(view, thumbnail, taken):
                 self._credit -= 1
                 look(view)
         return found
@@ -86,11 +91,17 @@ class FaceFinder:
         changed = (np.abs(thumbnail - view.thumbnail) > max(int(thumbnail.max()) // 16, 2)).astype(np.float32)
         for face in faces:
             changed[self._cells(face)] = 0
-        side = max(round(self._options.min_face_share * view.square.side / self._cell), 2)
-        return bool(
-            cv2.blur(changed, (side, side))[self._cells(view.square)].max(initial=0)
-            > self._options.min_changed_share
-        )
+        options = self._options
+
+        def shares(side_px: float) -> NDArray[Any]:
+            side = max(round(max(side_px, options.min_face_share * view.square.side) / self._cell), 2)
+            return cv2.blur(changed, (side, side))
+
+        share = shares(0)
+        for face in faces if self._time - view.time <= options.last_resort_while_tracking_s else ():
+            body = self._cells(_round_body(face))
+            share[body] = shares(options.min_neighbour_share * face.side)[body]
+        return bool(share[self._cells(view.square)].max(initial=0) > options.min_changed_share)
 
     def _cells(self, square: Square) -> tuple[slice, ...]:
         reach = np.array([-0.5, 0.5]) * square.side
@@ -101,6 +112,11 @@ class FaceFinder:
 def check_face_count(count: int) -> None:
     if count > MAX_FACES:
         raise MediaError(f"more than the limit of {MAX_FACES} faces are in the picture at once")
+
+
+def _round_body(face: Square) -> Square:
+    """Where a face's own hair and shoulders move."""
+    return Square(complex(face.place(np.array(0.5 + 1j))), 2.5 * face.side)
 
 
 def _views(width: int, height: int, min_tile_px: int) -> Iterator[_View]:

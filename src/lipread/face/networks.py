@@ -38,25 +38,33 @@ def _hushed() -> Iterator[None]:
 
 
 class _Network:
+    """Threads may share one. Each that runs it at the same time gets an interpreter of its own."""
+
     def __init__(self, name: str, low: float) -> None:
-        self._interpreter = Interpreter(str(_WEIGHTS / f"{name}.tflite"), num_threads=1)
-        with _hushed():
-            self._interpreter.allocate_tensors()
-        self._input = self._interpreter.get_input_details()[0]["index"]
-        self._outputs = [output["index"] for output in self._interpreter.get_output_details()]
-        self._low = low
-        self._lock = threading.Lock()
+        self._name, self._low = name, low
+        self._idle = [self._open()]
+        self._input = self._idle[0].get_input_details()[0]["index"]
+        self._outputs = [output["index"] for output in self._idle[0].get_output_details()]
 
     def __call__(self, image: Pixels) -> list[Floats]:
         # A dim picture is brightened, or the networks would miss its faces.
         white = min(max(2 * int(image.max()), 32), 255)
         scale, low = (1 - self._low) / white, self._low
-        with self._lock:
-            cv2.addWeighted(
-                image, scale, image, 0, low, self._interpreter.tensor(self._input)()[0], cv2.CV_32F
-            )
-            self._interpreter.invoke()
-            return [self._interpreter.get_tensor(index) for index in self._outputs]
+        try:
+            interpreter = self._idle.pop()
+        except IndexError:
+            interpreter = self._open()
+        cv2.addWeighted(image, scale, image, 0, low, interpreter.tensor(self._input)()[0], cv2.CV_32F)
+        interpreter.invoke()
+        outputs = [interpreter.get_tensor(index) for index in self._outputs]
+        self._idle.append(interpreter)
+        return outputs
+
+    def _open(self) -> Interpreter:
+        interpreter = Interpreter(str(_WEIGHTS / f"{self._name}.tflite"), num_threads=1)
+        with _hushed():
+            interpreter.allocate_tensors()
+        return interpreter
 
 
 _network = cache(_Network)

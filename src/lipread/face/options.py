@@ -11,11 +11,15 @@ class TrackingOptions:
     search_while_tracking_s: float = 0.8
     # Only what has changed is searched, but the whole picture is after this long.
     max_rest_s: float = 5.0
-    # Time between searches for sideways faces while another face is in view.
-    sideways_rest_s: float = 10.0
+    # Time between searches for sideways and very near faces: with a face in view, and with none.
+    last_resort_while_tracking_s: float = 20.0
+    last_resort_while_empty_s: float = 1.5
     # A newcomer changes this share of a square whose side is this share of the view. Swaying does not.
     min_changed_share: float = 0.6
     min_face_share: float = 0.04
+    # Hair and shoulders change thin strips. Among them that side is this share of their face's, but for a
+    # last resort.
+    min_neighbour_share: float = 0.2
     # Tiles go down to this side, in which a readable face is large enough to find.
     min_tile_px: int = 480
     # Searches of tiles and turned views: how many can be saved up, and how fast they are earned with faces in

@@ -21,7 +21,7 @@ class FaceTracks:
         self._followers: list[Follower] = []
         self._rate, self._stride, self._options = frame_rate, stride, options
         self._finder: FaceFinder | None = None
-        # The frame of the last search, and the last in which a face was missing or could not yet be taken up.
+        # The frame of the last search, and the last in which a face was given up or not yet taken up.
         self._searched, self._troubled = 0, -math.inf
 
     def update(self, recent: Sequence[Frame]) -> None:
@@ -40,11 +40,10 @@ class FaceTracks:
                     follower.has_head = False
                 track.seen, urgent = index - 1, True
             follower.coast(index, picture)
-            self._troubled = index
             longest_s = self._options.max_turn_s if follower.has_head else self._options.max_gap_s
             if index - track.seen > longest_s * self._rate:
                 self.end(track)
-                urgent = True
+                self._troubled, urgent = index, True
         if picture:
             self._search(picture, recent, urgent)
 
@@ -67,7 +66,7 @@ class FaceTracks:
 
     def _search(self, picture: Picture, recent: Sequence[Frame], urgent: bool) -> None:
         index, options = recent[-1].index, self._options
-        alert = index - self._troubled <= options.max_gap_s * self._rate
+        alert = bool(self._missing(index)) or index - self._troubled <= options.max_gap_s * self._rate
         if alert:
             interval_s = options.search_while_missing_s
         else:

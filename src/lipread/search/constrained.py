@@ -89,7 +89,7 @@ class GrammarSearch:
         """For each word, the share of all readings that begin it between the starts of its neighbours."""
         if not found:
             return []
-        wanted = np.unique([state for each in found for state in self._openers[each.word]])
+        wanted = np.array(sorted({state for each in found for state in self._openers[each.word]}))
         shares = trellis.entry_shares(emissions, wanted)
         starts = [-1, *(each.frames[0] for each in found), len(emissions)]
         return [
