@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from lipread.arrays import Floats
 from lipread.errors import MediaError
 from lipread.face.geometry import Square
 from lipread.face.networks import FAR, NEAR, Detector
@@ -93,9 +93,9 @@ class FaceFinder:
             changed[self._cells(face)] = 0
         options = self._options
 
-        def shares(side_px: float) -> NDArray[Any]:
+        def shares(side_px: float) -> Floats:
             side = max(round(max(side_px, options.min_face_share * view.square.side) / self._cell), 2)
-            return cv2.blur(changed, (side, side))
+            return np.asarray(cv2.blur(changed, (side, side)), np.float32)
 
         share = shares(0)
         for face in faces if self._time - view.time <= options.last_resort_while_tracking_s else ():

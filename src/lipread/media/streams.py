@@ -87,7 +87,7 @@ def timed_pictures(
         for position, frame in enumerate(_deinterlace(alike)):
             if layout is None or position == 0:
                 layout = Layout(frame, aspect, layout)
-            time = time + interval if frame.pts is None else frame.time - origin
+            time = time + interval if (stamp := frame.time) is None else stamp - origin
             yield time, DecodedPicture(frame, layout)
 
 
