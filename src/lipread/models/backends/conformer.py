@@ -39,17 +39,18 @@ class ConvolutionModule(nn.Module):
         super().__init__()
         width, kernel = settings.width, settings.kernel
         self.past = kernel - 1 if settings.causal else 0
-        padding = 0 if settings.causal else kernel // 2
+        self.padding = 0 if settings.causal else kernel // 2
         self.expand = nn.Linear(width, 2 * width)
-        self.depthwise = nn.Conv1d(
-            width, width, kernel, padding=padding, groups=width, bias=settings.depthwise_bias
-        )
+        self.depthwise = nn.Conv1d(width, width, kernel, groups=width, bias=settings.depthwise_bias)
         self.norm = nn.BatchNorm1d(width) if settings.batch_norm else None
         self.contract = nn.Linear(width, width)
 
     def forward(self, x: Tensor, lengths: Tensor | None) -> Tensor:
         x = zero_padding(functional.glu(self.expand(x)), lengths)
-        x = self.depthwise(prepend_past(self, x, self.past).transpose(1, 2))
+        # ONNX Runtime has a quick kernel only for the two-dimensional form.
+        planes = prepend_past(self, x, self.past)[:, None].permute(0, 3, 1, 2).contiguous()
+        weight, bias = self.depthwise.weight[:, :, None], self.depthwise.bias
+        x = functional.conv2d(planes, weight, bias, padding=(0, self.padding), groups=len(weight)).flatten(2)
         if self.norm is not None:
             x = batch_norm(self.norm, x, lengths)
         y: Tensor = self.contract(functional.silu(x.transpose(1, 2)))

@@ -27,10 +27,15 @@ def make_activation(name: Activation, channels: int = 1) -> nn.Module:
     return plain[name]()
 
 
+def position_angles(positions: Tensor, width: int) -> Tensor:
+    """[N] gives [N, width / 2], in radians."""
+    rates: Tensor = 10_000 ** (-torch.arange(0, width, 2, device=positions.device) / width)
+    return positions.float()[:, None] * rates
+
+
 def sinusoids(positions: Tensor, width: int) -> Tensor:
     """[N] gives [N, width], with sines on the even channels and cosines on the odd ones."""
-    rates = 10_000 ** (-torch.arange(0, width, 2, device=positions.device) / width)
-    angles = positions.float()[:, None] * rates
+    angles = position_angles(positions, width)
     return torch.stack((angles.sin(), angles.cos()), -1).flatten(1)
 
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lipread.models.layers.basic import sinusoids
+from lipread.models.layers.basic import position_angles, sinusoids
 from lipread.models.layers.padding import frame_mask
 from lipread.models.layers.streaming import frames_present, prepend_past
 
@@ -59,12 +59,21 @@ class SelfAttention(nn.Module):
     def _offset_scores(self, query: Tensor, keys: int) -> Tensor:
         """[B, heads, T, keys]. Each offset is scored once, and the rows are then skewed into place."""
         batch, frames = query.shape[0], query.shape[2]
-        highest, lowest = (keys - 1, -frames) if self.past is None else (self.past, 0)
-        offsets = torch.arange(highest, lowest - 1, -1, device=query.device)
-        codes = self.position(sinusoids(offsets, self.width).to(query.dtype))
+        if self.past is None:
+            codes = self._two_sided_codes(frames, query)
+        else:
+            offsets = torch.arange(self.past, -1, -1, device=query.device)
+            codes = self.position(sinusoids(offsets, self.width).to(query.dtype))
         codes = codes.reshape(-1, self.heads, self.head_width).permute(1, 2, 0)
         scores: Tensor = (query * self.head_width**-0.5) @ codes
         if self.past is not None:
             scores = functional.pad(scores, (frames - 1, frames))
         skewed = scores.flatten(2)[..., frames - 1 : -1].reshape(batch, self.heads, frames, -1)
         return skewed[..., :keys]
+
+    def _two_sided_codes(self, frames: int, like: Tensor) -> Tensor:
+        """For the offsets from frames - 1 down to -frames. Sines are odd and cosines even, so half serve."""
+        angles = position_angles(torch.arange(frames + 1, device=like.device), self.width)
+        odd = angles.sin().to(like.dtype) @ self.position.weight[:, 0::2].T
+        even = angles.cos().to(like.dtype) @ self.position.weight[:, 1::2].T
+        return torch.cat(((even + odd)[:-1].flip(0), (even - odd)[1:]))
