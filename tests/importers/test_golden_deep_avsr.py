@@ -106,7 +106,8 @@ def test_the_audio_model_and_its_export(golden, ao, scratch):
 
     write_model_folder(*ao, scratch / "ao")
     # The golden sound is not a whole number of frames, as a reader's is, so the graphs are run by hand.
-    [embedded] = open_session(scratch / "ao/audio-0.onnx").run(None, {"samples": golden.sound(12200)})
+    [rows] = open_session(scratch / "ao/audio-0.onnx").run(None, {"samples": golden.sound(12200)})
+    [embedded] = open_session(scratch / "ao/audio-1.onnx").run(None, {"rows": rows})
     golden.check(
         "ao.log_probs", open_session(scratch / "ao/backend-0.onnx").run(None, {"embedded": embedded})[0]
     )

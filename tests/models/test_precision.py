@@ -3,7 +3,7 @@ import logging
 import numpy as np
 import pytest
 import torch
-from support.tiny_models import ARCHITECTURES, TOKENS, random_clip, tiny_info, tiny_model
+from support.tiny_models import ARCHITECTURES, CLASSES, RECURRENT, TOKENS, random_clip, tiny_info, tiny_model
 from torch.nn import functional
 
 from lipread.loading import load_model
@@ -50,7 +50,7 @@ def classifier():
     return model.eval()
 
 
-@pytest.mark.parametrize("name", ["swinlip", "tm-ctc", "auto-avsr", "lipnet"])
+@pytest.mark.parametrize("name", ["swinlip", "tm-ctc", "auto-avsr", "lipnet", "streaming-swinlip"])
 @pytest.mark.parametrize("clips", [4, 0])
 def test_int8_stays_close_to_the_module_with_or_without_calibration(name, clips, tmp_path):
     model = tiny_model(name)
@@ -59,11 +59,35 @@ def test_int8_stays_close_to_the_module_with_or_without_calibration(name, clips,
     info = write_model_folder(model, info, tmp_path / "model", sample, precision="int8")
     converted = int8_files(tmp_path / "model")
     assert "audio-0.onnx" not in converted
+    assert ("audio-1.onnx" in converted) == ("audio" in info.streams)
     assert "backend-0.onnx" in converted
     assert not clips or any(file.startswith("video") for file in converted)
     clip = random_clip(info, 15, seed=99)
     got, want = OnnxNetwork(tmp_path / "model").run(*clip), ModuleNetwork(model, info).run(*clip)
     assert np.linalg.norm(got.features - want.features) < 0.1 * np.linalg.norm(want.features)
+
+
+def test_a_back_end_that_keeps_state_is_calibrated_in_a_model_that_does_not_stream(tmp_path):
+    backend = {**RECURRENT, "cell": "lstm", "bidirectional": False}
+    model = SpeechModel(Architecture(**ARCHITECTURES["vgg"] | {"backend": backend}), len(CLASSES)).eval()
+    clip = random_clip(tiny_info(model), 5)
+    info = write_model_folder(model, tiny_info(model), tmp_path / "model", [clip], precision="int8")
+    assert "backend-0.onnx" in int8_files(tmp_path / "model")
+    got, want = OnnxNetwork(tmp_path / "model").run(*clip), ModuleNetwork(model, info).run(*clip)
+    np.testing.assert_allclose(got.log_probs, want.log_probs, atol=0.02)
+
+
+def test_a_causal_model_is_in_int8_only_when_asked_and_then_streams(counted_as_large, tmp_path, caplog):
+    model = tiny_model("streaming-swinlip")
+    video, _ = clip = random_clip(tiny_info(model), 12)
+    with caplog.at_level(logging.INFO):
+        write_model_folder(model, tiny_info(model), tmp_path / "auto", [clip])
+    assert "int8" not in caplog.text
+    write_model_folder(model, tiny_info(model), tmp_path / "int8", [clip], precision="int8")
+    network = OnnxNetwork(tmp_path / "int8")
+    state = network.start()
+    pieces = [network.step(piece, None, state).log_probs for piece in np.split(video, [1, 5])]
+    np.testing.assert_allclose(np.concatenate(pieces), network.run(*clip).log_probs, atol=0.05)
 
 
 def test_int8_is_chosen_when_the_words_stay_the_same(classifier, counted_as_large, tmp_path, caplog):

@@ -19,7 +19,7 @@ from lipread.models.export.half import round_to_half, store_as_half
 from lipread.models.export.onnx_graph import explaining_failure, write_graph
 from lipread.models.export.precision import Clip, Precision, convert_to_int8, wants_int8
 from lipread.models.export.stages import Stage, cut_into_stages
-from lipread.models.export.winograd import rewrite_folder
+from lipread.models.export.winograd import rewrite_convolutions
 from lipread.models.layers.streaming import State, carrying
 from lipread.models.speech_model import SpeechModel
 from lipread.models.storage import save_weights
@@ -49,13 +49,13 @@ def write_model_folder(
     (crops, sound), and never test clips. `extras` may add files to the folder before it appears.
 
     "auto" turns a large model to int8 if the sample's words stay the same. "int8" does so unchecked, and
-    needs no sample. A causal model stays in float32, in which a stream equals its offline run.
+    needs no sample. "auto" leaves a causal model in float32, in which a stream equals its offline run.
     "float16" stores the weights in half the space, and computes in float32.
     """
     info = describe(model, info)
     halved = precision == "float16"
     model = round_to_half(model) if halved else model
-    tries_int8 = not info.causal and wants_int8(model, precision)
+    tries_int8 = wants_int8(model, precision) and (precision == "int8" or not info.causal)
     clips = list(islice(() if sample is None else sample, MOST_SAMPLE_CLIPS)) if tries_int8 else []
     with whole_folder(Path(folder)) as scratch, _evaluating_on_cpu(model):
         parts = cut_into_stages(model)
@@ -69,8 +69,13 @@ def write_model_folder(
             write_decoder(model.head, scratch)
         if clips or (tries_int8 and precision == "int8"):
             info = convert_to_int8(model, info, scratch, clips, checked=precision == "auto")
-        before, info = info, rewrite_folder(scratch, info)
-        if info != before and not any(graph.int8 for part in info.graphs.values() for graph in part):
+        per_frame = [
+            scratch / graph_file("video", index)
+            for index, graph in enumerate(info.graphs.get("video", ()))
+            if graph.chunk and not graph.int8
+        ]
+        rewritten = [path for path in per_frame if rewrite_convolutions(path)]
+        if rewritten and not any(graph.int8 for part in info.graphs.values() for graph in part):
             _check_graphs(model, info, scratch)
         for graph in scratch.glob("*.onnx") if halved else ():
             store_as_half(graph)

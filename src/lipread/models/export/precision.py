@@ -17,7 +17,7 @@ from lipread.models.speech_model import SpeechModel
 from lipread.models.torch_network import ModuleNetwork
 from lipread.recognisers.registry import BY_HEAD
 from lipread.runtime.folder import ModelInfo, Part, graph_file, write_info
-from lipread.runtime.network import count_frames
+from lipread.runtime.network import count_frames, whole_frames
 from lipread.runtime.onnx_network import OnnxNetwork
 from lipread.text.scoring import score
 
@@ -104,21 +104,26 @@ def _read(folder: Path, info: ModelInfo, clips: Sequence[Clip]) -> list[str]:
 
 
 def _calibration_feeds(model: SpeechModel, info: ModelInfo, clips: Sequence[Clip]) -> dict[Place, list[Feed]]:
-    """What each graph of the video front end and the back end is given. Spectra need float32's range."""
+    """What each graph that may be converted is given. Sound and its spectra need float32's range."""
     parts, module = cut_into_stages(model), ModuleNetwork(model, info)
-    places = [(part, at) for part in parts if part in ("video", "backend") for at in range(len(parts[part]))]
-    feeds: dict[Place, list[Feed]] = {place: [] for place in places}
+    feeds: dict[Place, list[Feed]] = {(part, at): [] for part in parts for at in range(len(parts[part]))}
+
+    def run(part: Part, stream: Pixels | Floats | None) -> None:
+        if stream is not None and part in parts:
+            tensor = torch.from_numpy(stream.copy())
+            for index, stage in enumerate(parts[part]):
+                feeds[part, index].append({stage.inputs[0]: tensor.numpy()})
+                (tensor,) = stage.function(tensor)
+
     for video, audio in clips:
         video = None if video is None else video[:CALIBRATION_FRAMES]
         audio = None if audio is None else audio[: CALIBRATION_FRAMES * model.samples_per_frame]
-        if video is not None and "video" in parts:
-            tensors: Sequence[torch.Tensor] = [torch.from_numpy(video.copy())]
-            for index, stage in enumerate(parts["video"]):
-                feeds["video", index].append({stage.inputs[0]: tensors[0].numpy()})
-                tensors = stage.function(*tensors)
+        run("video", video)
+        if audio is not None:
+            run("audio", whole_frames(info, audio, -(-len(audio) // model.samples_per_frame)))
         for streams in _each_modality(info, (video, audio)):
             feed = {"embedded": module.embed(*streams)}
             if info.word_boundaries:
                 feed["boundaries"] = np.ones(len(feed["embedded"]), np.float32)
             feeds["backend", 0].append(feed)
-    return feeds
+    return {place: given for place, given in feeds.items() if place not in (("audio", 0), ("fusion", 0))}

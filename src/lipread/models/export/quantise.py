@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 from numpy.typing import NDArray
 from onnxruntime.quantization import QuantType, quantize_dynamic, quantize_static
@@ -16,8 +17,14 @@ Feed = dict[str, NDArray[Any]]
 
 
 class _Calibration:
-    def __init__(self, feeds: Sequence[Feed]) -> None:
-        self._feeds = iter(feeds)
+    def __init__(self, graph: onnx.GraphProto, feeds: Sequence[Feed]) -> None:
+        """Each clip starts with no past, in a graph that has one."""
+        past = {
+            value.name: np.zeros([axis.dim_value for axis in value.type.tensor_type.shape.dim], np.float32)
+            for value in graph.input
+            if value.name.startswith("past")
+        }
+        self._feeds = (past | feed for feed in feeds)
 
     def get_next(self) -> Feed | None:
         return next(self._feeds, None)
@@ -29,7 +36,7 @@ def quantise_graph(source: Path, target: Path, feeds: Sequence[Feed] = ()) -> bo
     Without `feeds` to calibrate on, ranges are found at run time, and only matrix products gain.
     """
     model = onnx.load(source)
-    weights = {tensor.name for tensor in model.graph.initializer}
+    weights = {tensor.name: len(tensor.dims) for tensor in model.graph.initializer}
     kinds = ["MatMul", "Gemm", "Conv"] if feeds else ["MatMul", "Gemm"]
     for index, node in enumerate(model.graph.node):
         node.name = f"n{index}"
@@ -46,19 +53,26 @@ def quantise_graph(source: Path, target: Path, feeds: Sequence[Feed] = ()) -> bo
             quantize_static(
                 model,
                 target,
-                _Calibration(feeds),
+                _Calibration(model.graph, feeds),
+                op_types_to_quantize=sorted({node.op_type for node in heavy}),
                 nodes_to_quantize=[node.name for node in heavy],
                 activation_type=QuantType.QUInt8,
                 extra_options={"OpTypesToExcludeOutputQuantization": ["MatMul", "Gemm"]},
                 **options,
             )
         else:
-            quantize_dynamic(model, target, op_types_to_quantize=["MatMul"], **options)
+            light = [*{node.name for node in model.graph.node} - {node.name for node in heavy}]
+            quantize_dynamic(
+                model, target, op_types_to_quantize=["MatMul"], nodes_to_exclude=light, **options
+            )
     save_tidy(target)
     return True
 
 
-def _is_heavy(node: onnx.NodeProto, weights: set[str]) -> bool:
+def _is_heavy(node: onnx.NodeProto, weights: dict[str, int]) -> bool:
+    """`weights` gives each one's number of axes. A stack of matrices cannot have a scale for each column."""
+    if node.op_type != "Conv":
+        return weights.get(node.input[1]) == 2
     depthwise = any(attribute.name == "group" and attribute.i > 1 for attribute in node.attribute)
     return node.input[1] in weights and not depthwise
 

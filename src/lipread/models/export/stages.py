@@ -4,12 +4,14 @@ Their tensors have time first and no batch axis.
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from torch import Tensor
 
+from lipread.models.front_end import FrontEnd
 from lipread.models.speech_model import SpeechModel
-from lipread.models.video.trunk import VideoFrontEnd, stack_frames
+from lipread.models.video.trunk import VideoFrontEnd, pad_time, stack_frames
 from lipread.runtime.folder import Graph, Part
 
 
@@ -25,7 +27,7 @@ def cut_into_stages(model: SpeechModel) -> dict[Part, list[Stage]]:
     if model.video is not None:
         parts["video"] = list(_video_stages(model))
     if model.audio is not None:
-        parts["audio"] = [Stage(_unbatched(model.embed_audio), ("samples",), ("embedded",))]
+        parts["audio"] = list(_audio_stages(model))
     if len(parts) == 2:
         parts["fusion"] = [Stage(_unbatched(model.fuse), ("video", "audio"), ("embedded",))]
 
@@ -39,16 +41,29 @@ def cut_into_stages(model: SpeechModel) -> dict[Part, list[Stage]]:
 
 def _video_stages(model: SpeechModel) -> Iterator[Stage]:
     front = model.video
-    if not isinstance(front, VideoFrontEnd) or not front.trunk.passes():
+    if not isinstance(front, VideoFrontEnd):
         yield Stage(_unbatched(lambda crops: model.embed_video(model.cut(crops))), ("crops",), ("embedded",))
         return
     trunk = front.trunk
-    yield Stage(_unbatched(lambda crops: trunk.prepare(model.cut(crops))), ("crops",), ("pixels",))
-    for index, (function, chunk) in enumerate(trunk.passes()):
-        span = 0 if index else trunk.span
-        graph = Graph(chunk=chunk, context=max(span - 1, 0))
-        yield Stage(_per_frame(function, span), ("frames",), ("maps",), graph)
+    for index, (function, chunk, span) in enumerate(trunk.passes()):
+        pad = partial(pad_time, trunk, lengths=None, span=span, causal=trunk.settings.streaming)
+        if not index:
+            prepare = _unbatched(lambda crops, pad=pad: pad(trunk.pixels(model.cut(crops), None)))
+            yield Stage(prepare, ("crops",), ("pixels",))
+        elif span > 1:
+            yield Stage(_unbatched(pad), ("maps",), ("padded",))
+        yield Stage(_per_frame(function, span), ("frames",), ("maps",), Graph(chunk=chunk, context=span - 1))
     yield Stage(_unbatched(front.encode), ("maps",), ("embedded",))
+
+
+def _audio_stages(model: SpeechModel) -> Iterator[Stage]:
+    """The first reads the sound, and any second is an encoder, which has no need of float32's range."""
+    front = model.audio
+    if isinstance(front, FrontEnd) and any(True for _ in front.encoder.parameters()):
+        yield Stage(_unbatched(front.trunk), ("samples",), ("rows",))
+        yield Stage(_unbatched(front.encode), ("rows",), ("embedded",))
+    else:
+        yield Stage(_unbatched(model.embed_audio), ("samples",), ("embedded",))
 
 
 def _unbatched(function: Callable[..., Tensor]) -> Callable[..., tuple[Tensor]]:
@@ -56,4 +71,4 @@ def _unbatched(function: Callable[..., Tensor]) -> Callable[..., tuple[Tensor]]:
 
 
 def _per_frame(function: Callable[[Tensor], Tensor], span: int) -> Callable[[Tensor], tuple[Tensor]]:
-    return lambda frames: (function(stack_frames(frames, span) if span else frames),)
+    return lambda frames: (function(stack_frames(frames, span) if span > 1 else frames),)

@@ -1,44 +1,61 @@
-"""Rewriting an ONNX graph's 3x3 convolutions on small maps into a third of their multiplications.
+"""Rewriting an ONNX graph's convolutions on small maps into a fraction of their multiplications.
 
 This is Winograd's minimal filtering (Lavin and Gray, 2016), which ONNX Runtime lacks on a CPU. It stays in
 float32. Along one axis of a small map, cutting tiles and transforming them is one small matrix, and so is
-the way back. The last three stages of ResNet-18 have such maps.
+the way back. ResNet-18, LipNet and the later layers of VGG-16 have such maps.
 """
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from lipread.runtime.folder import Graph, ModelInfo, graph_file, write_info
-
 Matrix = NDArray[np.float64]
 
-# A tile of n outputs takes n + 2 products, of polynomials at these points. Larger tiles lose precision.
-TILES = (3, 4)
-POINTS = (0, 1, -1, 2, -0.5)
-# Beyond these, the transforms cost more than they save.
-LARGEST_SIDE, FEWEST_CHANNELS = 14, 128
-# The transformed weights are larger, so more frames must share each pass over them.
-CHUNK = 48
+# A tile's products are of polynomials at these points, and at infinity. More points lose precision.
+POINTS = (1, 0, -1, 2, -0.5, -2, 0.5)
+# The rewritten form moves more data, so it gains only on wide maps, and if it saves this much.
+FEWEST_CHANNELS, LEAST_SAVING = 64, 1.8
 
 
-def rewrite_folder(folder: Path, info: ModelInfo) -> ModelInfo:
-    """Rewrite the float32 graphs that run on each frame, and return the folder's new description."""
+class Tiling(NamedTuple):
+    """One axis of a map of `side`, cut into tiles of `tile` outputs for a kernel of `taps`."""
 
-    def rewritten(index: int, graph: Graph) -> Graph:
-        if graph.chunk and not graph.int8 and rewrite_convolutions(folder / graph_file("video", index)):
-            return graph.model_copy(update={"chunk": max(graph.chunk, CHUNK)})
-        return graph
+    side: int
+    taps: int
+    tile: int
 
-    if "video" in info.graphs:
-        video = tuple(rewritten(index, graph) for index, graph in enumerate(info.graphs["video"]))
-        info = info.model_copy(update={"graphs": info.graphs | {"video": video}})
-        write_info(folder, info)
-    return info
+    @classmethod
+    def best(cls, side: int, taps: int) -> "Tiling":
+        tilings = (cls(side, taps, tile) for tile in range(1, len(POINTS) + 3 - taps))
+        return min(tilings, key=lambda tiling: tiling.products)
+
+    @property
+    def tiles(self) -> int:
+        return -(-self.side // self.tile)
+
+    @property
+    def points(self) -> int:
+        return self.tile + self.taps - 1
+
+    @property
+    def products(self) -> int:
+        return self.tiles * self.points
+
+    def evaluation(self, terms: int) -> Matrix:
+        """[points, terms]: a polynomial's coefficients give its values."""
+        return np.vstack([np.vander(POINTS[: self.points - 1], terms, increasing=True), np.eye(terms)[-1]])
+
+    def transforms(self, axis: int) -> tuple[Matrix, Matrix]:
+        """[products, side] to the tiles' values, and [side, products] back. The tiles lie along `axis`."""
+        side, starts = self.side, range(0, self.side, self.tile)
+        interpolation = np.linalg.inv(self.evaluation(self.points)).T
+        there = [interpolation @ np.eye(self.points, side, start - self.taps // 2) for start in starts]
+        back = [self.evaluation(self.tile) @ np.eye(self.tile, side, start) for start in starts]
+        return np.stack(there, axis).reshape(-1, side), np.stack(back, axis).reshape(-1, side).T
 
 
 def rewrite_convolutions(path: Path) -> bool:
@@ -53,10 +70,9 @@ def rewrite_convolutions(path: Path) -> bool:
     weights = {tensor.name: tensor for tensor in graph.initializer}
     nodes = []
     for node in graph.node:
-        shape = shapes.get(node.input[0], []) if node.op_type == "Conv" else []
-        if _gains(node, shape):
-            kernel, *bias = (numpy_helper.to_array(weights[name]) for name in node.input[1:])
-            nodes += _replacement(node, shape[2], kernel, bias, weights)
+        fixed = node.op_type == "Conv" and all(name in weights for name in node.input[1:])
+        if fixed and (tilings := _tilings(node, shapes.get(node.input[0], []), weights[node.input[1]])):
+            nodes += _replacement(node, *tilings, weights)
         else:
             nodes.append(node)
     if len(nodes) == len(graph.node):
@@ -68,20 +84,25 @@ def rewrite_convolutions(path: Path) -> bool:
     return True
 
 
-def _gains(node: onnx.NodeProto, shape: list[int]) -> bool:
-    if len(shape) != 4 or shape[1] < FEWEST_CHANNELS or not TILES[0] <= shape[2] == shape[3] <= LARGEST_SIDE:
-        return False
-    plain = {"kernel_shape": [3, 3], "strides": [1, 1], "dilations": [1, 1], "pads": [1] * 4, "group": 1}
+def _tilings(
+    node: onnx.NodeProto, shape: list[int], kernel: onnx.TensorProto
+) -> tuple[Tiling, Tiling] | None:
+    """Those of the rows and the columns, if the convolution would gain."""
+    outputs, inputs, taps = kernel.dims[:3]
     given = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
-    return plain.items() <= given.items()
+    plain = {"kernel_shape": [taps] * 2, "strides": [1, 1], "dilations": [1, 1], "pads": [taps // 2] * 4}
+    if taps not in (3, 5) or not (plain | {"group": 1}).items() <= given.items():
+        return None
+    if len(shape) != 4 or not all(shape[2:]) or min(inputs, outputs) < FEWEST_CHANNELS:
+        return None
+    rows, columns = (Tiling.best(side, taps) for side in shape[2:])
+    transforms = rows.side * columns.products * (columns.side + rows.products) * (inputs + outputs)
+    cost = transforms + rows.products * columns.products * inputs * outputs
+    return (rows, columns) if LEAST_SAVING * cost <= rows.side * columns.side * np.prod(kernel.dims) else None
 
 
 def _replacement(
-    node: onnx.NodeProto,
-    side: int,
-    kernel: NDArray[np.float32],
-    bias: list[NDArray[np.float32]],
-    weights: dict[str, onnx.TensorProto],
+    node: onnx.NodeProto, rows: Tiling, columns: Tiling, weights: dict[str, onnx.TensorProto]
 ) -> list[onnx.NodeProto]:
     """The nodes that take the place of `node`. Their constants are added to `weights`."""
     nodes: list[onnx.NodeProto] = []
@@ -98,34 +119,28 @@ def _replacement(
     def reshape(x: str, *shape: int) -> str:
         return apply("Reshape", x, constant(shape, np.int64))
 
+    kernel, *bias = (numpy_helper.to_array(weights[name]) for name in node.input[1:])
     outputs, inputs = kernel.shape[:2]
-    tile = min(TILES, key=lambda tile: -(-side // tile) * (tile + 2))
-    span, tiles = tile + 2, -(-side // tile)
-    there, back = map(constant, _transforms(side, tile))
-    filters = np.einsum("ia,jb,ocab->ijco", _evaluation(span, 3), _evaluation(span, 3), kernel, optimize=True)
-    # Each product transforms the last axis and puts it first, or the reverse, so nothing is transposed.
-    x = node.input[0]
-    for _ in "xy":
-        x = apply("Gemm", there, reshape(x, -1, side), transB=1)
-    x = apply("MatMul", reshape(x, span, tiles, span, -1, inputs), constant(filters[:, None]))
-    for _ in "yx":
-        x = apply("Gemm", reshape(x, span * tiles, -1), back, transA=1)
-    x = reshape(x, -1, outputs, side, side)
+    evaluation = np.kron(rows.evaluation(rows.taps), columns.evaluation(columns.taps))
+    filters = (evaluation @ kernel.transpose(2, 3, 1, 0).reshape(-1, inputs * outputs)).astype(np.float32)
+    (down, up), (across, back) = rows.transforms(0), columns.transforms(1)
+    # Between two such convolutions, ONNX Runtime cancels the transpositions.
+    x = apply("Transpose", node.input[0], perm=[2, 3, 0, 1])
+    x = apply("MatMul", constant(across), reshape(x, rows.side, columns.side, -1))
+    x = apply("MatMul", constant(down), reshape(x, rows.side, -1))
+    # One product for each point, since only a single matrix of weights is packed ahead of time.
+    x = reshape(x, rows.tiles, len(filters), -1, inputs)
+    values = [f"{x}/{point}" for point in range(len(filters))]
+    nodes.append(helper.make_node("Split", [x], values, axis=1, num_outputs=len(values)))
+    products = [
+        apply("MatMul", value, constant(matrix.reshape(inputs, outputs)))
+        for value, matrix in zip(values, filters, strict=True)
+    ]
     if bias:
-        apply("Add", x, constant(bias[0][:, None, None]))
+        # The first point is 1, whose product counts once in every output.
+        products[0] = apply("Add", products[0], constant(bias[0]))
+    x = apply("MatMul", constant(up), reshape(apply("Concat", *products, axis=1), rows.products, -1))
+    x = apply("MatMul", constant(back), reshape(x, rows.side, columns.products, -1))
+    apply("Transpose", reshape(x, rows.side, columns.side, -1, outputs), perm=[2, 3, 0, 1])
     nodes[-1].output[0] = node.output[0]
     return nodes
-
-
-def _evaluation(span: int, terms: int) -> Matrix:
-    """[span, terms]: a polynomial's coefficients give its values at the first points and at infinity."""
-    return np.vstack([np.vander(POINTS[: span - 1], terms, increasing=True), np.eye(terms)[-1]])
-
-
-def _transforms(side: int, tile: int) -> tuple[Matrix, Matrix]:
-    """Both are [span * tiles, side]: from one axis of a map to its tiles' values, and from products back."""
-    span, starts = tile + 2, range(0, side, tile)
-    interpolation = np.linalg.inv(_evaluation(span, span)).T
-    there = np.stack([interpolation @ np.eye(span, side, start - 1) for start in starts], 1)
-    back = np.stack([_evaluation(span, tile) @ np.eye(tile, side, start) for start in starts], 1)
-    return there.reshape(-1, side), back.reshape(-1, side)

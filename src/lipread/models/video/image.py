@@ -150,7 +150,7 @@ class ImageTrunk(Trunk):
         except ValueError as error:
             raise ModelError(f"video.size: {error}") from error
         grid = min(settings.grid, side)
-        super().__init__(settings, channels * grid * grid, span=1)
+        super().__init__(settings, channels * grid * grid)
         self.size, self.network = settings.size, network
         self.pool = nn.AvgPool2d(side - (grid - 1) * (side // grid), side // grid)
         self.register_buffer("mean", torch.tensor(settings.pixel_mean)[:, None, None], persistent=False)

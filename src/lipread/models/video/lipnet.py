@@ -1,6 +1,6 @@
 """LipNet's three spatio-temporal convolutions (Assael et al., 2016)."""
 
-from typing import Literal, Self
+from typing import Literal, Self, cast
 
 from pydantic import PositiveInt, model_validator
 from torch import Tensor, nn
@@ -56,21 +56,28 @@ class LipNetLayer(nn.Module):
     def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
         """[B, T, C, h, w] in and out."""
         stacks = stack_frames(pad_time(self, x, lengths, SPAN, self.streaming), SPAN)
-        x = map_frames(lambda frames: self.pool(self.norm(self.conv(frames))).relu(), stacks, lengths)
+        x = map_frames(self.read_stacks, stacks, lengths)
         dropped: Tensor = self.dropout(x.transpose(1, 2))
         return dropped.transpose(1, 2)
 
+    def read_stacks(self, stacks: Tensor) -> Tensor:
+        maps: Tensor = self.pool(self.norm(self.conv(stacks)))
+        return maps.relu()
+
 
 class LipNetTrunk(Trunk):
-    """Every layer mixes frames, so all of them run on the whole clip, and no pass is left."""
-
     def __init__(self, settings: LipNetSettings) -> None:
         rows, columns = ((side + 1) // 16 for side in (settings.view.height, settings.view.width))
-        super().__init__(settings, settings.widths[-1] * rows * columns, span=1)
+        super().__init__(settings, settings.widths[-1] * rows * columns)
         self.layers = nn.ModuleList(LipNetLayer(settings, index) for index in range(len(KERNELS)))
 
     def passes(self) -> list[Pass]:
-        return []
+        first, second, third = (cast(LipNetLayer, layer).read_stacks for layer in self.layers)
+        return [
+            Pass(first, self.chunk_for(8), SPAN),
+            Pass(second, self.chunk_for(8), SPAN),
+            Pass(lambda stacks: third(stacks).flatten(1), self.chunk_for(2), SPAN),
+        ]
 
     def forward(self, view: Tensor, lengths: Tensor | None = None) -> Tensor:
         x = self.pixels(view, lengths)

@@ -9,6 +9,8 @@ from lipread.models.layers.basic import Kernel, make_activation
 from lipread.models.layers.resnet import ResidualSettings, residual_stages
 from lipread.models.video.trunk import Pass, StackedConv, Trunk, VideoFrontEnd, VideoSettings
 
+EARLY_STAGES = 2
+
 
 class ResNetSettings(VideoSettings, ResidualSettings):
     kind: Literal["resnet"] = "resnet"
@@ -23,8 +25,8 @@ class ResNetSettings(VideoSettings, ResidualSettings):
 
 class ResNetTrunk(Trunk):
     def __init__(self, settings: ResNetSettings) -> None:
-        super().__init__(settings, settings.widths[-1], settings.stem_kernel[0])
-        width = settings.widths[0]
+        super().__init__(settings, settings.widths[-1])
+        width, self.span = settings.widths[0], settings.stem_kernel[0]
         self.stem = nn.Sequential(
             StackedConv(settings.channels, width, settings.stem_kernel, stride=2),
             nn.BatchNorm2d(width, settings.batch_norm_eps),
@@ -32,10 +34,15 @@ class ResNetTrunk(Trunk):
             nn.MaxPool2d(3, 2, 1) if settings.stem_pool else nn.Identity(),
         )
         self.stages = residual_stages(settings, axes=2)
-        self.chunk = max(16, self.chunk_for(width / 4))
+        self.chunk = max(12, self.chunk_for(width / 4))
 
     def passes(self) -> list[Pass]:
-        return [Pass(self._features, self.chunk)]
+        # The early stages' maps must fit in the cache. The late ones' weights need many frames to share them.
+        return [Pass(self._early, self.chunk, self.span), Pass(self._late, 128)]
 
-    def _features(self, stacks: Tensor) -> Tensor:
-        return functional.adaptive_avg_pool2d(self.stages(self.stem(stacks)), 1).flatten(1)
+    def _early(self, stacks: Tensor) -> Tensor:
+        maps: Tensor = self.stages[:EARLY_STAGES](self.stem(stacks))
+        return maps
+
+    def _late(self, maps: Tensor) -> Tensor:
+        return functional.adaptive_avg_pool2d(self.stages[EARLY_STAGES:](maps), 1).flatten(1)

@@ -68,7 +68,7 @@ class SwinLipSettings(VideoSettings):
 
 class SwinTrunk(Trunk):
     def __init__(self, settings: SwinLipSettings) -> None:
-        super().__init__(settings, settings.base_dim << len(settings.depths), settings.stem_kernel[0])
+        super().__init__(settings, settings.base_dim << len(settings.depths))
         self.stem = PatchStem(
             settings.channels,
             settings.stem_width,
@@ -89,7 +89,7 @@ class SwinTrunk(Trunk):
 
     def passes(self) -> list[Pass]:
         stem = self.stem if self.training else self.stem.folded()
-        return [Pass(stem, self.stem_chunk), Pass(self._features, 32)]
+        return [Pass(stem, self.stem_chunk, self.stem.conv.kernel_size[0]), Pass(self._features, 32)]
 
     def _features(self, patches: Tensor) -> Tensor:
         tokens: Tensor = self.final_norm(self.stages(self.patch_norm(patches)))

@@ -5,6 +5,7 @@ faster, skips a batch's padding, and can run on part of a clip, which keeps its 
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Literal, NamedTuple, Self
 
 import torch
@@ -58,25 +59,25 @@ class Pass(NamedTuple):
 
     function: Callable[[Tensor], Tensor]
     chunk: int
+    # How many frames are stacked as channels for it.
+    span: int = 1
 
 
 class Trunk(nn.Module):
     """[B, T, h, w] or [B, T, h, w, 3] of 0 to 255 gives [B, T, width]."""
 
-    def __init__(self, settings: VideoSettings, width: int, span: int) -> None:
-        """`span` is the number of frames that are stacked for the first pass."""
+    def __init__(self, settings: VideoSettings, width: int) -> None:
         super().__init__()
-        self.settings, self.width, self.span = settings, width, span
+        self.settings, self.width = settings, width
 
     def passes(self) -> list[Pass]:
         raise NotImplementedError
 
     def forward(self, view: Tensor, lengths: Tensor | None = None) -> Tensor:
-        return map_frames(self._run_passes, stack_frames(self.prepare(view, lengths), self.span), lengths)
-
-    def prepare(self, view: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """What the passes read, before stacking: [B, T + span - 1, channels, h, w]."""
-        return pad_time(self, self.pixels(view, lengths), lengths, self.span, self.settings.streaming)
+        """For a trunk in which only the first pass stacks frames."""
+        passes = self.passes()
+        padded = pad_time(self, self.pixels(view, lengths), lengths, passes[0].span, self.settings.streaming)
+        return map_frames(partial(self._run, passes), stack_frames(padded, passes[0].span), lengths)
 
     def pixels(self, view: Tensor, lengths: Tensor | None) -> Tensor:
         x = self.settings.view.normalise(view)
@@ -100,9 +101,9 @@ class Trunk(nn.Module):
         counts = frames_present(self, x, frames).cumsum(0)[:, None, None, None]
         return (totals[:, frames:] - totals[:, :-frames]) / (counts[frames:] - counts[:-frames])
 
-    def _run_passes(self, x: Tensor) -> Tensor:
+    def _run(self, passes: list[Pass], x: Tensor) -> Tensor:
         whole = self.training or x.device.type != "cpu" or exporting()
-        for function, chunk in self.passes():
+        for function, chunk, _ in passes:
             x = function(x) if whole else torch.cat([function(part) for part in x.split(chunk)])
         return x
 
