@@ -1,86 +1,107 @@
-"""Each shipped recipe's network as `export` writes it, against the same module in eager PyTorch.
+"""Each paper-size system from crops to words, as `export` writes it, against its plain eager form in float32.
 
-Weights are random, so both sides stay in float32.
+Weights and inputs are random, since neither changes the time. `export` chooses int8 only for a model that
+reads its validation clips the same in it, so both precisions are timed.
 """
 
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 
 from benchmarks.harness import Bench, Call, Row
 
-FRAMES = 75
 OUTPUTS = 40
-# One for each pairing of a front end with a back end.
-RECIPES = (
-    "grid-joined",
-    "lipnet",
-    "swinlip-dctcn",
-    "swinlip-bigru",
-    "swinlip-conformer",
-    "swinlip-streaming",
-    "resnet-dctcn",
-    "resnet-conformer",
-    "tm-ctc-audio",
-    "tm-ctc-both",
-)
+# A sentence of GRID, a word of LRW, and a word of MIRACL-VC1.
+SENTENCE, WORD, SHORT_WORD = 75, 29, 12
+FRAMES = {
+    "lipnet": SENTENCE,
+    "tm-ctc-audio": SENTENCE,
+    "tm-ctc-video": SENTENCE,
+    "tm-ctc-both": SENTENCE,
+    "resnet-conformer": SENTENCE,
+    "resnet-dctcn": WORD,
+    "vggface-lstm": SHORT_WORD,
+    "swinlip-conformer": SENTENCE,
+    "swinlip-streaming": SENTENCE,
+    "swinlip-dctcn": WORD,
+    "swinlip-bigru": WORD,
+}
 
 
-def export(name: str, folder: str) -> None:
+def rows(bench: Bench) -> Iterator[Row]:
+    for name, frames in list(FRAMES.items())[: 1 if bench.quick else None]:
+        for precision in ("float32", "int8"):
+            with tempfile.TemporaryDirectory() as scratch:
+                export(name, precision, folder := Path(scratch, "model"))
+                yield Row(
+                    f"`{name}` in {precision}, {frames} frames",
+                    Call("lipread", read, {"folder": folder, "frames": frames}),
+                    [Call("plain eager", read_plainly, {"name": name, "folder": folder, "frames": frames})],
+                    repeats=5,
+                )
+
+
+def random_model(name: str):
     from lipread.face.settings import CropSettings
-    from lipread.models.export import write_model_folder
+    from lipread.models.export.folder import describe
     from lipread.models.speech_model import SpeechModel
     from lipread.runtime.folder import ModelInfo
     from lipread.training.recipe import Recipe
     from lipread.training.recipe_files import check_recipe, read_recipe
 
     recipe = check_recipe(Recipe, read_recipe(name))
+    model, kind = SpeechModel(recipe.model, OUTPUTS).eval(), recipe.model.head.kind
     info = ModelInfo(
         name=name,
         architecture={},
         streams=(),
-        head=recipe.model.head.kind,
-        token_kind="classes" if recipe.model.head.kind == "classes" else "words",
-        tokens=tuple(map(str, range(OUTPUTS))),
+        head=kind,
+        token_kind="classes" if kind == "classes" else "characters",
+        tokens=("<blank>", " ", *(chr(ord("A") + index) for index in range(OUTPUTS - 2))),
         crop=recipe.crop or CropSettings(),
     )
-    write_model_folder(SpeechModel(recipe.model, OUTPUTS), info, Path(folder), precision="float32")
+    return model, describe(model, info)
 
 
-def read(folder: str, eager: bool) -> Callable[[], object]:
-    if eager:
-        from lipread.models.torch_network import TorchNetwork as Network
-    else:
-        from lipread.runtime.onnx_network import OnnxNetwork as Network
-
-    network, rng = Network(Path(folder)), np.random.default_rng(0)
-    info = network.info
-    video = rng.integers(0, 256, (FRAMES, *info.crop.shape), np.uint8) if "video" in info.streams else None
-    audio = rng.normal(0, 0.1, FRAMES * 640).astype(np.float32) if "audio" in info.streams else None
-    return lambda: network.run(video, audio)
+def random_clip(info, frames: int):
+    rng = np.random.default_rng(0)
+    video = rng.integers(0, 256, (frames, *info.crop.shape), np.uint8) if "video" in info.streams else None
+    return video, rng.normal(0, 0.1, frames * 640).astype(np.float32) if "audio" in info.streams else None
 
 
-def rows(bench: Bench) -> Iterator[Row]:
-    for name in RECIPES[:2] if bench.quick else RECIPES:
-        with tempfile.TemporaryDirectory() as scratch:
-            folder = str(Path(scratch, "model"))
-            export(name, folder)
-            yield Row(
-                f"`{name}` on {FRAMES} frames",
-                Call("lipread", read, {"folder": folder, "eager": False}),
-                [Call("eager", read, {"folder": folder, "eager": True})],
-            )
-    with tempfile.TemporaryDirectory() as scratch:
-        rewritten, plain = str(Path(scratch, "rewritten")), str(Path(scratch, "plain"))
-        export("resnet-conformer", rewritten)
-        with patch("lipread.models.export.folder.rewrite_folder", lambda folder, info: info):
-            export("resnet-conformer", plain)
-        yield Row(
-            f"Winograd convolutions in `resnet-conformer`, on {FRAMES} frames",
-            Call("lipread", read, {"folder": rewritten, "eager": False}),
-            [Call("plain convolutions", read, {"folder": plain, "eager": False})],
-            cpu=True,
-        )
+def export(name: str, precision: str, folder: Path) -> None:
+    from lipread.models.export import write_model_folder
+
+    model, info = random_model(name)
+    write_model_folder(model, info, folder, [random_clip(info, 4)], precision=precision)
+
+
+def read(folder: str, frames: int) -> Callable[[], object]:
+    """With the model's own search, which also times the words and weighs their confidence."""
+    from lipread.loading import load_model
+
+    reader = load_model(Path(folder), min_confidence=0)
+    clip = random_clip(reader.info, frames)
+    return lambda: reader.read(*clip)
+
+
+def read_plainly(name: str, folder: str, frames: int) -> Callable[[], object]:
+    """With a bare greedy search."""
+    import torch
+
+    from benchmarks.plain_systems import SYSTEMS
+    from lipread.runtime.folder import read_info
+
+    info, model = read_info(folder), torch.nn.Sequential(*SYSTEMS[name](OUTPUTS)).eval()
+    clip = [
+        None if stream is None else torch.from_numpy(stream)[None] for stream in random_clip(info, frames)
+    ]
+
+    @torch.inference_mode()
+    def work() -> list[str]:
+        path = model(clip).log_softmax(-1).argmax(-1).unique_consecutive()
+        return "".join(info.tokens[token] for token in path.tolist() if token).split()
+
+    return work

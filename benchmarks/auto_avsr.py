@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks.harness import Bench, Call, Row
 
-SECONDS, SENTENCE, BEAM, THREADS = 10, 36, 40, 2
+SECONDS, SENTENCE, BEAM, THREADS, TOKENS = 10, 36, 40, 2, 5049
 
 
 def rows(bench: Bench) -> Iterator[Row]:
@@ -36,9 +36,8 @@ def rows(bench: Bench) -> Iterator[Row]:
         int8 = Call("lipread, imported with --int8", ours, given("int8", **more))
         return Row(f"Auto-AVSR: {title}", Call("lipread", ours, given("float32", **more)), [int8, *baselines])
 
-    yield row(
-        "front end and encoder", encoder, Call("eager float32 PyTorch", plain_encoder, given("float32"))
-    )
+    plain = Call("plain eager float32", plain_encoder, {"seconds": given("float32")["seconds"]})
+    yield row("front end and encoder", encoder, plain)
     uncached = Call("eager float32 PyTorch, no cache", plain_step, given("float32"))
     yield row(f"the decoder's step in mid-sentence, beam {BEAM}", cached_step, uncached)
     yield row("crops to words", reading, lm=False)
@@ -86,20 +85,14 @@ def encoder(folder, seconds):
     return lambda: network.run(video, None)
 
 
-def plain_encoder(folder, seconds):
-    """The same weights, with the 3D stem and the ResNet run on the whole clip, as the original does."""
+def plain_encoder(seconds):
     import torch
 
-    model, video = module(folder), torch.from_numpy(crops(seconds))[None]
-    trunk = model.video.trunk
+    from benchmarks.plain_systems import auto_avsr
 
-    def work():
-        pixels = trunk.settings.view.normalise(model.cut(video))[:, None]
-        maps = torch.conv3d(pixels, trunk.stem[0].weight, None, (1, 2, 2), (2, 3, 3))
-        maps = trunk.stages(trunk.stem[1:](maps[0].transpose(0, 1).contiguous()))
-        return model.head(model.backend(maps.mean((2, 3))[None])).log_softmax(-1)
-
-    return work
+    torch.set_num_threads(THREADS)
+    model, video = torch.nn.Sequential(*auto_avsr(TOKENS)).eval(), torch.from_numpy(crops(seconds))[None]
+    return torch.inference_mode()(lambda: model((video, None)).log_softmax(-1))
 
 
 class Paced:

@@ -1,9 +1,10 @@
-"""SwinLip and the ResNet-18 encoder as their papers describe them, in plain eager PyTorch.
+"""SwinLip, ResNet-18 and the Conformer as their papers describe them, in plain eager PyTorch.
 
 Weights are declared in the order of the product's, so that `copy_weights` can make the two equal.
 """
 
 import math
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -100,11 +101,20 @@ class RelativeAttention(nn.Module):
 
 
 class ConformerBlock(nn.Module):
-    def __init__(self, width: int, heads: int, dropout: float) -> None:
+    def __init__(
+        self,
+        width: int,
+        heads: int,
+        dropout: float = 0.1,
+        expansion: int = 1,
+        activation: type[nn.Module] = nn.SiLU,
+        depthwise_bias: bool = False,
+    ) -> None:
         super().__init__()
+        inner = width * expansion
 
         def feed_forward() -> nn.Module:
-            layers = nn.Linear(width, width), nn.SiLU(), nn.Dropout(dropout), nn.Linear(width, width)
+            layers = nn.Linear(width, inner), activation(), nn.Dropout(dropout), nn.Linear(inner, width)
             return nn.Sequential(nn.LayerNorm(width), *layers, nn.Dropout(dropout))
 
         self.first = feed_forward()
@@ -115,7 +125,7 @@ class ConformerBlock(nn.Module):
         self.convolution = nn.Sequential(
             nn.Conv1d(width, 2 * width, 1),
             nn.GLU(1),
-            nn.Conv1d(width, width, 31, padding=15, groups=width, bias=False),
+            nn.Conv1d(width, width, 31, padding=15, groups=width, bias=depthwise_bias),
             nn.BatchNorm1d(width),
             nn.SiLU(),
             nn.Conv1d(width, width, 1),
@@ -155,37 +165,37 @@ class PlainSwinLip(nn.Module):
 
 
 class BasicBlock(nn.Module):
-    def __init__(self, inputs: int, width: int) -> None:
+    def __init__(self, inputs: int, width: int, activation: type[nn.Module]) -> None:
         super().__init__()
         stride = width // inputs
         self.branch = nn.Sequential(
             nn.Conv2d(inputs, width, 3, stride, 1, bias=False),
             nn.BatchNorm2d(width),
-            nn.ReLU(inplace=True),
+            activation(inplace=True),
             nn.Conv2d(width, width, 3, 1, 1, bias=False),
             nn.BatchNorm2d(width),
         )
-        self.shortcut = nn.Sequential()
+        self.shortcut, self.activation = nn.Sequential(), activation(inplace=True)
         if stride > 1:
             self.shortcut.extend([nn.Conv2d(inputs, width, 1, stride, bias=False), nn.BatchNorm2d(width)])
 
     def forward(self, x: Tensor) -> Tensor:
-        return (self.branch(x) + self.shortcut(x)).relu_()
+        return self.activation(self.branch(x) + self.shortcut(x))
 
 
 class PlainResNet(nn.Module):
-    """Normalised [B, T, 88, 88] gives [B, T, 512]. It has ReLU, the quickest of its usual activations."""
+    """Normalised [B, T, 88, 88] gives [B, T, 512]. ReLU is the quickest of its usual activations."""
 
-    def __init__(self) -> None:
+    def __init__(self, activation: type[nn.Module] = nn.ReLU) -> None:
         super().__init__()
         self.stem = nn.Sequential(
             nn.Conv3d(1, 64, (5, 7, 7), (1, 2, 2), (2, 3, 3), bias=False),
             nn.BatchNorm3d(64),
-            nn.ReLU(inplace=True),
+            activation(inplace=True),
             nn.MaxPool3d((1, 3, 3), (1, 2, 2), (0, 1, 1)),
         )
         widths = (64, 64, 64, 128, 128, 256, 256, 512, 512)
-        self.blocks = nn.Sequential(*map(BasicBlock, widths, widths[1:]))
+        self.blocks = nn.Sequential(*(BasicBlock(*pair, activation) for pair in pairwise(widths)))
 
     def forward(self, frames: Tensor) -> Tensor:
         maps = self.blocks(self.stem(frames[:, None]).transpose(1, 2).flatten(0, 1))
