@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any
 
 import av
 from av.container import InputContainer
@@ -165,7 +165,7 @@ def main_stream(container: InputContainer, kind: str) -> Stream | None:
 
 
 def restarts_clock(container: InputContainer) -> bool:
-    return bool(container.format.flags & cast(int, Flags.ts_discont.value))
+    return bool(container.format.flags & Flags.ts_discont.value)
 
 
 class Damage:
@@ -199,7 +199,7 @@ def read_packets(
 
     The other streams are watched too, so that all are moved alike and the file's true end is known.
     """
-    streams = [stream for stream in container.streams if stream.type in ("video", "audio", "subtitle")]
+    streams = tuple(stream for stream in container.streams if stream.type in ("video", "audio", "subtitle"))
     if restarts_clock(container):
         timeline = _Timeline(origin, _LONGEST_BROADCAST_GAP)
     else:

@@ -73,6 +73,6 @@ def _turn(frame: av.VideoFrame) -> Affine:
     data = frame.side_data.get("DISPLAYMATRIX")
     if data is None:
         return np.eye(2)
-    turn = np.frombuffer(data, np.int32).reshape(3, 3)[:2, :2].T.astype(np.float64)
+    turn = np.frombuffer(cast(bytes, data), np.int32).reshape(3, 3)[:2, :2].T.astype(np.float64)
     left, stretches, right = np.linalg.svd(turn)
     return cast(Affine, left @ right) if stretches.min() > 0 else np.eye(2)
