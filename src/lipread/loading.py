@@ -73,7 +73,7 @@ def load(
 def load_recogniser(
     name: StrPath, *, device: str = "cpu", threads: int | None = None, **options: Any
 ) -> "Recogniser":
-    """Any kind of model. Whisper is neither downloaded nor opened until it first has something to hear."""
+    """Any kind of model. Whisper is neither downloaded nor opened until it first has something to read."""
     from lipread.recognisers.options import ReadOptions
     from lipread.recognisers.registry import BY_FAMILY
 
@@ -106,6 +106,15 @@ def load_model(
     network = _open_network(folder, device, threads)
     lm = _open_language_model(fetch_lm(info), info, threads) if fetch_lm and info.head != "classes" else None
     return BY_HEAD[info.head](info, network, chosen, folder=folder, language_model=lm, threads=threads)
+
+
+def model_bytes(name: StrPath) -> int:
+    """The size of a model's files, as a guide to its memory. For `auto`, that of the larger of its two."""
+    if release := find_release(SPEECH_MODEL if name == DEFAULT_MODEL else name):
+        return release.size
+    foreign = find_foreign_model(name)
+    folder = foreign[2]() if foreign else find_model(name, weights=False)
+    return sum(path.stat().st_size for path in folder.iterdir())
 
 
 def _open_network(folder: Path, device: str, threads: int | None) -> "Network":

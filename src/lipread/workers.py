@@ -12,6 +12,7 @@ from concurrent.futures import (
     Executor,
     Future,
     ProcessPoolExecutor,
+    ThreadPoolExecutor,
     wait,
 )
 from contextlib import contextmanager
@@ -31,6 +32,8 @@ CONNECT_SECONDS = 10
 
 @dataclass(frozen=True)
 class Pool:
+    """The function that opens one also stops the jobs that are left in it."""
+
     executor: Executor | None  # without one, the work is done in this thread
     size: Callable[[], int]  # a cluster may grow as it works
     deaths: type[Exception] = BrokenExecutor
@@ -54,14 +57,20 @@ class Pool:
             raise LipreadError(
                 "a worker died, perhaps for want of memory; run the same command again, with fewer workers"
             ) from error
-        finally:
-            # A process pool is killed instead. With a cancelled job, Python 3.11's would print a traceback.
-            for future in () if isinstance(self.executor, ProcessPoolExecutor) else running:
-                future.cancel()
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def thread_pool(workers: int) -> Iterator[Pool]:
+    """One worker is this thread, so that Ctrl-C stops it wherever it is."""
+    executor = ThreadPoolExecutor(workers)
+    try:
+        yield Pool(executor if workers > 1 else None, lambda: workers)
+    finally:
+        executor.shutdown(cancel_futures=True)
 
 
 @contextmanager
@@ -90,7 +99,11 @@ def cluster_pool(address: str) -> Iterator[Pool]:
     with client:
         if not client.nthreads():
             log.info("waiting for workers to join %s", address)
-        yield Pool(client.get_executor(pure=False), lambda: sum(client.nthreads().values()), KilledWorker)
+        executor = client.get_executor(pure=False)
+        try:
+            yield Pool(executor, lambda: sum(client.nthreads().values()), KilledWorker)
+        finally:
+            executor.shutdown(wait=False)
 
 
 def _start_worker() -> None:

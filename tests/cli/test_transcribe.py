@@ -15,6 +15,8 @@ from support.sample import SENTENCE, sample_frames, sample_sound
 import lipread
 from lipread.cli import parallel
 from lipread.cli.inputs import Job, name_outputs
+from lipread.loading import model_bytes
+from lipread.locating import find_model
 from lipread.media.encode import write_video
 from lipread.pipeline import live_source
 
@@ -79,6 +81,12 @@ def test_a_folder_gives_one_json_line_for_each_video_in_order(transcribe, tmp_pa
     lines = [json.loads(line) for line in outcome.out.splitlines()]
     assert [(line["file"], line["text"]) for line in lines] == [(str(path), SENTENCE) for path in videos]
     assert (outcome.status, outcome.err.count("\n"), "broken.mp4" in outcome.err) == (1, 1, True)
+
+
+def test_a_model_is_small_by_its_size_and_not_by_its_name():
+    names = ["auto", "grid", find_model("grid"), "whisper-tiny", "whisper-small", "auto-avsr"]
+    small = [model_bytes(name) <= parallel.SMALL_MODEL_BYTES for name in names]
+    assert small == [True, True, True, True, False, False]
 
 
 def test_outputs_replace_neither_each_other_nor_an_input(transcribe, tmp_path):

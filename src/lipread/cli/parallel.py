@@ -2,8 +2,7 @@
 
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -14,12 +13,12 @@ from lipread.cli.inputs import Job
 from lipread.cli.reading import Request
 from lipread.errors import DownloadError, LipreadError
 from lipread.files import check_output
-from lipread.locating import DEFAULT_MODEL, LIPS_MODEL
+from lipread.loading import model_bytes
 from lipread.pipeline.reader import FileOptions, Reader
 from lipread.pipeline.transcription import Progress
 from lipread.releases import watching_downloads
 from lipread.runtime.onnx_session import default_threads
-from lipread.workers import Pool, cluster_pool, local_pool
+from lipread.workers import cluster_pool, local_pool, thread_pool
 
 Result = TypeVar("Result")
 # Reads one file. It must be a module's function, or a partial of one, to be sent to a worker.
@@ -28,6 +27,7 @@ Task = Callable[[Reader, Path, FileOptions], Result]
 # Threads start at once and share one model, but face tracking makes them queue for the interpreter.
 # Processes repay their start from this many files, if the model is small enough for each to hold it.
 MANY_FILES = 40
+SMALL_MODEL_BYTES = 300_000_000
 
 
 def read_all(
@@ -98,8 +98,8 @@ def _results(
     if not paths:
         return
     reader = request.load()
-    is_small = request.device == "cpu" and request.model in (DEFAULT_MODEL, LIPS_MODEL)
-    if scheduler or (workers > 1 and len(paths) >= MANY_FILES and is_small):
+    many = workers > 1 and len(paths) >= MANY_FILES
+    if scheduler or (many and request.device == "cpu" and model_bytes(request.model) <= SMALL_MODEL_BYTES):
         if scheduler:
             request, paths = request.anywhere(), {number: path.absolute() for number, path in paths.items()}
         with cluster_pool(scheduler) if scheduler else local_pool(workers) as pool:
@@ -108,11 +108,10 @@ def _results(
                 yield result
         return
     meter = _Meter(len(paths), show)
-    # One worker is this thread, so that Ctrl-C also stops what reports no progress, such as a conversion.
-    with ThreadPoolExecutor(workers) if workers > 1 else nullcontext() as executor:
+    with thread_pool(workers) as pool:
         work = partial(_read_metered, request, task, reader, meter)
         try:
-            yield from Pool(executor, lambda: workers).map(work, paths.items())
+            yield from pool.map(work, paths.items())
         finally:
             meter.cancelled = True
 
