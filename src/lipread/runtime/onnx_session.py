@@ -1,12 +1,13 @@
 """Opening ONNX files."""
 
-import os
+from functools import cache
 from pathlib import Path
 from typing import TypeAlias
 
 import onnxruntime
 
 from lipread.errors import ModelError
+from lipread.workers import usable_cores
 
 Session: TypeAlias = onnxruntime.InferenceSession
 
@@ -16,12 +17,24 @@ onnxruntime.disable_telemetry_events()
 
 def default_threads() -> int:
     """The cores that this process may use, up to the number that a clip can keep busy."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, 8)
+    return min(usable_cores(), 8)
+
+
+@cache
+def _share_arena() -> None:
+    """An arena for each session would keep its own peak for good, and leave large blocks half used."""
+    memory = onnxruntime.OrtMemoryInfo(
+        "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+    )
+    onnxruntime.create_and_register_allocator(
+        memory, onnxruntime.OrtArenaCfg({"max_dead_bytes_per_chunk": 4096})
+    )
 
 
 def open_session(path: Path, threads: int | None = None) -> Session:
+    _share_arena()
     options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.use_env_allocators", "1")
     options.intra_op_num_threads = threads or default_threads()
     # Idle threads that spin would take the cores from decoding and face tracking.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
