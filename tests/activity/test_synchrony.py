@@ -1,10 +1,12 @@
 """The bundled synchrony model on real faces, and the inference over its scores."""
 
+from dataclasses import astuple
 from itertools import product
 
 import numpy as np
 import pytest
 
+import lipread
 from lipread.activity.synchrony import BUNDLED, SynchronyScorer
 from lipread.activity.tracks import LipTrack, SoundTrack
 from lipread.activity.turns import SpeakerOptions, forward_backward, level_rivals
@@ -33,6 +35,23 @@ def test_the_lag_is_found_at_any_crop_and_frame_rate(shared, crop, rate):
         voiced = sound.measurements(sound.frames) > 0.5
         match = SynchronyScorer(sound, crop, rate, rate // 2, BUNDLED).matches([track], voiced)[0]
         assert match.scores[voiced].sum(0).argmax() - rate // 2 == pytest.approx(lag, abs=1)
+
+
+def test_scores_and_motion_do_not_depend_on_how_frames_are_batched(monkeypatch):
+    frames = list(MouthTracker(CropSettings(), 25).track(Media(lipread.SAMPLE).frames(25)))
+
+    def match(batch):
+        monkeypatch.setattr("lipread.activity.synchrony._CHUNK_FRAMES", batch)
+        monkeypatch.setattr("lipread.activity.tracks._MOTION_BATCH_FRAMES", batch)
+        sound, track = SoundTrack(25, VoiceDetector()), LipTrack(0, 0)
+        for frame in frames:
+            sound.append(frame.sound)
+            track.append(frame.mouths[0].crop)
+        scorer = SynchronyScorer(sound, CropSettings(), 25, 5, BUNDLED)
+        return scorer.matches([track], np.ones(len(frames), bool))[0]
+
+    for pieces, whole in zip(astuple(match(13)), astuple(match(len(frames))), strict=True):
+        np.testing.assert_allclose(pieces, whole, atol=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -150,7 +150,7 @@ class ActiveSpeakerDetector:
 
     def _grid(self) -> Integers:
         """The rows at which steps begin. They stay at the same frames as others are forgotten."""
-        return np.union1d(0, np.arange(-self._held.start % self._step, len(self._held), self._step))
+        return np.arange(-(self._held.start % self._step), max(len(self._held), 1), self._step).clip(0)
 
     def _decide(self, cuts: Integers, sentence_starts: Flags) -> _Decisions:
         """For each of the steps that begin at these rows."""

@@ -18,6 +18,8 @@ from lipread.media.clock import sample_count
 from lipread.runtime.synchrony import FRAME_RATE, SynchronyNetwork
 
 BUNDLED = Path(__file__).parents[1] / "bundled" / "synchrony"
+# The most that are embedded at once, which bounds the memory.
+_CHUNK_FRAMES = 200
 
 
 @cache
@@ -72,7 +74,8 @@ class SynchronyScorer:
             )
             scores = np.einsum("tdl,td->tl", lips[:, :-1], sound)
             usual = scores.sum(1, keepdims=True) / in_view.sum(1, keepdims=True, dtype=np.float32).clip(1)
-            lengths = np.linalg.norm(lips[:, :-1], axis=1) * np.linalg.norm(sound, axis=1, keepdims=True)
+            lengths = np.sqrt(np.einsum("tdl,tdl->tl", lips[:, :-1], lips[:, :-1]))
+            lengths *= np.linalg.norm(sound, axis=1, keepdims=True)
             cosines = scores / lengths.clip(1e-6)
             matches[face] = Match((scores - usual) * in_view, cosines, lips[:, -1], motion, in_view)
         return matches
@@ -90,7 +93,10 @@ class SynchronyScorer:
         context = math.ceil(network.info.context * self._rate / FRAME_RATE)
         # A track that has ended will get no more context.
         limit = frames.stop if frames.stop < self._sound.frames.stop else frames.stop - context
-        for run in find_runs(missing, 2 * context, frames.start):
+        runs = find_runs(missing, 2 * context, frames.start)
+        for run in (
+            each[at : at + _CHUNK_FRAMES] for each in runs for at in range(0, len(each), _CHUNK_FRAMES)
+        ):
             window = widen(run, context, frames)
             found = self._embed(network, track, window)[run.start - window.start :]
             rows.update(zip(run, found, strict=False))
@@ -128,7 +134,6 @@ def _retimed(rows: Floats, step: float, count: int) -> Floats:
 
 def _reframed(crops: Pixels, crop: CropSettings, view: CropSettings) -> Floats:
     """Grey pictures of the view's geometry. Where it reaches past the crop, the edge is repeated."""
-    grey = crops.mean(-1, np.float32) if crops.ndim == 4 else crops.astype(np.float32)
     step = crop.eye_distance / view.eye_distance
     across, down = (
         _resampling((np.arange(size) + 0.5 - mouth * size) * step + old_mouth * old_size, step, old_size)
@@ -136,7 +141,9 @@ def _reframed(crops: Pixels, crop: CropSettings, view: CropSettings) -> Floats:
             (view.width, view.height), view.mouth, (crop.width, crop.height), crop.mouth, strict=True
         )
     )
-    return down @ grey @ across.T
+    return np.stack(
+        [down @ (each.mean(-1, np.float32) if each.ndim == 3 else each) @ across.T for each in crops]
+    )
 
 
 def _resampling(centres: NDArray[np.floating], step: float, size: int) -> Floats:

@@ -14,6 +14,9 @@ from lipread.media.clock import sample_count
 
 Item = TypeVar("Item")
 
+# Bounds the memory that measuring takes.
+_MOTION_BATCH_FRAMES = 50
+
 
 class _Track(ABC, Generic[Item]):
     """One item a frame, and one measurement of it. Measuring is put off, as a batch is far quicker."""
@@ -29,7 +32,7 @@ class _Track(ABC, Generic[Item]):
 
     def measurements(self, frames: range) -> Floats:
         """Over frames that include all of this track's. Where it has none, they are zero."""
-        if len(self._measured) < len(self._items):
+        while len(self._measured) < len(self._items):
             self._measured = np.concatenate([self._measured, self._measure(len(self._measured))])
         values = np.zeros(len(frames), np.float32)
         values[self._first - frames.start :][: len(self._items)] = self._measured
@@ -44,7 +47,8 @@ class _Track(ABC, Generic[Item]):
         return self._items[frames.start - self._first : frames.stop - self._first]
 
     @abstractmethod
-    def _measure(self, known: int) -> Floats: ...
+    def _measure(self, known: int) -> Floats:
+        """Of some or all of the items after the first `known`."""
 
 
 class LipTrack(_Track[Pixels]):
@@ -62,7 +66,7 @@ class LipTrack(_Track[Pixels]):
 
     def _measure(self, known: int) -> Floats:
         earlier = min(known, LAG_FRAMES)
-        return lip_motion(np.stack(self._items[known - earlier :]))[earlier:]
+        return lip_motion(np.stack(self._items[known - earlier : known + _MOTION_BATCH_FRAMES]))[earlier:]
 
 
 class SoundTrack(_Track[Floats | None]):

@@ -55,7 +55,9 @@ def mel_energies(samples: Floats) -> Floats:
     padded = np.pad(samples, (_WINDOW_SAMPLES - _HOP_SAMPLES) // 2)
     windows = sliding_window_view(padded, _WINDOW_SAMPLES)[::_HOP_SAMPLES]
     spectra = np.fft.rfft(windows * np.hanning(_WINDOW_SAMPLES).astype(np.float32))
-    energies = (spectra.real**2 + spectra.imag**2) @ _mel_filters()
+    # Frame by frame: one large product wakes BLAS's threads, which then spin on cores that others need.
+    power = (spectra.real**2 + spectra.imag**2).reshape(-1, SPECTRA_PER_FRAME, spectra.shape[1])
+    energies = power @ _mel_filters()
     return np.asarray(energies, np.float32).reshape(-1, SPECTRA_PER_FRAME * BANDS)
 
 
