@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-# Raise this when converting gives a different folder, so that no older one is taken from a cache.
-CONVERSION = 1
 # To connect, and then for each piece of the answer.
 CONNECT_TIMEOUT_S, READ_TIMEOUT_S = 5, 60
 TRANSFORMERS_CONFIG = "config.json"

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from lipread.downloads import CONVERSION, Download, cache_folder, fetch, make_once
+from lipread.downloads import Download, cache_folder, fetch, make_once
 from lipread.errors import DownloadError, ModelError, needs_extra
-from lipread.recognisers.whisper.folder import FILES as WHISPER_FILES
+from lipread.recognisers.whisper import folder as whisper_folder
 
 logger = logging.getLogger(__name__)
 
@@ -42,6 +42,8 @@ class Release:
     family: str | None = None
     # The language model that it reads with by default.
     lm: str | None = None
+    # Raise this when converting gives a different folder, so that no older one is taken from a cache.
+    conversion: int = 1
 
     @property
     def size(self) -> int:
@@ -50,7 +52,7 @@ class Release:
     @property
     def folder(self) -> Path:
         """Exists only once it is complete."""
-        pins = f"{CONVERSION} {[download.sha256 for download in self.downloads]}"
+        pins = f"{self.conversion} {[download.sha256 for download in self.downloads]}"
         return cache_folder() / f"{self.name}-{self.kind}-{hashlib.sha256(pins.encode()).hexdigest()[:12]}"
 
 
@@ -71,17 +73,21 @@ def _whisper_converter(release: Release) -> Convert:
 
 
 def _whisper(size: str, summary: str, revision: str, *pins: tuple[int, str]) -> Release:
-    """`pins` are the size and SHA-256 of each of `WHISPER_FILES`."""
+    """`pins` are the size and SHA-256 of each of `whisper_folder.FILES`."""
     url = f"/openai/whisper-{size}/resolve/{revision}"
     return Release(
         f"whisper-{size}",
         "model",
         f"Any language from the sound. {summary}",
         "OpenAI's own upload on Hugging Face, under an open licence.",
-        tuple(Download(name, f"{url}/{name}", *pin) for name, pin in zip(WHISPER_FILES, pins, strict=True)),
+        tuple(
+            Download(name, f"{url}/{name}", *pin)
+            for name, pin in zip(whisper_folder.FILES, pins, strict=True)
+        ),
         _whisper_converter,
         "Connect once to get it, or read without it: -m grid, or --modality video",
         family="whisper",
+        conversion=whisper_folder.CONVERSION,
     )
 
 

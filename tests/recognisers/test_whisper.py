@@ -89,7 +89,7 @@ def test_the_graphs_compute_what_transformers_does(tmp_path, monkeypatch):
     model.save_pretrained(tmp_path)
     with pytest.raises(LipreadError, match=r"needs tokenizer\.json"):
         with_graphs("mine", tmp_path)
-    (tmp_path / "tokenizer.json").write_text("{}")
+    (tmp_path / "tokenizer.json").write_text(json.dumps({"model": {"vocab": {}}}))
     (tmp_path / "generation_config.json").write_text(json.dumps({"alignment_heads": [[1, 1]]}))
     network, tokens = WhisperNetwork(with_graphs("mine", tmp_path)), [[5, 9, 2, 7], [1, 1, 8, 3]]
 
@@ -130,7 +130,7 @@ def test_warping_finds_the_best_path(tokens, frames, seed):
     ],
 )
 def test_tokens_become_words_in_any_script(vocabulary, text, words):
-    tokenizer = Tokenizer.from_file(str(install(releases_of("model")["whisper-base"]) / "tokenizer.json"))
+    tokenizer = Tokenizer.from_pretrained("openai/whisper-base")
     tokens = tokenizer.encode(text, add_special_tokens=False).ids
     assert [each.text.strip() for each in vocabulary.spell(tokens)] == words
 
@@ -215,6 +215,11 @@ def test_speech_after_an_early_stop_is_read_again(whisper, shared, monkeypatch):
     text = normalise(" ".join(each.text for each in segments))
     assert text.startswith("when i sort of") and text.endswith("authority at that point")
     assert text.count("fog") == 1 and "something bad had happened" in text
+
+
+def test_the_end_of_a_sentence_that_began_before_the_window_is_read(whisper, shared):
+    segments = hear(whisper, sound_of(shared / "data/english/tune/05.mp4")[: 29 * 16000])
+    assert normalise(" ".join(each.text for each in segments)).startswith("relationship yes i believe")
 
 
 def test_british_english_is_not_taken_for_welsh(whisper, shared):

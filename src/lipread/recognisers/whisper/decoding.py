@@ -67,7 +67,7 @@ class WindowDecoder:
         """Whether Whisper would rather say nothing, or describe a sound."""
         options, vocabulary = self._options, self._vocabulary
         silence = np.exp(_log_softmax(self._opening.logits[0, 0])[vocabulary.no_speech])
-        first = np.exp(_log_softmax(self._first_step(language).logits[0, -1, : vocabulary.end + 1]))
+        first = np.exp(_log_softmax(self._prompted(language).logits[0, -1, : vocabulary.end + 1]))
         return bool(
             silence > options.no_speech_probability
             or first[vocabulary.annotations].sum() > options.annotation_probability
@@ -78,7 +78,10 @@ class WindowDecoder:
         vocabulary = self._vocabulary
         beam = [Hypothesis()]
         ended: list[Hypothesis] = []
-        step = self._first_step(language)
+        # With no timestamps, Whisper may skip the end of a sentence that began before the window.
+        # So the first token is the one that follows the timestamp of zero, and the rest follow it untimed.
+        prompted = self._prompted(language)
+        step = Step(prompted.logits[1:], prompted.attention[1:], prompted.cache.select([0]))
         for _ in range(limit or self.max_tokens):
             logits = step.logits[:, -1, : vocabulary.end + 1].copy()
             logits[:, vocabulary.annotations] = -np.inf
@@ -104,12 +107,14 @@ class WindowDecoder:
             )
         return max(ended + beam, key=lambda each: each.mean_log_prob)
 
-    def _first_step(self, language: str) -> Step:
+    def _prompted(self, language: str) -> Step:
+        """After two prompts: one asks for no timestamps, and the other ends with the timestamp of zero."""
         if language not in self._first_steps:
-            step = self._network.decode(
-                self._window, [self._vocabulary.prompts[language]], self._opening.cache
+            untimed = self._vocabulary.prompts[language]
+            prompts = untimed, [*untimed[:-1], self._vocabulary.time_zero]
+            self._first_steps[language] = self._network.decode(
+                self._window, prompts, self._opening.cache.select([0, 0])
             )
-            self._first_steps[language] = step
         return self._first_steps[language]
 
 

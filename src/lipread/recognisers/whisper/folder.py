@@ -5,17 +5,21 @@ import json
 import logging
 from pathlib import Path
 
-from lipread.downloads import CONVERSION, cache_folder, make_once
+from lipread.downloads import cache_folder, make_once
 from lipread.errors import ModelError
 
 logger = logging.getLogger(__name__)
 
 FILES = "config.json", "generation_config.json", "tokenizer.json", "model.safetensors"
+# In the converted folder: each token's spelling on a line, and its row of the embedding in float16.
+TOKENS_FILE, EMBEDDING_FILE = "tokens.txt", "embedding.bin"
+# Raise this when converting gives a different folder, so that no older one is taken from a cache.
+CONVERSION = 2
 
 
 def with_graphs(name: str, source: Path) -> Path:
     """`source` itself, if it has been converted."""
-    if (source / "decoder.onnx").is_file():
+    if (source / EMBEDDING_FILE).is_file():
         return source
     if missing := [file for file in FILES if not (source / file).is_file()]:
         raise ModelError(f"{name}: a Whisper model needs {missing[0]}, which this one lacks")

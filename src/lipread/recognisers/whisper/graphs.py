@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 from safetensors import safe_open
 
+from lipread.recognisers.whisper.folder import EMBEDDING_FILE, TOKENS_FILE
+
 Weights = Callable[[str], NDArray[Any]]
 
 # GELU never falls this far below zero.
@@ -21,8 +23,10 @@ _GELU_DIP = 0.2
 def convert(source: Path, target: Path) -> None:
     """Write the folder that `WhisperNetwork` opens."""
     target.mkdir(parents=True)
-    for name in ("config.json", "generation_config.json", "tokenizer.json"):
+    for name in ("config.json", "generation_config.json"):
         shutil.copyfile(source / name, target / name)
+    ids = json.loads((source / "tokenizer.json").read_bytes())["model"]["vocab"]
+    (target / TOKENS_FILE).write_text("\n".join(sorted(ids, key=ids.get)), encoding="utf-8")
     config = json.loads((source / "config.json").read_bytes())
     alignment_heads = json.loads((source / "generation_config.json").read_bytes())["alignment_heads"]
     with safe_open(source / "model.safetensors", "numpy") as file:
@@ -30,6 +34,7 @@ def convert(source: Path, target: Path) -> None:
         def weights(name: str) -> NDArray[Any]:
             return np.asarray(file.get_tensor(f"model.{name}"), np.float32)
 
+        weights("decoder.embed_tokens.weight").astype(np.float16).tofile(target / EMBEDDING_FILE)
         _encoder(weights, config).save(target / "encoder.onnx")
         _decoder(weights, config, alignment_heads).save(target / "decoder.onnx")
 
@@ -51,21 +56,31 @@ def _encoder(weights: Weights, config: dict[str, Any]) -> "_Graph":
         projected = [graph.linear(normed, f"{layer}.self_attn.{part}_proj") for part in "qkv"]
         attended = graph.op("MultiHeadAttention", *projected, domain="com.microsoft", num_heads=graph.heads)
         x = graph.op("Add", x, graph.linear(attended, f"{layer}.self_attn.out_proj"))
-        x = graph.feed_forward(x, layer)
+        x = graph.feed_forward(x, layer, slices=4)
     x = graph.norm(x, "encoder.layer_norm")
     for index in range(config["decoder_layers"]):
         for part, order in (("k", [1, 2, 0]), ("v", [1, 0, 2])):
             projected_once = graph.linear(x, f"decoder.layers.{index}.encoder_attn.{part}_proj")
-            graph.output(f"sound_{part}{index}", graph.by_head(projected_once, order))
+            # Every step of decoding reads all of these, so they are in int8, with a scale for each channel.
+            peaks = graph.op("ReduceMax", graph.op("Abs", projected_once), np.array([0, 1]), keepdims=0)
+            scales = graph.op(
+                "Div", graph.op("Max", peaks, np.array(1e-6, np.float32)), np.array(127, np.float32)
+            )
+            whole = graph.op(
+                "QuantizeLinear",
+                graph.op("Div", projected_once, scales),
+                np.array(1, np.float32),
+                np.array(0, np.int8),
+            )
+            graph.output(f"sound_{part}{index}", graph.by_head(whole, order), TensorProto.INT8)
+            graph.output(f"scales_{part}{index}", scales)
     return graph
 
 
 def _decoder(weights: Weights, config: dict[str, Any], alignment_heads: list[list[int]]) -> "_Graph":
-    """`tokens` [hypotheses, length] -> `logits`, the alignment heads' `attention`, and the longer cache."""
+    """`embedded` [hypotheses, tokens, width] -> `logits`, alignment heads' `attention`, and the cache."""
     graph = _Graph(weights, config["decoder_attention_heads"], config["d_model"])
-    tokens, positions = graph.input("tokens", TensorProto.INT64), graph.input("positions", TensorProto.INT64)
-    embedding = weights("decoder.embed_tokens.weight")
-    x = graph.op("Cast", graph.op("Gather", embedding.astype(np.float16), tokens), to=TensorProto.FLOAT)
+    x, positions = graph.input("embedded"), graph.input("positions", TensorProto.INT64)
     x = graph.op("Add", x, graph.op("Gather", weights("decoder.embed_positions.weight"), positions))
     shape, aligning = graph.op("Shape", x), []
     for index in range(config["decoder_layers"]):
@@ -88,14 +103,21 @@ def _decoder(weights: Weights, config: dict[str, Any], alignment_heads: list[lis
         query = graph.linear(
             graph.norm(x, f"{layer}.encoder_attn_layer_norm"), f"{layer}.encoder_attn.q_proj"
         )
-        query = graph.op("Mul", graph.by_head(query, [1, 0, 2]), np.array(graph.head_width**-0.5, np.float32))
-        attention = graph.op("Softmax", graph.op("MatMul", query, graph.input(f"sound_k{index}")))
-        attended = graph.op("MatMul", attention, graph.input(f"sound_v{index}"))
-        attended = graph.op("Reshape", graph.op("Transpose", attended, perm=[1, 0, 2]), shape)
+        keys, values = (
+            graph.op("Cast", graph.input(f"sound_{part}{index}", TensorProto.INT8), to=TensorProto.FLOAT)
+            for part in "kv"
+        )
+        # Scaled before the heads are split: a factor next to the product is fused into a slower kernel.
+        query = graph.op("Mul", query, np.array(graph.head_width**-0.5, np.float32))
+        query = graph.by_head(graph.op("Mul", query, graph.input(f"scales_k{index}")), [1, 0, 2])
+        attention = graph.op("Softmax", graph.op("MatMul", query, keys))
+        attended = graph.op("Transpose", graph.op("MatMul", attention, values), perm=[1, 0, 2])
+        attended = graph.op("Mul", graph.op("Reshape", attended, shape), graph.input(f"scales_v{index}"))
         x = graph.op("Add", x, graph.linear(attended, f"{layer}.encoder_attn.out_proj"))
         x = graph.feed_forward(x, layer)
         if heads := [head for at, head in alignment_heads if at == index]:
             aligning.append(graph.op("Gather", attention, np.array(heads, np.int64)))
+    embedding = weights("decoder.embed_tokens.weight")
     graph.output("logits", graph.project(graph.norm(x, "decoder.layer_norm"), embedding))
     graph.output("attention", graph.op("Concat", *aligning, axis=0))
     return graph
@@ -117,9 +139,9 @@ class _Graph:
         self._graph.input.append(helper.make_tensor_value_info(name, kind, None))
         return name
 
-    def output(self, name: str, value: str) -> None:
+    def output(self, name: str, value: str, kind: int = TensorProto.FLOAT) -> None:
         self._graph.node.append(helper.make_node("Identity", [value], [name]))
-        self._graph.output.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, None))
+        self._graph.output.append(helper.make_tensor_value_info(name, kind, None))
 
     def op(self, kind: str, *inputs: str | NDArray[Any], also: Sequence[str] = (), **attributes: Any) -> str:
         """`also` names the node's further results, which are outputs of the graph."""
@@ -149,15 +171,18 @@ class _Graph:
         whole = np.rint(weight.T / scale).astype(np.int8)
         return self.op("DynamicQuantizeMatMul", x, whole, scale, "", *bias, domain="com.microsoft")
 
-    def feed_forward(self, x: str, layer: str) -> str:
-        hidden = self.op("Gelu", self.linear(self.norm(x, f"{layer}.final_layer_norm"), f"{layer}.fc1"))
-        # A few rows hold huge values, and one scale for all would leave the others no precision.
-        peak = self.op(
-            "Add", self.op("ReduceMax", hidden, np.array([-1], np.int64)), np.array(_GELU_DIP, np.float32)
-        )
-        weight, bias = self.parameters(f"{layer}.fc2")
-        projected = self.op("Mul", self.project(self.op("Div", hidden, peak), weight), peak)
-        return self.op("Add", self.op("Add", x, projected), bias)
+    def feed_forward(self, x: str, layer: str, slices: int = 1) -> str:
+        """Only one of the `slices` of the hidden layer is in memory at a time."""
+        normed = self.norm(x, f"{layer}.final_layer_norm")
+        (first, first_bias), (second, second_bias) = (self.parameters(f"{layer}.fc{at}") for at in (1, 2))
+        for units in np.array_split(np.arange(len(first)), slices):
+            hidden = self.op("Gelu", self.project(normed, first[units], first_bias[units]))
+            # A few rows hold huge values, and one scale for all would leave the others no precision.
+            peak = self.op("ReduceMax", hidden, np.array([-1], np.int64))
+            peak = self.op("Add", peak, np.array(_GELU_DIP, np.float32))
+            projected = self.project(self.op("Div", hidden, peak), second[:, units])
+            x = self.op("Add", self.op("Mul", projected, peak), x)
+        return self.op("Add", x, second_bias)
 
     def by_head(self, x: str, order: list[int]) -> str:
         """[rows, heads, head width], with its axes then put in this order."""
@@ -165,7 +190,7 @@ class _Graph:
         return self.op("Transpose", split, perm=order)
 
     def save(self, path: Path) -> None:
-        # Weights in a file of their own are mapped, so the embedding's unused rows take no memory.
+        # Weights in a file of their own are mapped, and so are not copied before they are packed.
         onnx.save(self._model, path, save_as_external_data=True, location=f"{path.stem}.weights")
 
     def _constant(self, array: NDArray[Any]) -> str:

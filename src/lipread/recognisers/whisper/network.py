@@ -5,12 +5,15 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lipread.arrays import SAMPLE_RATE, Floats, Integers
 from lipread.recognisers.whisper.features import HOP, log_mel
-from lipread.runtime.onnx_session import open_session
+from lipread.recognisers.whisper.folder import EMBEDDING_FILE
+from lipread.runtime.onnx_session import default_threads, open_session
 
 # Of the encoder's frames, and so of word times.
 FRAME_RATE = 50
@@ -21,7 +24,7 @@ WINDOW_S = 30
 class Window:
     """Encoded sound: what each decoder layer attends to. The first `frames` are not padding."""
 
-    memory: dict[str, Floats]
+    memory: dict[str, NDArray[Any]]
     frames: int
 
 
@@ -53,12 +56,12 @@ class WhisperNetwork:
         config = json.loads((folder / "config.json").read_bytes())
         self.max_tokens: int = config["max_target_positions"]
         self._bands, heads = config["num_mel_bins"], config["decoder_attention_heads"]
+        self._embedding, self._width = folder / EMBEDDING_FILE, config["d_model"]
         self._encoder = open_session(folder / "encoder.onnx", threads)
-        self._decoder = open_session(folder / "decoder.onnx", threads)
+        # Its steps are small and wait on memory, so the other cores do more good tracking faces.
+        self._decoder = open_session(folder / "decoder.onnx", max((threads or default_threads()) // 2, 1))
         self._layers = [f"{part}{index}" for index in range(config["decoder_layers"]) for part in "kv"]
-        self._empty = Cache(
-            [np.zeros((1, heads, 0, config["d_model"] // heads), np.float32)] * len(self._layers)
-        )
+        self._empty = Cache([np.zeros((1, heads, 0, self._width // heads), np.float32)] * len(self._layers))
 
     def encode(self, sound: Floats, dense_padding_s: float = WINDOW_S, padding_stride: int = 1) -> Window:
         """Up to 30 s. Past `dense_padding_s` of padding, one frame in `padding_stride` is kept."""
@@ -70,7 +73,7 @@ class WhisperNetwork:
         mel = log_mel(sound, self._bands, computed * SAMPLE_RATE // FRAME_RATE // HOP)
         taken = np.minimum(positions, computed - 2)
         taken[-1] = computed - 1
-        names = [f"sound_{layer}" for layer in self._layers]
+        names = [output.name for output in self._encoder.get_outputs()]
         memory = self._encoder.run(names, {"mel": mel[None], "frames": taken, "positions": positions})
         return Window(dict(zip(names, memory, strict=True)), frames)
 
@@ -82,9 +85,19 @@ class WhisperNetwork:
         positions = past[0].shape[2] + np.arange(given.shape[1])
         logits, attention, *present = self._decoder.run(
             ["logits", "attention", *(f"present_{layer}" for layer in self._layers)],
-            {"tokens": given, "positions": positions, **feed, **window.memory},
+            {"embedded": self._embed(given), "positions": positions, **feed, **window.memory},
         )
         attention = (
             attention[:, :, : window.frames].transpose(1, 0, 2).reshape(*given.shape, -1, window.frames)
         )
         return Step(logits, attention, Cache(present))
+
+    def _embed(self, tokens: Integers) -> Floats:
+        """Read from the file, since a map of it would come to hold most of its pages."""
+        size = self._width * np.dtype(np.float16).itemsize
+        rows = bytearray()
+        with self._embedding.open("rb", buffering=0) as file:
+            for token in tokens.ravel().tolist():
+                file.seek(token * size)
+                rows += file.read(size)
+        return np.frombuffer(rows, np.float16).astype(np.float32).reshape(*tokens.shape, -1)

@@ -33,7 +33,7 @@ _FRAME = SAMPLE_RATE // FRAME_RATE
 
 
 class WhisperRecogniser:
-    """`find_folder` is called, and the graphs are opened, only when there is first something to hear."""
+    """`find_folder` is called, and the graphs are opened, only when it is first given something to read."""
 
     def __init__(
         self,
@@ -70,8 +70,7 @@ class WhisperRecogniser:
         with self._lock:
             if self._opened is None:
                 folder = with_graphs(self.spec.name, self._find_folder())
-                vocabulary = Vocabulary(folder)  # first, so that the graphs reuse the memory that it frees
-                self._opened = WhisperNetwork(folder, self._threads), vocabulary
+                self._opened = WhisperNetwork(folder, self._threads), Vocabulary(folder)
             return self._opened
 
     def recognise(self, utterance: Utterance, state: State) -> list[Segment]:

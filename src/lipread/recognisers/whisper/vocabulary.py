@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from lipread.recognisers.whisper.folder import TOKENS_FILE
 from lipread.text.languages import language_code
 
 _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
@@ -37,9 +38,7 @@ class _Piece:
 
 class Vocabulary:
     def __init__(self, folder: Path) -> None:
-        # A whole tokenizer, which could also encode, would take several times the memory.
-        ids = json.loads((folder / "tokenizer.json").read_bytes())["model"]["vocab"]
-        self._byte_spellings: list[str] = sorted(ids, key=ids.get)
+        self._byte_spellings = (folder / TOKENS_FILE).read_text(encoding="utf-8").split("\n")
         config = json.loads((folder / "generation_config.json").read_bytes())
         # Every token after this one is a marker too.
         self.end: int = config["eos_token_id"]
@@ -51,6 +50,7 @@ class Vocabulary:
             language_code(marker.strip("<|>")): [token, config["task_to_id"]["transcribe"], untimed]
             for marker, token in markers.items()
         } or {"en": [untimed]}
+        self.time_zero: int = untimed + 1
         # Brackets, musical notes and the like, with which subtitles describe sounds.
         self.annotations: list[int] = [
             token for token in config.get("suppress_tokens") or () if token < self.end
