@@ -1,5 +1,7 @@
 """The `lipread` command."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 import sys
@@ -41,6 +43,8 @@ def build_app(wanted: str | None = None) -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else list(arguments)
+    # Python's last search for garbage would add nearly a tenth to a short command.
+    atexit.register(gc.freeze)
     try:
         build_app(arguments[0] if arguments else None)(arguments, prog_name="lipread")
     except (LipreadError, OSError) as error:

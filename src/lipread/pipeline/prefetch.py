@@ -1,5 +1,6 @@
 """Letting the stages of a pipeline run side by side."""
 
+from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -8,9 +9,9 @@ Item = TypeVar("Item")
 
 
 def prefetch(
-    items: Iterator[Item], batch: int, size: Callable[[Item], float] = lambda item: 1
+    items: Iterator[Item], batch: int, size: Callable[[Item], float], ahead: int = 1
 ) -> Generator[Item]:
-    """Have a thread work one batch ahead, whose items' sizes add up to `batch`. Closing stops it."""
+    """Have a thread keep `ahead` batches ready, whose items' sizes add up to `batch`. Closing stops it."""
 
     def take() -> list[Item]:
         taken, total = [], 0.0
@@ -20,8 +21,11 @@ def prefetch(
                 break
         return taken
 
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(take)
-        while ready := coming.result():
-            coming = pool.submit(take)
+    pool = ThreadPoolExecutor(1)
+    try:
+        coming = deque(pool.submit(take) for _ in range(ahead))
+        while ready := coming.popleft().result():
+            coming.append(pool.submit(take))
             yield from ready
+    finally:
+        pool.shutdown(cancel_futures=True)

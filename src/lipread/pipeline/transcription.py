@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from typing import Protocol, runtime_checkable
 
 from lipread.errors import MediaError, NoFaceError
 from lipread.face.mouths import MouthFrame, MouthTracker
@@ -23,13 +24,20 @@ logger = logging.getLogger(__name__)
 Progress = Callable[[float, float | None], None]
 Watch = Callable[[MouthPosition], None]
 
-# Decoded frames are large, and tracked ones small.
+# Decoded frames are large. Mouths are small, so tracking can go on for as long as Whisper reads a window.
 _DECODED_FRAMES_AHEAD = 6
-_TRACKED_FRAMES_AHEAD = 100
+_MOUTHS_IN_BATCH, _MOUTH_BATCHES_AHEAD = 25, 30
 _LARGE_PICTURE_PIXELS = 1920 * 1080
 _MIN_PICTURE_SHARE = 0.1
 # A face that is never in view for this long at a time cannot be seen to say a sentence.
 _SHORT_SHOT_S = 1.0
+
+
+@runtime_checkable
+class OpensLate(Protocol):
+    """A recogniser that puts off opening its model, which is then best done while faces are tracked."""
+
+    def open(self) -> object: ...
 
 
 @dataclass
@@ -76,7 +84,9 @@ class Transcription:
         in_view: dict[int, int] = {}
         longest_in_view = frames_read = 0
         with closing(self._track(tracker)) as frames:
-            for frames_read, frame in enumerate(frames, 1):  # noqa: B007
+            for frames_read, frame in enumerate(frames, 1):
+                if frames_read == 1 and isinstance(selection.recogniser, OpensLate):
+                    selection.recogniser.open()
                 self._report(frame)
                 in_view = {face: in_view.get(face, 0) + 1 for face in frame.mouths}
                 longest_in_view = max([longest_in_view, *in_view.values()])
@@ -105,7 +115,7 @@ class Transcription:
                 yield from tracker.track(frames)
                 return
             with closing(prefetch(frames, _DECODED_FRAMES_AHEAD, _share_of_large)) as decoded:
-                yield from prefetch(tracker.track(decoded), _TRACKED_FRAMES_AHEAD)
+                yield from prefetch(tracker.track(decoded), _MOUTHS_IN_BATCH, _mouths, _MOUTH_BATCHES_AHEAD)
 
     def _report(self, frame: MouthFrame) -> None:
         spec = self.selection.spec
@@ -134,6 +144,10 @@ def _share_of_large(frame: Frame) -> float:
     """More small pictures fit in memory, and threads that hand over less often wait less."""
     pixels = frame.picture.width * frame.picture.height if frame.picture else 0
     return min(max(pixels / _LARGE_PICTURE_PIXELS, _MIN_PICTURE_SHARE), 1)
+
+
+def _mouths(frame: MouthFrame) -> int:
+    return max(len(frame.mouths), 1)
 
 
 def _start(segment: Segment) -> float:
