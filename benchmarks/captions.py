@@ -1,7 +1,9 @@
 """Captions with faces, from the start of the process to its exit, beside faster-whisper with no faces."""
 
+import json
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import chain, cycle, islice
@@ -31,7 +33,7 @@ converter.convert(sys.argv[4], quantization="float16", force=True)
 _SIZE, _RATE = (640, 360), 25
 
 
-def peer(bench: Bench, mode: str, paths: Sequence[Path], model: str = SPEECH_MODEL) -> Process:
+def peer(bench: Bench, mode: str, paths: Sequence[Path], output: Path, model: str = SPEECH_MODEL) -> Process:
     """faster-whisper, with the weights that lipread pins, stored in float16 as its own downloads are."""
     folder = bench.cache / f"ctranslate2-{model}"
     if not folder.exists():
@@ -42,31 +44,45 @@ def peer(bench: Bench, mode: str, paths: Sequence[Path], model: str = SPEECH_MOD
                 [sys.executable, "-c", _CONVERT, packages, f"openai/{model}", revision, scratch], check=True
             )
     return Process(
-        f"faster-whisper, {mode}", ["-m", "benchmarks.faster_whisper_peer", mode, folder, *paths], PEERS
+        f"faster-whisper, {mode}",
+        ["-m", "benchmarks.faster_whisper_peer", mode, folder, output, *paths],
+        PEERS,
     )
 
 
 def rows(bench: Bench) -> Iterator[Row]:
     install(releases_of("model")[SPEECH_MODEL])
-    clips = [clip.path for clip in english.clips(bench.shared, "test")]
-
-    def row(title: str, paths: Sequence[Path], repeats: int) -> Row:
-        output = ["-f", "srt", "-o", bench.cache / "captions", "--overwrite"]
-        ours = Process("lipread transcribe", ["-m", "lipread", "transcribe", *paths, *output])
-        return Row(
-            title,
-            ours,
-            [peer(bench, mode, paths) for mode in ("defaults", "batched greedy")],
-            repeats=repeats,
-        )
-
-    (bench.cache / "captions").mkdir(exist_ok=True)
-    yield row("One 5 s clip", [joined(bench, clips[2:], 5)], 5)
+    clips = english.clips(bench.shared, "test")
+    paths = [clip.path for clip in clips]
+    yield from _compared(bench, "One 5 s clip", [joined(bench, paths[2:], 5)], repeats=5)
     if bench.quick:
         return
-    yield row(f"The {len(clips)} clips of english/test", clips, 2)
-    yield row("A minute", [joined(bench, clips, 60)], 2)
-    yield row("An hour", [joined(bench, clips, 3600)], 1)
+    yield from _compared(bench, f"The {len(clips)} clips of english/test", paths, clips, repeats=2)
+    yield from _compared(bench, "A minute", [joined(bench, paths, 60)], repeats=2)
+    for title, seconds in (("Ten minutes", 600), ("An hour", 3600)):
+        clip = english.looped(clips, joined(bench, paths, seconds), seconds)
+        yield from _compared(bench, title, [clip.path], [clip], repeats=1)
+
+
+def _compared(
+    bench: Bench, title: str, paths: Sequence[Path], scored: Sequence[english.Clip] = (), *, repeats: int
+) -> Iterator[Row]:
+    """One row. Once it has been run, a line under it gives the WER of what each side wrote."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        outputs = {mode: folder / f"{mode}.txt" for mode in ("defaults", "batched greedy")}
+        arguments = ["-m", "lipread", "transcribe", *paths, "-f", "json", "-o", folder, "--overwrite"]
+        peers = [peer(bench, mode, paths, output) for mode, output in outputs.items()]
+        yield Row(title, Process("lipread transcribe", arguments), peers, repeats=repeats)
+        if scored and any(folder.iterdir()):
+            texts = {
+                "lipread": [json.loads((folder / f"{path.stem}.json").read_bytes())["text"] for path in paths]
+            }
+            texts |= {
+                mode: output.read_text(encoding="utf-8").splitlines() for mode, output in outputs.items()
+            }
+            rates = (f"{side} {english.errors(scored, read).rate:.1%}" for side, read in texts.items())
+            print(f"| | | | | | WER: {'; '.join(rates)} |", flush=True)
 
 
 def joined(bench: Bench, clips: Sequence[Path], seconds: int) -> Path:

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 
 from lipread.files import read_text
+from lipread.media.decode import Media
 from lipread.text.normalise import normalise
 from lipread.text.scoring import Errors, word_errors
 
@@ -29,6 +31,18 @@ def clips(shared: Path, split: str) -> list[Clip]:
         Clip(path, read_text(path.with_suffix(".txt")), int(path.stem) in OFF_SCREEN.get(split, ()))
         for path in sorted((shared / "data/english" / split).glob("*.mp4"))
     ]
+
+
+def looped(chosen: Sequence[Clip], path: Path, seconds: float) -> Clip:
+    """For a file of these clips, over and over. The clip that is cut short keeps that share of its words."""
+    words: list[str] = []
+    for clip in cycle(chosen):
+        own, duration = spoken(clip.reference).split(), Media(clip.path).duration
+        assert duration
+        words += own[: round(len(own) * seconds / duration)]
+        if (seconds := seconds - duration) <= 0:
+            break
+    return Clip(path, " ".join(words), off_screen=True)
 
 
 def spoken(text: str) -> str:

@@ -1,8 +1,10 @@
-"""faster-whisper in int8, in an environment of its own: MODE MODEL FILE... prints a line for each file."""
+"""faster-whisper in int8, in an environment of its own: MODE MODEL OUTPUT FILE... writes a line for each."""
 
 import sys
+from pathlib import Path
 
-PEERS = ("faster-whisper==1.2.1",)
+# It opens files with an argument that PyAV 19 removed.
+PEERS = ("faster-whisper==1.2.1", "av<19")
 MODES = {
     "defaults": {},
     "english": {"language": "en"},
@@ -10,14 +12,16 @@ MODES = {
 }
 
 
-def main(mode: str, folder: str, *paths: str) -> None:
+def main(mode: str, folder: str, output: str, *paths: str) -> None:
     from faster_whisper import BatchedInferencePipeline, WhisperModel
 
     model = WhisperModel(folder, device="cpu", compute_type="int8")
     reader = BatchedInferencePipeline(model) if mode == "batched greedy" else model
+    lines = []
     for path in paths:
         segments, _ = reader.transcribe(path, word_timestamps=True, **MODES[mode])
-        print(" ".join("".join(segment.text for segment in segments).split()))
+        lines.append(" ".join("".join(segment.text for segment in segments).split()) + "\n")
+    Path(output).write_text("".join(lines), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -30,9 +30,11 @@ def main() -> None:
             ]
         }
         if not options.no_peer:
-            command = peer(bench, "english", paths, options.model).command(1)
-            output = subprocess.check_output(command, cwd=ROOT, encoding="utf-8")
-            texts["faster-whisper, told the language"] = output.splitlines()
+            output = bench.cache / "faster-whisper.txt"
+            subprocess.run(
+                peer(bench, "english", paths, output, options.model).command(1), cwd=ROOT, check=True
+            )
+            texts["faster-whisper, told the language"] = output.read_text(encoding="utf-8").splitlines()
         for name, read in texts.items():
             errors = english.errors(clips, read)
             clear = [not clip.off_screen for clip in clips]
