@@ -66,8 +66,23 @@ class CtcRecogniser(ModelRecogniser):
         segments = self.decode(emissions, streams, frames, speaking=utterance.speaking)
         if self._constrained is None or utterance.ended:
             return segments
-        prefix = self.decode(emissions, streams, frames, partial=True)
-        return _finished_then_open(segments, prefix, frames / self.info.frame_rate)
+        return self._finished_then_open(segments, emissions, streams, frames)
+
+    def _finished_then_open(
+        self, whole: list[Segment], emissions: Floats, streams: Streams, frames: int
+    ) -> list[Segment]:
+        """A grammar completes any half sentence. Its best prefix shows which of the latest were finished."""
+        rate = self.info.frame_rate
+        finished = [each for each in whole if each.end <= frames / rate - UNDER_GRAMMAR.min_silence_s]
+        first = int(finished[-1].end * rate) if finished else 0
+        tail = self.decode(emissions[first:], streams, frames - first, partial=True)
+        prefix = [each.shifted(first / rate) for each in tail]
+        seen = {(round(each.start, 3), each.text) for each in prefix}
+        finished += [each for each in whole[len(finished) :] if (round(each.start, 3), each.text) in seen]
+        end_s = finished[-1].end if finished else 0
+        return finished + [
+            replace(each, sure=False) for each in prefix if (each.start + each.end) / 2 > end_s
+        ]
 
     def emissions(self, utterance: Utterance, state: State) -> Floats:
         """Log-probabilities of [frames, tokens]. A model that pads its input gives its padding too."""
@@ -132,15 +147,3 @@ class CtcRecogniser(ModelRecogniser):
             return GrammarSearch(grammar, self.tokenizer, self._settings.hold, self._settings.sentence_cost)
         except LipreadError as error:
             raise LipreadError(f"{source}: {error}") from error
-
-
-def _finished_then_open(whole: list[Segment], prefix: list[Segment], now_s: float) -> list[Segment]:
-    """A grammar completes any half sentence. Its best prefix shows which ones were really finished."""
-    seen = {(each.start, each.text) for each in prefix}
-    finished = [
-        each
-        for each in whole
-        if each.end <= now_s - UNDER_GRAMMAR.min_silence_s or (each.start, each.text) in seen
-    ]
-    end_s = finished[-1].end if finished else 0
-    return finished + [replace(each, sure=False) for each in prefix if (each.start + each.end) / 2 > end_s]
