@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import cast
 
 import cv2
 import numpy as np
@@ -44,7 +45,7 @@ class View:
         ycc = cv2.cvtColor(patch, cv2.COLOR_RGB2YCrCb)
         grey = ycc[..., 0].astype(np.uint8)
         colours = [
-            cv2.mean(ycc[part], grey[part])[:3] if np.mean(grey[part] > 0) > 0.3 else (np.nan,) * 3
+            cv2.mean(ycc[part], grey[part])[:3] if np.count_nonzero(grey[part]) > 0.3 * grey[part].size else (np.nan,) * 3
             for part in _HAIR_SKIN_CLOTHES
         ]
         shape = _shape(grey[:_HEIGHT])
@@ -116,7 +117,7 @@ class Gallery:
         apart = np.array([view.colours for view in these])[:, None] - [view.colours for view in those]
         distance = np.linalg.norm(apart, axis=3)
         shown = np.isfinite(distance).sum(axis=2)
-        colour = np.where(shown, np.nansum(distance, axis=2) / np.maximum(shown, 1), 255)
+        colour = np.where(shown, np.fmax(distance, 0).sum(axis=2) / np.maximum(shown, 1), 255)
         return np.maximum(head, face - self._options.face_only_penalty), colour
 
 
@@ -181,7 +182,7 @@ def _pooling(pixels: int) -> Floats:
 
 def normalised(pixels: Pixels | Floats) -> Floats:
     """Flattened, with no mean and unit length, so that a dot product is a correlation."""
-    values = pixels.astype(np.float32).ravel()
-    values -= values.sum() / values.size
-    values /= max(float(values @ values), 1e-6) ** 0.5
-    return values
+    values = pixels.reshape(1, -1)
+    mean, deviation = (each.item() for each in cv2.meanStdDev(values))
+    scale = 1 / max(deviation * values.size**0.5, 1e-3)
+    return cast(Floats, cv2.addWeighted(values, scale, values, 0, -mean * scale, dtype=cv2.CV_32F)[0])

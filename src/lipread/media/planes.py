@@ -19,6 +19,7 @@ class Layout:
         """A stream that changes its resolution, as calls do, keeps the size that it had `before`."""
         check_size(frame.width, frame.height)
         self.coding = coding_of(frame)
+        self.sample_type = np.uint16 if frame.format.name.endswith("le") else np.uint8
         # No camera squeezes its pixels more than this, but a damaged header can say so.
         pixel_aspect = pixel_aspect if 1 / 4 <= pixel_aspect <= 4 else 1
         to_screen = np.eye(3)
@@ -64,8 +65,8 @@ class DecodedPicture(Picture):
 
     def _plane(self, index: int) -> Plane:
         plane = self._frame.planes[index]
-        kind = np.uint16 if self._frame.format.name.endswith("le") else np.uint8
-        return np.frombuffer(cast(bytes, plane), kind).reshape(plane.height, -1)[:, : plane.width]
+        samples = np.frombuffer(cast(bytes, plane), self._layout.sample_type)
+        return samples.reshape(plane.height, -1)[:, : plane.width]
 
 
 def _turn(frame: av.VideoFrame) -> Affine:
