@@ -9,8 +9,6 @@ from lipread.arrays import Floats, Pixels
 # Motion is the change since this many frames ago, in a thumbnail of this many cells to a side.
 LAG_FRAMES = 2
 _CELLS = 16
-# So few crops stay in the processor's cache as floats.
-_BATCH_FRAMES = 16
 _LIPS = np.s_[:, 4:13, 3:13]
 # Keeps the noise of a flat picture from being amplified, in grey levels.
 _MIN_CONTRAST = 3.0
@@ -34,10 +32,8 @@ def lip_motion(crops: Pixels) -> Floats:
 
 def _thumbnails(crops: Pixels) -> Floats:
     """Grey, and of zero mean. Averaging so many pixels removes most of a camera's noise."""
-    down, across = map(_shrinking, crops.shape[1:3])
-    batches = (crops[at : at + _BATCH_FRAMES] for at in range(0, len(crops), _BATCH_FRAMES))
-    greys = (each.mean(-1, np.float32) if each.ndim == 4 else each.astype(np.float32) for each in batches)
-    small = np.concatenate([down @ grey for grey in greys]) @ across.T
+    grey = crops.mean(-1, np.float32) if crops.ndim == 4 else crops.astype(np.float32)
+    small = _shrinking(grey.shape[1]) @ grey @ _shrinking(grey.shape[2]).T
     return np.asarray(small - small.mean((1, 2), keepdims=True), np.float32)
 
 
