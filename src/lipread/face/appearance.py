@@ -45,7 +45,9 @@ class View:
         ycc = cv2.cvtColor(patch, cv2.COLOR_RGB2YCrCb)
         grey = ycc[..., 0].astype(np.uint8)
         colours = [
-            cv2.mean(ycc[part], grey[part])[:3] if np.count_nonzero(grey[part]) > 0.3 * grey[part].size else (np.nan,) * 3
+            cv2.mean(ycc[part], grey[part])[:3]
+            if np.count_nonzero(grey[part]) > 0.3 * grey[part].size
+            else (np.nan,) * 3
             for part in _HAIR_SKIN_CLOTHES
         ]
         shape = _shape(grey[:_HEIGHT])
