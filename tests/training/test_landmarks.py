@@ -8,8 +8,12 @@ from support.toy_speech import WORDS, write_sentences
 from lipread.corpora.prepared import PreparedData
 from lipread.errors import LipreadError
 from lipread.face.lip_shape import lip_shapes
+from lipread.face.settings import CropSettings
+from lipread.models.view import View
 from lipread.training.augment.excerpt import UNKNOWN, Excerpt
 from lipread.training.augment.landmarks import scramble
+from lipread.training.augment.painting import paint_face
+from lipread.training.initialisation import load_trained
 from lipread.training.landmark_data import Landmarks
 
 MOUTH = np.array([[-20, 70], [20, 70], [0, 68], [0, 69], [0, 115], [10, 68], [-10, 68], [10, 69], [-10, 69]])
@@ -79,6 +83,39 @@ def test_scrambled_speech_is_unknown_and_moves_as_smoothly_as_its_source():
     assert (made.text, made.landmarks.shape) == (UNKNOWN, first.landmarks.shape)
     steps = [np.abs(np.diff(each.landmarks[:, 0])).mean() for each in (made, first, *others)]
     assert 0.5 * min(steps[1:]) < steps[0] < 1.2 * max(steps[1:])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_painted_mouth_moves_where_the_crop_puts_it_and_only_with_its_landmarks(seed):
+    crop, view = CropSettings(mouth=(0.4, 0.5), colour="rgb"), View(height=42, width=42, shrink=2)
+    points, measures = mouths([-1, -1, 3, 12, -1])
+    points[:, 4] = MOUTH[4]  # with a still jaw, only the lips move
+    face = paint_face(lip_shapes(points, measures), crop, view, np.random.default_rng(seed))
+    assert (face.shape, face.dtype) == ((5, 48, 48, 3), np.float32)
+    change = np.abs(face - face[0]).mean(-1)
+    same, little, wide = change[[4, 2, 3]].sum((1, 2))
+    assert same < 0.01 * little < 0.01 * wide
+    rows, columns = (np.indices((48, 48)) * change[3]).sum((1, 2)) / wide
+    assert 23 < rows < 35
+    assert columns == pytest.approx(0.4 * 48, abs=2.5)
+
+
+def test_the_bundled_finder_follows_the_lips_of_painted_faces():
+    finder = load_trained("grid").model.eval().video.members["shapes"].trunk
+    view, rng = finder.settings.view, np.random.default_rng(0)
+    shapes = lip_shapes(*mouths(5 + 5 * np.sin(np.arange(40) * 0.7)))
+    for _ in range(12):
+        face = paint_face(shapes, CropSettings(), view, rng)[None, :, 3:-3, 3:-3]
+        gaps = finder(torch.from_numpy(face))[0, :, 0].detach()
+        assert np.corrcoef(gaps, shapes[:, 0])[0, 1] > 0.9
+
+
+def test_a_reader_of_pixels_learns_from_faces_painted_on_landmarks(fit, videos, landmarks, tmp_path):
+    pixels = "model.video={kind='motion', view={height=8, width=8, shrink=2}, width=16}"
+    settings = [pixels, "model.backend.kind=dense", "schedule.epochs=12", "augment.paint=1"]
+    settings += ["data.shares=[0.99]", "schedule.validate_every=1"]
+    history = fit(tmp_path / "run", *settings, data=[videos, landmarks]).load("last")[0].history
+    assert history[-1]["train loss"] < 0.7 * history[0]["train loss"]
 
 
 def test_a_video_gets_the_landmarks_of_its_own_words(videos, landmarks):

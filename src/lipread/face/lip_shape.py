@@ -29,6 +29,7 @@ SHAPE = {
     "open area": (0.0, 0.048),
 }
 WIDTH = len(SHAPE)
+USUAL, DEVIATION = np.array([*SHAPE.values()], np.float32).T
 # No face is this many deviations from the usual one.
 _MOST_DEVIATIONS = 1000
 
@@ -53,8 +54,7 @@ def lip_shapes(points: Floats, measures: Floats) -> Floats:
         ((lower_right + lower_left) / 2 - lower).imag,
         *measures.T,
     ]
-    usual, deviation = np.array([*SHAPE.values()], np.float32).T
-    shapes: Floats = (np.stack(numbers, 1).astype(np.float32) - usual) / deviation
+    shapes: Floats = (np.stack(numbers, 1).astype(np.float32) - USUAL) / DEVIATION
     if not len(shapes) or not (np.abs(shapes) < _MOST_DEVIATIONS).all():
         raise LipreadError("it has no frames, or its landmarks are not those of a mouth")
     return shapes

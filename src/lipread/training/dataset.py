@@ -19,6 +19,7 @@ from lipread.text.tokens import BLANK, Tokenizer
 from lipread.training.augment import picture, sentences, sound, timing
 from lipread.training.augment.excerpt import UNKNOWN, Excerpt
 from lipread.training.augment.landmarks import add_rest, scramble, vary_shapes
+from lipread.training.augment.painting import paint_face
 from lipread.training.augment.settings import AugmentSettings
 from lipread.training.batch import UNTIMED, Example, ctc_frames
 from lipread.training.excerpts import Excerpts
@@ -92,6 +93,9 @@ class ClipDataset(Dataset[Example]):
         if (speed := excerpt.frames / max(ctc_frames(tokens), 1)) < 1:
             # Cut or hurried until its label no longer fits, it would teach nothing.
             excerpt = timing.retime(excerpt, AugmentSettings(speed=(speed, speed)), rng)
+        info = self.excerpts.data.info
+        if info.landmarks and self.view and excerpt.landmarks is not None and rng.random() < settings.paint:
+            excerpt = replace(excerpt, video=paint_face(excerpt.landmarks, info.crop, self.view, rng))
         excerpt = timing.disturb_frames(excerpt, settings, rng)
         video, audio, shapes = excerpt.video, excerpt.audio, excerpt.landmarks
         sees, hears = self.view is not None and clip.has_video, audio is not None and clip.has_audio

@@ -49,10 +49,11 @@ def find_landmarks(data: Sequence[PreparedData], recipe: Recipe, model: SpeechMo
     sources = [each for each in data if each.info.landmarks]
     if not sources:
         return None
-    if not isinstance(model.video, LandmarkReader):
+    painted = all(stage.augment.paint == 1 for stage in recipe.stages) and not data[0].info.landmarks
+    if not (isinstance(model.video, LandmarkReader) or (model.video is not None and painted)):
         raise LipreadError(
-            f"{sources[0].path}: holds landmarks, which only a landmarks front end can learn from; "
-            "try the recipe landmarks"
+            f"{sources[0].path}: holds landmarks, which only a landmarks front end can learn from as they are"
+            "; try the recipe landmarks, or give video as the first --data and set augment.paint=1"
         )
     if recipe.objective.mixup or recipe.data.cached_copies:
         raise LipreadError(f"{sources[0].path}: landmarks cannot go with mixup or cached_copies")

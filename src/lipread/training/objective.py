@@ -11,7 +11,7 @@ from torch.nn import functional
 from lipread.models.attention_head import AttentionHead
 from lipread.models.front_end import FrontEnd
 from lipread.models.speech_model import SpeechModel
-from lipread.models.video.landmarks import shape_error
+from lipread.models.video.landmarks import LandmarkReader, shape_error
 from lipread.settings import Settings
 from lipread.training.augment.settings import Probability
 from lipread.training.batch import UNTIMED, Batch
@@ -58,7 +58,7 @@ def embed(model: SpeechModel, batch: Batch) -> Embedded:
     """Each stream through its front end. Landmarks and cached features, [B, T, width], skip the trunk."""
     video, lengths, front = batch.video, batch.lengths, model.video
     heard = None if batch.audio is None else model.embed_audio(batch.audio, lengths)
-    if batch.landmarks is not None and isinstance(front, FrontEnd):
+    if batch.landmarks is not None and isinstance(front, LandmarkReader):
         shapes, rows, error = batch.landmarks, batch.pictured, torch.zeros(())
         if video is not None and rows is not None:
             found = front.trunk(video, lengths[rows]).float()

@@ -75,6 +75,8 @@ class AugmentSettings(Settings):
     scramble: Probability = 0.0
     # The strength, about 0 to 1, of changes in how far each part of the mouth moves, and with which others.
     articulation: NonNegativeFloat = 0.0
+    # Shown as the picture of a made-up face that has these shapes.
+    paint: Probability = 0.0
 
     babble: Probability = 0.0
     snr: tuple[float, float] = (0.0, 0.0)
@@ -88,8 +90,7 @@ class AugmentSettings(Settings):
 
     def softened(self) -> "AugmentSettings":
         """The settings for a `gentle` example."""
-        slight = {
-            key: 0.3 * getattr(self, key) for key in ("zoom", "tilt", "warp", "drift", "light", "vigour")
-        }
+        changes = ("zoom", "tilt", "warp", "drift", "sway", "blur", "light", "vigour")
+        slight = {key: 0.3 * getattr(self, key) for key in changes}
         none = {"even_pace": False, "speed": (1.0, 1.0), "rubato": 0.0, "slow_camera": 0.0, "manner": 0.0}
         return self.model_copy(update=slight | none)
