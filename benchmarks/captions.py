@@ -19,6 +19,7 @@ from lipread.arrays import SAMPLE_RATE
 from lipread.files import whole_file, whole_folder
 from lipread.locating import SPEECH_MODEL
 from lipread.media.decode import Media
+from lipread.media.encode import AAC_OPTIONS
 from lipread.media.picture import Picture
 from lipread.releases import install, releases_of
 
@@ -93,7 +94,7 @@ def joined(bench: Bench, clips: Sequence[Path], seconds: int) -> Path:
     with whole_file(path) as scratch, av.open(f"file:{scratch}", "w") as container:
         video = container.add_stream("libx264", _RATE, {"crf": "23", "preset": "veryfast", "bf": "0"})
         video.codec_context.width, video.codec_context.height = _SIZE
-        audio = container.add_stream("aac", SAMPLE_RATE, layout="mono")
+        audio = container.add_stream("aac", SAMPLE_RATE, AAC_OPTIONS, layout="mono")
         packets, sounds = [], []
         for frame in islice(
             chain.from_iterable(Media(clip).frames(_RATE) for clip in clips), seconds * _RATE

@@ -11,6 +11,8 @@ from lipread.errors import MediaError
 from lipread.files import whole_file
 
 WRITTEN_SUFFIXES = (".mp4", ".mov", ".mkv")
+# The default coder of FFmpeg 9.1 can loop for ever where a tone follows silence.
+AAC_OPTIONS = {"aac_coder": "fast"}
 
 
 def write_video(path: Path, frames: Iterable[Pixels], frame_rate: int, sound: Floats | None = None) -> None:
@@ -20,7 +22,11 @@ def write_video(path: Path, frames: Iterable[Pixels], frame_rate: int, sound: Fl
     try:
         with whole_file(path) as scratch, av.open(f"file:{scratch}", "w") as container:
             video = container.add_stream("libx264", frame_rate, {"crf": "18", "preset": "veryfast"})
-            audio = None if sound is None else container.add_stream("aac", SAMPLE_RATE, layout="mono")
+            audio = (
+                None
+                if sound is None
+                else container.add_stream("aac", SAMPLE_RATE, AAC_OPTIONS, layout="mono")
+            )
             for index, pixels in enumerate(frames):
                 if index == 0:
                     # The usual pixel format needs even sides.

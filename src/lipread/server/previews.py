@@ -13,6 +13,7 @@ from pydantic import Field
 
 from lipread.arrays import SAMPLE_RATE
 from lipread.media.decode import Media
+from lipread.media.encode import AAC_OPTIONS
 from lipread.media.picture import Picture
 from lipread.server.service import Served
 from lipread.server.upload import FormFields, form_body, receive_upload
@@ -22,13 +23,14 @@ router = APIRouter()
 _FRAME_RATE = 25
 _LONGEST_SIDE = 854
 _PIECE_BYTES = 1 << 18
-# For each container: the picture's encoder, its options, and the sound's encoder.
-_ENCODERS = {
-    "mp4": ("libx264", {"crf": "27", "preset": "superfast", "g": "50"}, "aac"),
+# For each container: the picture's encoder and the sound's, each with its options.
+_ENCODERS: dict[str, tuple[str, dict[str, str], str, dict[str, str]]] = {
+    "mp4": ("libx264", {"crf": "27", "preset": "superfast", "g": "50"}, "aac", AAC_OPTIONS),
     "webm": (
         "libvpx",
         {"crf": "20", "b": "1M", "deadline": "realtime", "cpu-used": "8", "g": "50"},
         "libopus",
+        {},
     ),
 }
 
@@ -52,7 +54,7 @@ async def preview(request: Request, service: Served) -> StreamingResponse:
 
 def _encode(source: IO[bytes], kind: str, checkpoint: Callable[[float], None]) -> IO[bytes]:
     """The file that is returned has no name, so it is gone when it is closed or the server ends."""
-    media, (picture_encoder, options, sound_encoder) = Media(source), _ENCODERS[kind]
+    media, (picture_encoder, options, sound_encoder, sound_options) = Media(source), _ENCODERS[kind]
     checkpoint(media.duration or 0)
     with closing(media.frames(_FRAME_RATE, sound=False, threads=1)) as frames:
         first = next((frame.picture for frame in frames if frame.picture), None)
@@ -64,16 +66,19 @@ def _encode(source: IO[bytes], kind: str, checkpoint: Callable[[float], None]) -
                 video = cast(av.VideoStream, copy.add_stream(picture_encoder, _FRAME_RATE, options))
                 scale = min(1, _LONGEST_SIDE / max(first.width, first.height))
                 # The usual pixel format needs even sides.
-                video.width, video.height = (
+                encoder = video.codec_context
+                encoder.width, encoder.height = (
                     max(2, round(side * scale / 2) * 2) for side in (first.width, first.height)
                 )
-                video.codec_context.thread_count = 1
+                encoder.thread_count = 1
             if media.has_audio:
-                audio = cast(av.AudioStream, copy.add_stream(sound_encoder, SAMPLE_RATE, layout="mono"))
+                audio = cast(
+                    av.AudioStream, copy.add_stream(sound_encoder, SAMPLE_RATE, sound_options, layout="mono")
+                )
             for frame in frames:
                 checkpoint(frame.index / _FRAME_RATE)
                 if video:
-                    copy.mux(video.encode(_fitted(frame.picture, video.width, video.height)))
+                    copy.mux(video.encode(_fitted(frame.picture, encoder.width, encoder.height)))
                 if audio and frame.sound is not None:
                     samples = av.AudioFrame.from_ndarray(frame.sound[None], "fltp", "mono")
                     samples.sample_rate, samples.pts = SAMPLE_RATE, frame.index * len(frame.sound)
