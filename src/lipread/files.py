@@ -25,6 +25,15 @@ _KNOWN = (*ENCODINGS, *_RIVALS.split())
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 
 
+def read_bytes(path: StrPath, max_bytes: int = MAX_TEXT_BYTES) -> bytes:
+    try:
+        if Path(path).stat().st_size > max_bytes:
+            raise LipreadError(f"{path}: larger than the limit of {max_bytes >> 20} MB for this kind of file")
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise LipreadError(f"{path}: {error.strerror}") from error
+
+
 def read_text(path: StrPath, max_bytes: int = MAX_TEXT_BYTES) -> str:
     """A file's text, with any byte-order mark dropped, plain line ends and composed accents.
 
@@ -32,17 +41,13 @@ def read_text(path: StrPath, max_bytes: int = MAX_TEXT_BYTES) -> str:
     """
     import chardet
 
+    data = read_bytes(path, max_bytes)
     try:
-        if Path(path).stat().st_size > max_bytes:
-            raise LipreadError(f"{path}: larger than the limit of {max_bytes >> 20} MB for this kind of file")
-        data = Path(path).read_bytes()
         verdict = chardet.detect(data, max_bytes=max_bytes, include_encodings=_KNOWN, compat_names=False)
         found = verdict["encoding"] or "utf-8"  # None is for binary, which some valid text looks like
         text = data.decode(found)
         if "\0" in text or (found not in ENCODINGS and text != data.decode("cp1252")):
             raise UnicodeError
-    except OSError as error:
-        raise LipreadError(f"{path}: {error.strerror}") from error
     except UnicodeError as error:
         raise LipreadError(f"{path}: not text in an encoding that is read; save it again as UTF-8") from error
     text = _COLOUR_CODE.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))

@@ -1,12 +1,13 @@
 """Reading the JSON that describes a stored thing, whose format has a version."""
 
+import json
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from lipread.errors import LipreadError, describe_invalid
-from lipread.files import MAX_TEXT_BYTES, StrPath, read_text
+from lipread.files import MAX_TEXT_BYTES, StrPath, read_bytes
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -31,8 +32,12 @@ def parse_versioned(
 ) -> Record:
     """The version is looked at first, because a newer format may have keys that this one would refuse."""
     try:
-        check_version(_Versioned.model_validate_json(text).format_version, newest, source, error_type)
-        return kind.model_validate_json(text)
+        content = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise error_type(f"{source}: Invalid JSON: {error}") from error
+    try:
+        check_version(_Versioned.model_validate(content).format_version, newest, source, error_type)
+        return kind.model_validate(content)
     except ValidationError as error:
         raise error_type(f"{source}: {describe_invalid(error)}") from error
 
@@ -44,4 +49,4 @@ def read_versioned(
     error_type: type[LipreadError] = LipreadError,
     max_bytes: int = MAX_TEXT_BYTES,
 ) -> Record:
-    return parse_versioned(read_text(path, max_bytes), kind, newest, path, error_type)
+    return parse_versioned(read_bytes(path, max_bytes), kind, newest, path, error_type)
