@@ -42,7 +42,7 @@ class EmissionSource(ABC):
     def __init__(self, recogniser: Recogniser, read: Read, *, by_face: bool) -> None:
         """With `by_face`, faces may speak at once, so each has its own blocks."""
         self.name = recogniser.spec.name
-        self._recogniser, self._read, self._by_face = recogniser, read, by_face
+        self._read, self._by_face = read, by_face
 
     @abstractmethod
     def _pieces(self) -> Iterator[tuple[int | None, Floats, NDArray[np.float64]]]:
@@ -113,7 +113,7 @@ class _TranscriptEmissions(EmissionSource):
 
     def _pieces(self) -> Iterator[tuple[int | None, Floats, NDArray[np.float64]]]:
         ids, other = {letter: at for at, letter in enumerate(self.tokenizer.spellings)}, len(self.tokenizer)
-        for segment in self._read(self._recogniser):
+        for segment in self._read(None):
             if segment.candidates and not segment.sure:
                 continue  # a guess among a few fixed answers would match by chance
             columns: list[int] = []

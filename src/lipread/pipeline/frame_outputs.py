@@ -14,8 +14,8 @@ from lipread.recognisers.protocol import FeatureModel, Recogniser, RecogniserSpe
 from lipread.runtime.network import without_padding
 from lipread.text.transcript import Segment, Word
 
-# Has the pipeline read one file, lazily, with this recogniser.
-Read = Callable[[Recogniser], Iterable[Segment]]
+# Has the pipeline read one file, lazily: with this recogniser, or with the one that was selected.
+Read = Callable[[Recogniser | None], Iterable[Segment]]
 Rows = Callable[[Utterance, State], Floats]
 
 _PIECES = EndpointingOptions(min_silence_s=2.0, padding_s=0.6, max_duration_s=13.6)

@@ -178,14 +178,21 @@ class Reader:
         )
         if modality == "auto" and not media.has_video and "video" in recogniser.spec.streams:
             logger.info("%s: there is no picture, so the sound is read", name)
-        return replace(selection, language=language_code(language) if language else self._language)
+        return self._as_chosen(selection, language)
 
     def select_live(self, modality: Modality, face: Face, name: str, *, sound: bool) -> Selection:
         """A live source cannot be heard ahead, so sound that is promised is taken to hold speech."""
         selection = select_streams(
             self._choose(modality, lambda: sound), modality, face, name, picture=True, sound=sound
         )
-        return replace(selection, language=self._language)
+        return self._as_chosen(selection)
+
+    def _as_chosen(self, selection: Selection, language: str | None = None) -> Selection:
+        return replace(
+            selection,
+            endpointing=self._options.endpointing or selection.endpointing,
+            language=language_code(language) if language else self._language,
+        )
 
     def _choose(self, modality: Modality, holds_speech: Callable[[], bool]) -> Recogniser:
         if self.for_speech and (modality == "audio" or (modality == "auto" and holds_speech())):
@@ -200,10 +207,7 @@ class Reader:
             return holds_speech((frame.sound for frame in frames), rate, self._options.activity.voice)
 
     def _transcriber(self, selection: Selection, *, live: bool) -> Transcriber:
-        # The user's endpointing is for words. What stands in to gather frames keeps its own.
-        reads_words = any(selection.recogniser is each for each in (self.recogniser, self.for_speech))
-        options = self._options if reads_words else replace(self._options, endpointing=None)
-        return Transcriber(selection, options, self._min_confidence, live=live)
+        return Transcriber(selection, self._options, self._min_confidence, live=live)
 
     def _search(
         self, path: Source, options: FileOptions, ask: Callable[[TextSearch], Transcript]

@@ -1,9 +1,10 @@
 """Which streams one reading uses, given the recogniser, the input and the caller's wishes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Literal, get_args
 
+from lipread.activity.endpointing import EndpointingOptions
 from lipread.errors import LipreadError, MediaError, ModelError
 from lipread.recognisers.protocol import Recogniser, RecogniserSpec
 from lipread.runtime.network import Modality
@@ -14,6 +15,8 @@ Face = int | Literal["all"] | None
 @dataclass(frozen=True)
 class Selection:
     recogniser: Recogniser
+    # The user's, or else the recogniser's own.
+    endpointing: EndpointingOptions
     # Whether words are read from the lips, and from the sound.
     lips: bool
     sound: bool
@@ -28,6 +31,10 @@ class Selection:
     @property
     def spec(self) -> RecogniserSpec:
         return self.recogniser.spec
+
+    def with_stand_in(self, recogniser: Recogniser) -> "Selection":
+        """The same streams for another recogniser, which has its own endpointing."""
+        return replace(self, recogniser=recogniser, endpointing=recogniser.spec.endpointing)
 
 
 def select_streams(
@@ -46,6 +53,7 @@ def select_streams(
         raise MediaError(f"{name}: there is no sound{needs}")
     return Selection(
         recogniser,
+        spec.endpointing,
         lips="video" in streams and picture,
         sound="audio" in streams and sound,
         faces=picture and modality != "audio",

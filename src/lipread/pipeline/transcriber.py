@@ -54,7 +54,7 @@ class Transcriber:
     ) -> None:
         self._selection, self._options, self._min_confidence = selection, options, min_confidence
         spec, self._live = selection.spec, live
-        self._rate, self._endpointing = spec.frame_rate, options.endpointing or spec.endpointing
+        self._rate, self._endpointing = spec.frame_rate, selection.endpointing
         self._sound = SoundTrack(self._rate, VoiceDetector())
         self._activity = ActiveSpeakerDetector(self._sound, spec.crop, self._rate, options.activity)
         self._tracks: list[LipTrack] = []

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
 from lipread.errors import MediaError, NoFaceError
@@ -77,7 +77,7 @@ class Transcription:
 
     def segments(self, recogniser: Recogniser | None = None) -> Generator[Segment]:
         """Keeps none of them. `recogniser` stands in for the one that was selected."""
-        selection = replace(self.selection, recogniser=recogniser or self.selection.recogniser)
+        selection = self.selection.with_stand_in(recogniser) if recogniser else self.selection
         transcriber, rate = self.new_transcriber(selection), selection.spec.frame_rate
         tracker = MouthTracker(selection.spec.crop, rate, cropped=self.cropped)
         held: list[Segment] = []
