@@ -47,18 +47,22 @@ def load(
     """
     from lipread.pipeline.reader import Reader
 
-    common: dict[str, Any] = {
-        "device": device,
-        "threads": threads,
-        "min_confidence": min_confidence,
-        "beam_size": beam_size,
+    _check_machine(device, threads)
+    common: dict[str, Any] = {"device": device, "min_confidence": min_confidence, "beam_size": beam_size}
+    search: dict[str, Any] = {
+        "grammar": grammar,
+        "use_grammar": use_grammar,
+        "lm": lm,
+        "lm_weight": lm_weight,
     }
-    recogniser = load_recogniser(
-        name, grammar=grammar, use_grammar=use_grammar, lm=lm, lm_weight=lm_weight, **common
-    )
+    # On one thread the bundled network outruns the face tracker. More would only take the tracker's core.
+    keeps_up = name in (DEFAULT_MODEL, LIPS_MODEL) and lm is None
+    recogniser = load_recogniser(name, threads=1 if keeps_up else threads, **search, **common)
     only_for_lips = grammar is not None or lm is not None or not use_grammar
     for_speech = (
-        load_recogniser(SPEECH_MODEL, **common) if name == DEFAULT_MODEL and not only_for_lips else None
+        load_recogniser(SPEECH_MODEL, threads=threads, **common)
+        if name == DEFAULT_MODEL and not only_for_lips
+        else None
     )
     return Reader(
         recogniser,
