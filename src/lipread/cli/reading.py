@@ -94,11 +94,11 @@ class TranscriptionRequest(options.Decoding, Request):
     ] = None
 
     def _reader(self, **search: Any) -> "Reader":
+        if self.phrases is None:
+            return super()._reader(**self.keywords())
         from lipread.phrases.recogniser import load_phrases
         from lipread.pipeline.reader import Reader
 
-        if self.phrases is None:
-            return super()._reader(**self.keywords())
         if self.keywords() != options.Decoding().keywords():
             raise LipreadError("--phrases takes no grammar, language model or beam size")
         return Reader(load_phrases(self.phrases), min_confidence=self.min_confidence, threads=self.threads)
