@@ -1,6 +1,7 @@
 """One reading of one file: decoding, face tracking and recognition, each on a thread of its own."""
 
 import logging
+import math
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -25,10 +26,10 @@ Progress = Callable[[float, float | None], None]
 Watch = Callable[[MouthPosition], None]
 
 # Decoded frames are large. Mouths are small, so tracking can go on for as long as Whisper reads a window.
-_DECODED_FRAMES_AHEAD = 6
+_LARGE_PICTURES_IN_BATCH, _PICTURE_BATCHES_AHEAD = 4, 6
 _MOUTHS_IN_BATCH, _MOUTH_BATCHES_AHEAD = 25, 30
 _LARGE_PICTURE_PIXELS = 1920 * 1080
-_MIN_PICTURE_SHARE = 0.1
+_MIN_PICTURE_SHARE = 0.2
 # A face that is never in view for this long at a time cannot be seen to say a sentence.
 _SHORT_SHOT_S = 1.0
 
@@ -114,7 +115,8 @@ class Transcription:
             if self.threads == 1:
                 yield from tracker.track(frames)
                 return
-            with closing(prefetch(frames, _DECODED_FRAMES_AHEAD, _share_of_large)) as decoded:
+            decoded = prefetch(frames, _LARGE_PICTURES_IN_BATCH, _share_of_large, _PICTURE_BATCHES_AHEAD)
+            with closing(decoded):
                 yield from prefetch(tracker.track(decoded), _MOUTHS_IN_BATCH, _mouths, _MOUTH_BATCHES_AHEAD)
 
     def _report(self, frame: MouthFrame) -> None:
@@ -143,7 +145,7 @@ class Transcription:
 def _share_of_large(frame: Frame) -> float:
     """More small pictures fit in memory, and threads that hand over less often wait less."""
     pixels = frame.picture.width * frame.picture.height if frame.picture else 0
-    return min(max(pixels / _LARGE_PICTURE_PIXELS, _MIN_PICTURE_SHARE), 1)
+    return max(math.sqrt(pixels / _LARGE_PICTURE_PIXELS), _MIN_PICTURE_SHARE)
 
 
 def _mouths(frame: MouthFrame) -> int:
