@@ -24,7 +24,7 @@ def check_version(
 
 
 def parse_versioned(
-    text: str | bytes,
+    data: bytes,
     kind: type[Record],
     newest: int,
     source: StrPath,
@@ -32,12 +32,11 @@ def parse_versioned(
 ) -> Record:
     """The version is looked at first, because a newer format may have keys that this one would refuse."""
     try:
-        content = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise error_type(f"{source}: Invalid JSON: {error}") from error
-    try:
-        check_version(_Versioned.model_validate(content).format_version, newest, source, error_type)
-        return kind.model_validate(content)
+        text = data.decode(json.detect_encoding(data))
+        check_version(_Versioned.model_validate_json(text).format_version, newest, source, error_type)
+        return kind.model_validate_json(text)
+    except UnicodeError as error:
+        raise error_type(f"{source}: not text in an encoding that is read; save it again as UTF-8") from error
     except ValidationError as error:
         raise error_type(f"{source}: {describe_invalid(error)}") from error
 
