@@ -14,6 +14,7 @@ from torch.utils.data import Dataset
 
 from lipread.arrays import Integers
 from lipread.corpora.prepared import Clip, PreparedData
+from lipread.face.settings import CropSettings
 from lipread.models.view import View
 from lipread.text.tokens import BLANK, Tokenizer
 from lipread.training.augment import picture, sentences, sound, timing
@@ -36,7 +37,8 @@ class ClipDataset(Dataset[Example]):
     """Without a view there is no picture. `words` cuts each timed clip to a run of that many words.
 
     With `features`, an example's video is a frozen trunk's features, [T, width], in place of pixels.
-    With `landmarks`, it also has the lips' shapes, which are all that some data holds.
+    With `landmarks`, it also has the lips' shapes, which are all that some data holds. Faces are painted
+    on those as the model's `crop` would show them.
     """
 
     def __init__(
@@ -51,12 +53,13 @@ class ClipDataset(Dataset[Example]):
         words: int | None = None,
         features: FeatureCache | None = None,
         landmarks: Landmarks | None = None,
+        crop: CropSettings = CropSettings(),
     ) -> None:
         self.excerpts = Excerpts(data, split, view.shrink if view else None, audio=audio, landmarks=landmarks)
         self.features = features
         self._pictureless = Excerpts(data, split, None, audio=audio) if features else self.excerpts
         self.clips = self.excerpts.clips
-        self.tokenizer, self.view, self.words = tokenizer, view, words
+        self.tokenizer, self.view, self.words, self.crop = tokenizer, view, words, crop
         self.augment = augment or _UNCHANGED
         self.frame_rate = data.info.frame_rate
         self.streams = ("video",) * (view is not None) + ("audio",) * audio
@@ -93,9 +96,9 @@ class ClipDataset(Dataset[Example]):
         if (speed := excerpt.frames / max(ctc_frames(tokens), 1)) < 1:
             # Cut or hurried until its label no longer fits, it would teach nothing.
             excerpt = timing.retime(excerpt, AugmentSettings(speed=(speed, speed)), rng)
-        info = self.excerpts.data.info
-        if info.landmarks and self.view and excerpt.landmarks is not None and rng.random() < settings.paint:
-            excerpt = replace(excerpt, video=paint_face(excerpt.landmarks, info.crop, self.view, rng))
+        shapes = excerpt.landmarks if self.excerpts.data.info.landmarks else None
+        if shapes is not None and self.view and rng.random() < settings.paint:
+            excerpt = replace(excerpt, video=paint_face(shapes, self.crop, self.view, rng))
         excerpt = timing.disturb_frames(excerpt, settings, rng)
         video, audio, shapes = excerpt.video, excerpt.audio, excerpt.landmarks
         sees, hears = self.view is not None and clip.has_video, audio is not None and clip.has_audio

@@ -132,6 +132,7 @@ class SpeechTask:
             words=words,
             features=features,
             landmarks=self._landmarks if view else None,
+            crop=self.info.crop,
         )
         if features:
             precision = working_precision(self.recipe.machine, self.fabric.device)
