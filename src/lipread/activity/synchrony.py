@@ -94,13 +94,12 @@ class SynchronyScorer:
         # A track that has ended will get no more context.
         limit = frames.stop if frames.stop < self._sound.frames.stop else frames.stop - context
         runs = find_runs(missing, 2 * context, frames.start)
-        for run in (
-            each[at : at + _CHUNK_FRAMES] for each in runs for at in range(0, len(each), _CHUNK_FRAMES)
-        ):
-            window = widen(run, context, frames)
-            found = self._embed(network, track, window)[run.start - window.start :]
-            rows.update(zip(run, found, strict=False))
-            settled.update(zip(range(run.start, min(run.stop, limit)), found, strict=False))
+        chunks = [run[at : at + _CHUNK_FRAMES] for run in runs for at in range(0, len(run), _CHUNK_FRAMES)]
+        for chunk in chunks:
+            window = widen(chunk, context, frames)
+            found = self._embed(network, track, window)[chunk.start - window.start :]
+            rows.update(zip(chunk, found, strict=False))
+            settled.update(zip(range(chunk.start, min(chunk.stop, limit)), found, strict=False))
         return rows
 
     def _embed(self, network: SynchronyNetwork, track: LipTrack | None, frames: range) -> Floats:
