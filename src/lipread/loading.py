@@ -77,7 +77,7 @@ def load(
 def load_recogniser(
     name: StrPath, *, device: str = "cpu", threads: int | None = None, **options: Any
 ) -> "Recogniser":
-    """Any kind of model. Whisper is neither downloaded nor opened until it first has something to read."""
+    """Any kind of model. Whisper is neither downloaded nor opened until it first has something to hear."""
     from lipread.recognisers.options import ReadOptions
     from lipread.recognisers.registry import BY_FAMILY
 

@@ -1,6 +1,8 @@
 """The default model: Whisper for speech that is heard, and `grid` for the lips."""
 
 import json
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -38,6 +40,21 @@ def test_video_with_no_speech_to_hear_is_read_from_the_lips_with_no_download(not
     write_video(tmp_path / "a.mp4", sample_frames(), 25, None if sound is None else sound.astype(np.float32))
     assert lipread.load().transcribe(tmp_path / "a.mp4").text == SENTENCE
     assert not nothing_cached.exists()
+
+
+@pytest.mark.parametrize(("model", "modality"), [("auto", "audio"), ("whisper-tiny", "auto")])
+def test_whisper_is_not_downloaded_for_silence_even_when_asked_for(nothing_cached, tmp_path, model, modality):
+    write_video(tmp_path / "a.mp4", sample_frames(), 25, np.zeros(48000, np.float32))
+    assert lipread.load(model).transcribe(tmp_path / "a.mp4", modality=modality).segments == ()
+    assert not nothing_cached.exists()
+
+
+def test_speech_that_is_heard_ahead_has_its_recogniser_prepared_before_the_faces_are_gone_through():
+    events = []
+    spec = replace(lipread.load().for_speech.spec, prepare=lambda: events.append("prepared"))
+    deaf = SimpleNamespace(spec=spec, recognise=lambda utterance, state: [])
+    lipread.Reader(deaf, for_speech=deaf).transcribe(lipread.SAMPLE, watch=events.append)
+    assert events.index("prepared") == 0 and events.count("prepared") == 1 < len(events)
 
 
 @pytest.mark.parametrize(

@@ -178,7 +178,8 @@ class Reader:
         )
         if modality == "auto" and not media.has_video and "video" in recogniser.spec.streams:
             logger.info("%s: there is no picture, so the sound is read", name)
-        return self._as_chosen(selection, language)
+        speech_found = modality == "auto" and recogniser is self.for_speech
+        return replace(self._as_chosen(selection, language), speech_found=speech_found)
 
     def select_live(self, modality: Modality, face: Face, name: str, *, sound: bool) -> Selection:
         """A live source cannot be heard ahead, so sound that is promised is taken to hold speech."""

@@ -27,6 +27,8 @@ class Selection:
     # The one face whose words are wanted, or None for all.
     face: int | None
     language: str | None = None
+    # Whether the sound was heard ahead and holds speech, so that the recogniser will be needed.
+    speech_found: bool = False
 
     @property
     def spec(self) -> RecogniserSpec:

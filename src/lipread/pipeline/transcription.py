@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Protocol, runtime_checkable
 
 from lipread.errors import MediaError, NoFaceError
 from lipread.face.mouths import MouthFrame, MouthTracker
@@ -32,13 +31,6 @@ _LARGE_PICTURE_PIXELS = 1920 * 1080
 _MIN_PICTURE_SHARE = 0.2
 # A face that is never in view for this long at a time cannot be seen to say a sentence.
 _SHORT_SHOT_S = 1.0
-
-
-@runtime_checkable
-class OpensLate(Protocol):
-    """A recogniser that puts off opening its model, which is then best done while faces are tracked."""
-
-    def open(self) -> object: ...
 
 
 @dataclass
@@ -86,8 +78,8 @@ class Transcription:
         longest_in_view = frames_read = 0
         with closing(self._track(tracker)) as frames:
             for frames_read, frame in enumerate(frames, 1):
-                if frames_read == 1 and isinstance(selection.recogniser, OpensLate):
-                    selection.recogniser.open()
+                if frames_read == 1 and selection.speech_found:
+                    selection.spec.prepare()  # while the other threads track faces
                 self._report(frame)
                 in_view = {face: in_view.get(face, 0) + 1 for face in frame.mouths}
                 longest_in_view = max([longest_in_view, *in_view.values()])

@@ -1,7 +1,7 @@
 """All that the pipeline knows of a recogniser."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, runtime_checkable
 
 from lipread.activity.endpointing import EndpointingOptions
@@ -33,6 +33,8 @@ class RecogniserSpec:
     domain: str = ""
     # The ISO 639 codes of the languages that it can be told to read, if it knows several.
     languages: tuple[str, ...] = ()
+    # Does now what the first reading would wait for, such as a download. It may be called often, or never.
+    prepare: Callable[[], object] = field(default=lambda: None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

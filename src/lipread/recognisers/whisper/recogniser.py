@@ -32,8 +32,23 @@ ENDPOINTING = EndpointingOptions(
 _FRAME = SAMPLE_RATE // FRAME_RATE
 
 
+class _LazyModel:
+    def __init__(self, name: str, find_folder: Callable[[], Path], threads: int | None) -> None:
+        self._name, self._find_folder, self._threads = name, find_folder, threads
+        self._lock = threading.Lock()
+        self._opened: tuple[WhisperNetwork, Vocabulary] | None = None
+
+    def open(self) -> tuple[WhisperNetwork, Vocabulary]:
+        """Download and open the model now, if that has not been done."""
+        with self._lock:
+            if self._opened is None:
+                folder = with_graphs(self._name, self._find_folder())
+                self._opened = WhisperNetwork(folder, self._threads), Vocabulary(folder)
+            return self._opened
+
+
 class WhisperRecogniser:
-    """`find_folder` is called, and the graphs are opened, only when it is first given something to read."""
+    """`find_folder` is called, and the graphs are opened, only when there is first something to hear."""
 
     def __init__(
         self,
@@ -51,6 +66,7 @@ class WhisperRecogniser:
             )
         if device != "cpu":
             logger.info("%s runs on the CPU, whatever the device", name)
+        self.open = _LazyModel(name, find_folder, threads).open
         advice = f"{name} is not sure of this speech. Try naming its --language, or a larger model"
         self.spec = RecogniserSpec(
             name,
@@ -59,19 +75,10 @@ class WhisperRecogniser:
             advice,
             domain="ordinary speech, from the sound",
             languages=tuple(NAMES),
+            prepare=self.open,
         )
-        self._find_folder, self._threads, self._tuning = find_folder, threads, tuning
+        self._tuning = tuning
         self._beam_size = options.beam_size and min(options.beam_size, tuning.max_beam_size)
-        self._lock = threading.Lock()
-        self._opened: tuple[WhisperNetwork, Vocabulary] | None = None
-
-    def open(self) -> tuple[WhisperNetwork, Vocabulary]:
-        """Download and open the model now, if that has not been done."""
-        with self._lock:
-            if self._opened is None:
-                folder = with_graphs(self.spec.name, self._find_folder())
-                self._opened = WhisperNetwork(folder, self._threads), Vocabulary(folder)
-            return self._opened
 
     def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
         _, sound = utterance.inputs(utterance.frames)
