@@ -13,6 +13,7 @@ from lipread.arrays import SAMPLE_RATE, Floats
 from lipread.files import read_text, whole_file
 from lipread.media.clock import Frame
 from lipread.media.decode import Media
+from lipread.media.encode import AAC_OPTIONS
 
 CLIP_SECONDS = 3
 
@@ -35,7 +36,7 @@ def long_video(bench: Bench, seconds: int, size: tuple[int, int], rate: int, cli
     with whole_file(path) as scratch, av.open(f"file:{scratch}", "w") as container:
         video = container.add_stream("libx264", rate, {"crf": "23"})
         video.codec_context.width, video.codec_context.height = size
-        audio = container.add_stream("aac", 48_000, layout="stereo")
+        audio = container.add_stream("aac", 48_000, AAC_OPTIONS, layout="stereo")
         packets = []
         for index in range(period * rate):
             image = _fitted(frames[min(round(index * 25 / rate), len(frames) - 1)], *size)

@@ -92,6 +92,7 @@ class Motion(nn.Module):
             motion, look = (x.to(torch.get_autocast_dtype(pixels.device.type)) for x in (motion, look))
         planes = [motion.roll(1, 0) * ~first[:, None], motion, motion.roll(-1, 0) * ~last[:, None], look]
         view = self.settings.view
-        images = torch.stack(planes, dim=-1).view(-1, view.height, view.width, len(planes))
-        features: Tensor = self.project(self.convolutions(images.permute(0, 3, 1, 2)))
+        images = torch.stack(planes, dim=1).view(-1, len(planes), view.height, view.width)
+        images = images.contiguous(memory_format=torch.channels_last)  # PyTorch's quick layout on a CPU
+        features: Tensor = self.project(self.convolutions(images))
         return features
