@@ -11,6 +11,7 @@ from lipread.face.appearance import View
 from lipread.face.clip import read_clip
 from lipread.face.mouths import MouthTracker
 from lipread.face.networks import Detector
+from lipread.face.options import TrackingOptions
 from lipread.face.settings import CropSettings
 from lipread.media.clock import Frame
 from lipread.media.picture import ArrayPicture
@@ -150,6 +151,34 @@ def test_a_newcomer_at_anothers_shoulder_is_found_within_a_second():
     for wide, image in zip(joined, talking(), strict=True):
         wide[350:530, 450:690] = cv2.resize(image, (240, 180), interpolation=cv2.INTER_AREA)
     assert 30 <= spans(track([alone] * 30 + joined))[1][0] <= 50
+
+
+def with_small_face(background, left, top, scale=1.0):
+    """So small that only a tile shows it."""
+    wide, width, height = background.copy(), round(64 * scale), round(96 * scale)
+    face = cv2.cvtColor(talking()[0][:, 120:360], cv2.COLOR_RGB2GRAY)
+    wide[top:, left:][:height, :width] = cv2.resize(face, (width, height), interpolation=cv2.INTER_AREA)
+    return wide
+
+
+def test_a_small_face_that_takes_anothers_place_at_a_cut_is_found():
+    wall = np.full((1080, 1920), 90, np.uint8)
+    before, after = with_small_face(wall, 1286, 379, 1.45), with_small_face(wall, 1300, 400)
+    assert all(frame.mouths for frame in track([before] * 40 + [after] * 40))
+
+
+def test_a_very_small_newcomer_at_anothers_shoulder_is_found_within_six_seconds():
+    # So that it counts although its drawing is still.
+    options = TrackingOptions(min_still_face_share=0)
+    alone = cv2.cvtColor(with_inset(None), cv2.COLOR_RGB2GRAY)
+    tracked = track([alone] * 10 + [with_small_face(alone, 1000, 800)] * 150, options=options)
+    assert list(tracked[-1].mouths) == [0, 1]
+
+
+def test_a_newcomer_to_an_upside_down_video_is_found_within_a_second():
+    image = talking()[0]
+    alone, joined = (np.rot90(np.hstack([other, image]), 2) for other in (empty(), image))
+    assert 30 <= spans(track([alone] * 30 + [joined] * 40))[1][0] <= 50
 
 
 @pytest.fixture

@@ -26,12 +26,13 @@ _CELLS = 128
 class _View:
     detector: Detector
     square: Square
-    # Seldom worth trying, unless there is no face and it has found one before.
+    # Seldom worth trying, unless it has found a face before.
     last_resort: bool = False
     has_found: bool = False
-    # The thumbnail when this view was last searched, and the time.
+    # When this view was last searched: the thumbnail, the time, and the new faces in it.
     thumbnail: NDArray[np.int16] | None = None
     time: float = -math.inf
+    newcomers: tuple[Square, ...] = ()
 
 
 class FaceFinder:
@@ -55,14 +56,14 @@ class FaceFinder:
         found: list[Observation] = []
 
         def look(view: _View) -> None:
-            view.thumbnail, view.time = thumbnail, time
+            view.thumbnail, view.time, view.newcomers = thumbnail, time, ()
             for square in view.detector.find(picture, view.square):
                 if not any(map(square.same_place, taken)):
                     observation = Observation.at(picture, square, new=True)
                     if observation and not any(map(observation.square.same_place, taken)):
                         taken.append(observation.square)
                         found.append(observation)
-                        view.has_found = True
+                        view.has_found, view.newcomers = True, (*view.newcomers, observation.square)
                         check_face_count(len(taken))
 
         if (
@@ -79,8 +80,11 @@ class FaceFinder:
             if taken:
                 rested = time - max(view.time, self._began) > options.last_resort_while_tracking_s
             else:
-                rested = view.has_found or time - view.time > options.last_resort_while_empty_s
-            if (rested or not view.last_resort) and self._changed(view, thumbnail, taken):
+                rested = time - view.time > options.last_resort_while_empty_s
+            due = rested or view.has_found or not view.last_resort
+            # A face is not taken up during a dissolve, or while a lost one's track holds its place.
+            waiting = any(not any(map(face.same_place, taken)) for face in view.newcomers)
+            if waiting or (due and self._changed(view, thumbnail, taken)):
                 self._credit -= 1
                 look(view)
         return found
@@ -98,7 +102,7 @@ class FaceFinder:
             return np.asarray(cv2.blur(changed, (side, side)), np.float32)
 
         share = shares(0)
-        for face in faces if self._time - view.time <= options.last_resort_while_tracking_s else ():
+        for face in faces if self._time - view.time <= options.max_rest_s else ():
             body = self._cells(_round_body(face))
             share[body] = shares(options.min_neighbour_share * face.side)[body]
         return bool(share[self._cells(view.square)].max(initial=0) > options.min_changed_share)

@@ -17,8 +17,8 @@ class TrackingOptions:
     # A newcomer changes this share of a square whose side is this share of the view. Swaying does not.
     min_changed_share: float = 0.6
     min_face_share: float = 0.04
-    # Hair and shoulders change thin strips. Among them that side is this share of their face's, but for a
-    # last resort.
+    # Hair and shoulders change thin strips. Among them that side is this share of their face's, until a view
+    # has rested for `max_rest_s`.
     min_neighbour_share: float = 0.2
     # Tiles go down to this side, in which a readable face is large enough to find.
     min_tile_px: int = 480
