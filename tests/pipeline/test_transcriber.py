@@ -1,3 +1,5 @@
+import inspect
+import io
 import pickle
 from itertools import pairwise
 from types import SimpleNamespace
@@ -87,13 +89,22 @@ def test_a_still_face_never_reaches_the_network(live):
     assert reader.network.calls == []
 
 
+def bytes_held(transcriber):
+    class WithoutFunctions(pickle.Pickler):
+        def persistent_id(self, value):
+            return "function" if inspect.isfunction(value) else None
+
+    WithoutFunctions(file := io.BytesIO()).dump(transcriber)
+    return file.tell()
+
+
 @either_way
 def test_what_is_held_does_not_grow(live):
     def held(repeats):
         reader = scripted_reader()
         transcriber = play(reader, [lips(script(*[10, A, 16] * repeats))], live=live).transcriber
         reader.network.calls.clear()
-        return len(pickle.dumps(transcriber))
+        return bytes_held(transcriber)
 
     assert held(40) < 1.25 * held(10)
 
@@ -266,7 +277,7 @@ def test_what_is_known_of_the_speakers_does_not_grow(reader):
         recogniser, tokens = reader(), script(*[10, A, 16] * repeats)
         transcriber = play(recogniser, [lips(tokens)], voice(tokens)).transcriber
         recogniser.network.calls.clear()
-        return len(pickle.dumps(transcriber))
+        return bytes_held(transcriber)
 
     assert held(60) < 1.1 * held(15)
 
