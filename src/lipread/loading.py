@@ -47,22 +47,18 @@ def load(
     """
     from lipread.pipeline.reader import Reader
 
-    _check_machine(device, threads)
-    common: dict[str, Any] = {"device": device, "min_confidence": min_confidence, "beam_size": beam_size}
-    search: dict[str, Any] = {
-        "grammar": grammar,
-        "use_grammar": use_grammar,
-        "lm": lm,
-        "lm_weight": lm_weight,
+    common: dict[str, Any] = {
+        "device": device,
+        "threads": threads,
+        "min_confidence": min_confidence,
+        "beam_size": beam_size,
     }
-    # On one thread the bundled network outruns the face tracker. More would only take the tracker's core.
-    keeps_up = name in (DEFAULT_MODEL, LIPS_MODEL) and lm is None
-    recogniser = load_recogniser(name, threads=1 if keeps_up else threads, **search, **common)
+    recogniser = load_recogniser(
+        name, grammar=grammar, use_grammar=use_grammar, lm=lm, lm_weight=lm_weight, **common
+    )
     only_for_lips = grammar is not None or lm is not None or not use_grammar
     for_speech = (
-        load_recogniser(SPEECH_MODEL, threads=threads, **common)
-        if name == DEFAULT_MODEL and not only_for_lips
-        else None
+        load_recogniser(SPEECH_MODEL, **common) if name == DEFAULT_MODEL and not only_for_lips else None
     )
     return Reader(
         recogniser,
