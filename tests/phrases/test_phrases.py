@@ -102,9 +102,9 @@ def test_a_still_or_blank_picture_is_no_phrase(enrolled, frames):
 
 
 def test_phrases_that_look_alike_get_a_warning(cli, book, video):
-    assert cli("phrases", "add", book, "pack my bag", video("pack my bag")).err == ""
-    outcome = cli("phrases", "add", book, "back my bag", video("back my bag", 1), "--force")
-    assert "'back my bag' and 'pack my bag' look alike" in outcome.err
+    assert cli("phrases", "add", book, "pass the salt", video("pass the salt")).err == ""
+    outcome = cli("phrases", "add", book, "bass the salt", video("bass the salt", 1), "--force")
+    assert "'bass the salt' and 'pass the salt' look alike" in outcome.err
 
 
 def lay_out(folder, videos):
@@ -193,13 +193,13 @@ def test_a_misfiled_take_is_found_among_new_ones(cli, video, tmp_path):
 def test_takes_are_added_from_folders_and_renamed_in_a_private_book(cli, book, video, tmp_path):
     book.chmod(0o600)
     mode = book.stat().st_mode
-    lay_out(tmp_path, {"all/pack/1.mp4": video("pack my bag"), "one/1.mp4": video("un cafe please", 1)})
+    lay_out(tmp_path, {"all/pass/1.mp4": video("pass the salt"), "one/1.mp4": video("un cafe please", 1)})
     assert "several folders" in cli("phrases", "add", book, "Un café", tmp_path).err
     assert "name its videos" in cli("phrases", "add", book, "Un café").err
     assert cli("phrases", "add", book, tmp_path / "all").status == 0
     assert cli("phrases", "add", book, "Un café", tmp_path / "one").status == 0
-    assert cli("phrases", "rename", book, "pack", "Pack my bag").status == 0
-    assert list(counts(book).items())[1:] == [("Un café", 2), ("水をください", 1), ("Pack my bag", 1)]
+    assert cli("phrases", "rename", book, "pass", "Pass the salt").status == 0
+    assert list(counts(book).items())[1:] == [("Un café", 2), ("水をください", 1), ("Pass the salt", 1)]
     assert book.stat().st_mode == mode
 
 

@@ -137,7 +137,8 @@ def test_a_reader_learns_from_landmarks_and_joins_an_ensemble_that_reads_video(
     assert reader.load("last")[0].history[-1]["val WER"] < 0.2
 
     fixed = "frozen=['head', 'video.entry', 'video.encoder', 'video.context', 'video.output']"
-    taught = fit(tmp_path / "taught", *alone, fixed, data=[videos, landmarks], init=[reader.path])
+    longer = [*alone, fixed, "schedule.epochs=60"]
+    taught = fit(tmp_path / "taught", *longer, data=[videos, landmarks], init=[reader.path])
     assert taught.load("last")[0].history[-1]["val WER"] < 0.2
 
     members = f"{{shapes={READER}, pixels={{kind='motion', view={{height=8, width=8}}, width=16}}}}"
