@@ -114,6 +114,7 @@ def test_live_partials_grow_and_the_final_comes_soon_after_the_lips_stop():
     *partials, (when, final) = captions
     assert [caption.segment.text for _, caption in partials] == ["go", "go red", A]
     assert not any(caption.final for _, caption in partials)
+    assert [caption.segment.confidence for _, caption in partials[:2]] == [0, 0]
     assert (final.final, final.segment.text) == (True, A)
     assert when - 44 / RATE < 0.4
 

@@ -80,9 +80,9 @@ class CtcRecogniser(ModelRecogniser):
         seen = {(round(each.start, 3), each.text) for each in prefix}
         finished += [each for each in whole[len(finished) :] if (round(each.start, 3), each.text) in seen]
         end_s = finished[-1].end if finished else 0
-        return finished + [
-            replace(each, sure=False) for each in prefix if (each.start + each.end) / 2 > end_s
-        ]
+        unfinished = [each for each in prefix if (each.start + each.end) / 2 > end_s]
+        # If one is never finished, no threshold of the user's may pass it.
+        return finished + [replace(each, confidence=0.0, sure=False) for each in unfinished]
 
     def emissions(self, utterance: Utterance, state: State) -> Floats:
         """Log-probabilities of [frames, tokens]. A model that pads its input gives its padding too."""
