@@ -96,7 +96,6 @@ ARCHITECTURES = {
                 },
             },
             "shares": {"pixels": 0.5, "shapes": 0.5},
-            "deference": 5,
         },
     },
     "vote": {

@@ -8,7 +8,6 @@ from lipread.errors import ModelError
 from lipread.models.architecture import Architecture
 from lipread.models.fusion import Sum
 from lipread.models.layers.padding import at_least
-from lipread.models.video.ensemble import Ensemble
 from lipread.models.video.trunk import VideoFrontEnd
 
 
@@ -43,10 +42,7 @@ class SpeechModel(nn.Module):
         """[B, T, h, w] or [B, T, h, w, 3] of 0 to 255, at the size of the view, gives [B, T, width]."""
         if self.video is None:
             raise ModelError("this model does not read video")
-        consults_head = isinstance(self.video, Ensemble) and self.architecture.head_reads_front_ends
-        features: Tensor = (
-            self.video(view, lengths, self.head) if consults_head else self.video(view, lengths)
-        )
+        features: Tensor = self.video(view, lengths)
         return features
 
     def embed_audio(self, samples: Tensor, lengths: Tensor | None = None) -> Tensor:

@@ -2,17 +2,14 @@
 
 from typing import Annotated, Literal, Self
 
-import torch
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 from torch import Tensor, nn
 
 from lipread.errors import ModelError
-from lipread.models.layers.moving_mean import moving_mean
 from lipread.models.video.landmarks import LandmarkSettings
 from lipread.models.video.motion import MotionSettings
 from lipread.models.view import View
 from lipread.settings import Settings
-from lipread.text.tokens import BLANK
 
 Member = Annotated[LandmarkSettings | MotionSettings, Field(discriminator="kind")]
 
@@ -22,10 +19,6 @@ class EnsembleSettings(Settings):
     members: dict[Annotated[str, Field(pattern=r"^[a-z_]+$")], Member] = Field(min_length=1)
     # How far each member is believed. Under a linear head, the readings are multiplied in these proportions.
     shares: dict[str, PositiveFloat]
-    # A member that knows the face is surer than one that does not. Each share is multiplied by e to the
-    # power of this times the member's certainty, from 0 to 1, over `reach` frames to either side.
-    deference: NonNegativeFloat = 0.0
-    reach: PositiveInt = 50
 
     @model_validator(mode="after")
     def _weighs_every_member(self) -> Self:
@@ -56,24 +49,11 @@ class Ensemble(nn.Module):
             raise ModelError("video: the members of an ensemble must have equal widths")
         self.members = nn.ModuleDict(members)
 
-    def forward(self, view: Tensor, lengths: Tensor | None = None, head: nn.Module | None = None) -> Tensor:
-        """`head` reads one member's features by itself. Without one, the shares are fixed."""
-        settings = self.settings
-        features = [
-            self.members[name](each.view.cut(view), lengths) for name, each in settings.members.items()
+    def forward(self, view: Tensor, lengths: Tensor | None = None) -> Tensor:
+        shares, total = self.settings.shares, sum(self.settings.shares.values())
+        weighted = [
+            self.members[name](member.view.cut(view), lengths) * (shares[name] / total)
+            for name, member in self.settings.members.items()
         ]
-        merits = view.new_tensor(
-            [settings.shares[name] for name in settings.members], dtype=torch.float32
-        ).log()
-        if head is not None and settings.deference:
-            certainties = [_certainty(head(each).detach(), lengths, settings.reach) for each in features]
-            merits = merits + settings.deference * torch.cat(certainties, -1)
-        return (torch.stack(features, -1) * merits.softmax(-1).unsqueeze(-2)).sum(-1)
-
-
-def _certainty(logits: Tensor, lengths: Tensor | None, reach: int) -> Tensor:
-    """[B, T, 1]: the usual probability of the likeliest token, in the nearby frames that hold speech."""
-    tokens = logits.float().softmax(-1)[..., BLANK + 1 :]
-    speech = tokens.sum(-1, keepdim=True).square()
-    means = moving_mean(torch.cat([speech * tokens.amax(-1, keepdim=True), speech], -1), lengths, reach)
-    return means[..., :1] / (means[..., 1:] + 1e-6)
+        features: Tensor = sum(weighted[1:], weighted[0])
+        return features
