@@ -3,6 +3,7 @@ import logging
 import numpy as np
 import pytest
 import torch
+from support.int8 import can_overflow
 from support.tiny_models import ARCHITECTURES, CLASSES, RECURRENT, TOKENS, random_clip, tiny_info, tiny_model
 from torch.nn import functional
 
@@ -26,6 +27,7 @@ def int8_files(folder):
     graphs = read_info(folder).graphs
     marked = {graph_file(part, at) for part in graphs for at, graph in enumerate(graphs[part]) if graph.int8}
     assert marked == {path.name for path in folder.glob("*.onnx") if b"QuantizeLinear" in path.read_bytes()}
+    assert not any(can_overflow(folder / name) for name in marked)
     return marked
 
 

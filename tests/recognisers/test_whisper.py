@@ -13,6 +13,7 @@ import torch
 import transformers
 from hypothesis import given
 from hypothesis import strategies as st
+from support.int8 import can_overflow
 from support.sample import sample_sound
 from tokenizers import Tokenizer
 
@@ -104,6 +105,16 @@ def test_the_graphs_compute_what_transformers_does(tmp_path, monkeypatch):
         (rest.attention[:, :, 0], expected.cross_attentions[1][:, 1, 1:, : window.frames].numpy()),
     ]:
         assert np.linalg.norm(ours - theirs) < 0.1 * np.linalg.norm(theirs - theirs.mean())
+
+
+@pytest.mark.parametrize("graph", ["encoder.onnx", "decoder.onnx"])
+def test_no_product_overflows_on_a_processor_without_vnni(graph):
+    assert not can_overflow(install(releases_of("model")["whisper-base"]) / graph)
+
+
+def test_contractions_come_out_whole(shared):
+    heard = lipread.load().transcribe(shared / "data/faults/captions/contractions.flac").text
+    assert normalise(heard) == "i don't know she didn't call and we can't wait it isn't fair"
 
 
 @given(st.integers(1, 4), st.integers(1, 7), st.integers(0, 99))

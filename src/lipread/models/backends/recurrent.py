@@ -68,6 +68,10 @@ class Recurrent(nn.Module):
         self.dropout = nn.Dropout(settings.dropout)
 
     def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
-        for index, layer in enumerate(self.layers):
-            x = layer(self.dropout(x) if index else x, lengths)
+        # Many CPUs have no recurrent kernel in half precision.
+        on_cpu = x.device.type == "cpu"
+        with torch.autocast("cpu", enabled=False):
+            x = x.float() if on_cpu and x.itemsize < 4 else x
+            for index, layer in enumerate(self.layers):
+                x = layer(self.dropout(x) if index else x, lengths)
         return x

@@ -14,7 +14,7 @@ FILES = "config.json", "generation_config.json", "tokenizer.json", "model.safete
 # In the converted folder: each token's spelling on a line, and its row of the embedding in float16.
 TOKENS_FILE, EMBEDDING_FILE = "tokens.txt", "embedding.bin"
 # Raise this when converting gives a different folder, so that no older one is taken from a cache.
-CONVERSION = 2
+CONVERSION = 3
 
 
 def with_graphs(name: str, source: Path) -> Path:

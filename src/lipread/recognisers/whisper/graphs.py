@@ -18,6 +18,8 @@ Weights = Callable[[str], NDArray[Any]]
 
 # GELU never falls this far below zero.
 _GELU_DIP = 0.2
+# Without VNNI, x86 adds two products of a weight and a byte in 16 bits, and larger weights overflow that.
+_WEIGHT_PEAK = 64
 
 
 def convert(source: Path, target: Path) -> None:
@@ -167,7 +169,7 @@ class _Graph:
 
     def project(self, x: str, weight: NDArray[Any], *bias: NDArray[Any]) -> str:
         """Weights have a scale for each output. The input gets one for all of it, at run time."""
-        scale = np.abs(weight).max(axis=1) / 127 + np.finfo(np.float32).tiny
+        scale = np.abs(weight).max(axis=1) / _WEIGHT_PEAK + np.finfo(np.float32).tiny
         whole = np.rint(weight.T / scale).astype(np.int8)
         return self.op("DynamicQuantizeMatMul", x, whole, scale, "", *bias, domain="com.microsoft")
 
