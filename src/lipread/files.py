@@ -59,6 +59,12 @@ def is_text(given: StrPath) -> TypeGuard[str]:
     return isinstance(given, str) and not os.path.isfile(given) and not _FILE_NAME.fullmatch(given)  # noqa: PTH113
 
 
+def split_name(given: StrPath) -> tuple[str, str]:
+    """`NAME=PATH` gives its two parts. A plain path, even one that holds an equals sign, has no name."""
+    named = re.fullmatch(r"([\w.-]+)=(.+)", text := os.fspath(given))
+    return (named[1], named[2]) if named and not os.path.lexists(text) else ("", text)
+
+
 def check_output(path: Path, overwrite: bool) -> None:
     """Refuse an output that would replace something. Commands call this before their work starts."""
     if path.exists() and not path.is_file():

@@ -50,7 +50,7 @@ def test_labels_follow_the_frames_through_every_cut_and_join(first, second, seed
 def test_picture_sound_and_word_times_change_pace_together(words, seed):
     rng = np.random.default_rng(seed)
     excerpt = spoken(words, rng)
-    slower = timing.retime(excerpt, AugmentSettings(speed=(0.5, 0.8), rubato=0.1), rng)
+    slower = timing.retime(excerpt, AugmentSettings(speed=(0.5, 0.8), time_warp=0.1), rng)
     assert slower.frames > excerpt.frames
     assert_in_step(slower)
     middles = [int((span.start + span.end) / 2) for span in slower.spans]
@@ -69,7 +69,7 @@ def test_a_varied_picture_fits_the_view_and_leaves_the_source_alone(seed, colour
     rng = np.random.default_rng(seed)
     video = rng.uniform(0, 255, (7, 24, 24, 3) if colour else (7, 24, 24)).astype(np.float32)
     source = video.copy()
-    settings = AugmentSettings(zoom=0.2, tilt=8, warp=2, light=1, vigour=0.3, manner=seed % 2)
+    settings = AugmentSettings(zoom=0.2, tilt=8, warp=2, light=1, motion_gain=0.3, speaking_style=seed % 2)
     varied = picture.vary_picture(video, View(height=12, width=16), settings, rng)
     assert varied.shape == (7, 12, 16, *video.shape[3:])
     assert varied.dtype == np.float32 and np.isfinite(varied).all()
@@ -87,7 +87,10 @@ def test_the_faintest_warp_is_the_view_that_reading_uses():
 def test_mannerisms_follow_the_speech(seed):
     rng = np.random.default_rng(seed)
     shut, opened = rng.uniform(0, 255, (2, 24, 24)).astype(np.float32)
-    video, settings = np.array([shut, opened, shut, opened]), AugmentSettings(flip=0, shift=0, manner=1)
+    video, settings = (
+        np.array([shut, opened, shut, opened]),
+        AugmentSettings(flip=0, shift=0, speaking_style=1),
+    )
     varied = picture.vary_picture(video, View(height=12, width=16), settings, rng)
     assert varied[:2] == pytest.approx(varied[2:], abs=0.01)
     assert not np.allclose(varied, video[:, 6:18, 4:20], atol=0.01)
@@ -110,7 +113,7 @@ def test_quick_and_slow_speakers_are_brought_to_one_pace(tmp_path):
         return [dataset.example(index, np.random.default_rng(0)).frames for index in range(3)]
 
     assert lengths(even_pace=True) == [24, 24, 6]
-    assert lengths(even_pace=True, gentle=1) == [12, 36, 6]
+    assert lengths(even_pace=True, weak=1) == [12, 36, 6]
 
 
 def test_babble_is_mixed_at_the_stated_level():

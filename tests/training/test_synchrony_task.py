@@ -13,7 +13,7 @@ SMALL = [
     "data.batch_frames=100",
     "schedule={epochs=10, warmup_steps=0}",
     "optimiser.rate=0.02",
-    "augment={shift=0, zoom=0, warp=0, drift=0, sway=0.1, manner=0, light=0, blur=0.5, turn=0.1}",
+    "augment={shift=0, zoom=0, warp=0, drift=0, sway=0.1, speaking_style=0, light=0, blur=0.5, turn=0.1}",
     "machine={device='cpu', threads=1}",
 ]
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from lipread.models.attention_head import AttentionSettings
 from lipread.models.audio.mel import MelSettings
@@ -52,6 +52,8 @@ class Architecture(Settings):
     # Give the back end one more channel: 1 on the frames of the word to be named, and 0 elsewhere.
     word_boundaries: bool = False
     frame_rate: PositiveInt = 25
+    # Mel bands of the sound that the lips' features learn to predict. `objective.sound_loss` sets this.
+    predicted_bands: NonNegativeInt = 0
 
     @model_validator(mode="after")
     def _streams_agree(self) -> Self:

@@ -24,6 +24,8 @@ class SpeechModel(nn.Module):
         self.fusion = architecture.fusion.build(*widths) if len(widths) == 2 else Sum(*widths)
         self.backend = architecture.backend.build(self.fusion.width + architecture.word_boundaries)
         self.head = architecture.head.build(self.backend.width, outputs)
+        bands = architecture.predicted_bands
+        self.sound_predictor = nn.Linear(self.video.width, bands) if self.video and bands else None
         if isinstance(self.video, VideoFrontEnd):
             # A pretrained trunk rewrites its settings, so that they name nothing outside the model.
             self.architecture = architecture.model_copy(update={"video": self.video.trunk.settings})

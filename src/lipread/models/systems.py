@@ -10,12 +10,11 @@ from lipread.models.backends.dense_tcn import DenseTcnSettings
 from lipread.models.backends.kinds import Backend
 from lipread.models.backends.recurrent import RecurrentSettings
 from lipread.models.heads import ClassesSettings, CtcSettings
-from lipread.models.video.swinlip import SwinLipSettings, SwinTrunk
-from lipread.models.video.trunk import VideoFrontEnd
+from lipread.models.video.swinlip import SwinFrontEnd, SwinLipSettings
 from lipread.models.view import View
 
 
-class SwinLip(VideoFrontEnd):
+class SwinLip(SwinFrontEnd):
     """Normalised grey frames, [B, T, img_size, img_size], give [B, T, temporal_dim].
 
     Further keywords are fields of `SwinLipSettings`. A `view` replaces `img_size`, and sets `preprocess`.
@@ -50,7 +49,7 @@ class SwinLip(VideoFrontEnd):
             streaming=streaming,
             **settings,
         )
-        super().__init__(SwinTrunk(complete))
+        super().__init__(complete)
         self.view = view
 
     def preprocess(self, crops: Tensor) -> Tensor:

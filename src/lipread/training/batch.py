@@ -28,6 +28,8 @@ class Example:
     hears: bool
     # [T, numbers]: the lips' shapes, in place of `video` or as targets beside it, with NaN where not known.
     landmarks: Tensor | None = None
+    # [T, bands]: what `objective.sound_loss` has the lips predict, with NaN where not known.
+    sound_targets: Tensor | None = None
 
 
 class Batch(NamedTuple):
@@ -44,13 +46,14 @@ class Batch(NamedTuple):
     # With landmarks, `video` has a row only for each clip that is `pictured`.
     landmarks: Tensor | None = None
     pictured: Tensor | None = None
+    sound_targets: Tensor | None = None
 
 
 def collate(examples: Sequence[Example]) -> Batch:
     longest = max(example.frames for example in examples)
     frames = longest + -longest % _FRAME_MULTIPLE
 
-    def stack(tensors: list[Tensor], fill: int = 0, per_frame: int = 1) -> Tensor:
+    def stack(tensors: list[Tensor], fill: float = 0, per_frame: int = 1) -> Tensor:
         result = tensors[0].new_full((len(tensors), frames * per_frame, *tensors[0].shape[1:]), fill)
         for row, tensor in zip(result, tensors, strict=True):
             row[: len(tensor)] = tensor
@@ -59,6 +62,7 @@ def collate(examples: Sequence[Example]) -> Batch:
     videos = [example.video for example in examples if example.video is not None]
     sounds = [example.audio for example in examples if example.audio is not None]
     shapes = [example.landmarks for example in examples if example.landmarks is not None]
+    targets = [example.sound_targets for example in examples if example.sound_targets is not None]
     return Batch(
         video=stack(videos) if videos else None,
         audio=stack(sounds, per_frame=len(sounds[0]) // examples[0].frames) if sounds else None,
@@ -72,6 +76,7 @@ def collate(examples: Sequence[Example]) -> Batch:
         hears=torch.tensor([example.hears for example in examples]),
         landmarks=stack(shapes) if shapes else None,
         pictured=torch.tensor([example.video is not None for example in examples]) if shapes else None,
+        sound_targets=stack(targets, torch.nan) if targets else None,
     )
 
 

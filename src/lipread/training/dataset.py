@@ -14,18 +14,15 @@ from torch.utils.data import Dataset
 
 from lipread.arrays import Integers
 from lipread.corpora.prepared import Clip, PreparedData
-from lipread.face.settings import CropSettings
 from lipread.models.view import View
 from lipread.text.tokens import BLANK, Tokenizer
 from lipread.training.augment import picture, sentences, sound, timing
 from lipread.training.augment.excerpt import UNKNOWN, Excerpt
-from lipread.training.augment.landmarks import add_rest, scramble, vary_shapes
-from lipread.training.augment.painting import paint_face
 from lipread.training.augment.settings import AugmentSettings
 from lipread.training.batch import UNTIMED, Example, ctc_frames
 from lipread.training.excerpts import Excerpts
 from lipread.training.feature_cache import FeatureCache
-from lipread.training.landmark_data import Landmarks
+from lipread.training.sound_targets import sound_targets
 
 if TYPE_CHECKING:
     from lipread.corpora.direct import DirectData
@@ -34,11 +31,10 @@ _UNCHANGED = AugmentSettings(flip=0, shift=0)
 
 
 class ClipDataset(Dataset[Example]):
-    """Without a view there is no picture. `words` cuts each timed clip to a run of that many words.
+    """Gives augmented examples of a split's clips. Without a view there is no picture.
 
-    With `features`, an example's video is a frozen trunk's features, [T, width], in place of pixels.
-    With `landmarks`, it also has the lips' shapes, which are all that some data holds. Faces are painted
-    on those as the model's `crop` would show them.
+    `words` cuts each timed clip to a run of that many words. With `features`, an example's video is a frozen
+    trunk's features, [T, width], in place of pixels. `predict_sound` adds targets for `objective.sound_loss`.
     """
 
     def __init__(
@@ -52,14 +48,15 @@ class ClipDataset(Dataset[Example]):
         augment: AugmentSettings | None = None,
         words: int | None = None,
         features: FeatureCache | None = None,
-        landmarks: Landmarks | None = None,
-        crop: CropSettings = CropSettings(),
+        predict_sound: bool = False,
     ) -> None:
-        self.excerpts = Excerpts(data, split, view.shrink if view else None, audio=audio, landmarks=landmarks)
-        self.features = features
-        self._pictureless = Excerpts(data, split, None, audio=audio) if features else self.excerpts
+        loads_sound = audio or predict_sound
+        self.excerpts = Excerpts(data, split, view.shrink if view else None, audio=loads_sound)
+        self.features, self.predict_sound = features, predict_sound
+        self._pictureless = Excerpts(data, split, None, audio=loads_sound)
         self.clips = self.excerpts.clips
-        self.tokenizer, self.view, self.words, self.crop = tokenizer, view, words, crop
+        self.tokenizer, self.view, self.words = tokenizer, view, words
+        self._spellings: dict[str, list[int]] = {}
         self.augment = augment or _UNCHANGED
         self.frame_rate = data.info.frame_rate
         self.streams = ("video",) * (view is not None) + ("audio",) * audio
@@ -84,27 +81,28 @@ class ClipDataset(Dataset[Example]):
 
     def example(self, index: int, rng: Generator) -> Example:
         settings, clip = self.augment, self.clips[index]
-        if settings.gentle and rng.random() < settings.gentle:
-            settings = settings.softened()
+        if settings.weak and rng.random() < settings.weak:
+            settings = settings.weakened()
         pace = self.excerpts.slowness[index] if settings.even_pace else 1.0
         excerpt = self._sentence(index, rng)
         follows = settings.follow and excerpt.spans and rng.random() < settings.follow
         if follows and (other := self.excerpts.partner(index, rng)) is not None:
             excerpt = sentences.follow(excerpt, self._sentence(other, rng), rng)
         excerpt = timing.retime(excerpt, settings, rng, pace)
-        tokens = self._encode(excerpt.text)
-        if (speed := excerpt.frames / max(ctc_frames(tokens), 1)) < 1:
+        if (speed := excerpt.frames / max(ctc_frames(self._encode(excerpt.text)), 1)) < 1:
             # Cut or hurried until its label no longer fits, it would teach nothing.
             excerpt = timing.retime(excerpt, AugmentSettings(speed=(speed, speed)), rng)
-        shapes = excerpt.landmarks if self.excerpts.data.info.landmarks else None
-        if shapes is not None and self.view and rng.random() < settings.paint:
-            excerpt = replace(excerpt, video=paint_face(shapes, self.crop, self.view, rng))
-        excerpt = timing.disturb_frames(excerpt, settings, rng)
-        video, audio, shapes = excerpt.video, excerpt.audio, excerpt.landmarks
+        return self._render(clip, excerpt, settings, rng)
+
+    def _render(self, clip: Clip, excerpt: Excerpt, settings: AugmentSettings, rng: Generator) -> Example:
+        """Vary the camera and the microphone, and label each frame."""
+        video, audio, targets = excerpt.video, excerpt.audio, None
+        if self.predict_sound and audio is not None:
+            targets = sound_targets(audio) * (1 if clip.has_audio and clip.has_video else torch.nan)
+        audio = audio if "audio" in self.streams else None
         sees, hears = self.view is not None and clip.has_video, audio is not None and clip.has_audio
-        if video is None and shapes is not None and settings.articulation:
-            shapes = vary_shapes(shapes, settings.articulation, rng)
         if video is not None and self.view:
+            video = timing.disturb_frames(video, settings, rng)
             video = video if self.features else picture.vary_picture(video, self.view, settings, rng)
             if hears and rng.random() < settings.hide_face:
                 video, sees = picture.hide_face(video, rng), False
@@ -119,12 +117,12 @@ class ClipDataset(Dataset[Example]):
             video=None if video is None else torch.from_numpy(video),
             audio=None if audio is None else torch.from_numpy(audio),
             text=excerpt.text,
-            tokens=torch.tensor(tokens, dtype=torch.int64),
+            tokens=torch.tensor(self._encode(excerpt.text), dtype=torch.int64),
             frame_tokens=self._frame_tokens(excerpt),
             boundary=self._boundary(clip, excerpt.frames),
             sees=sees,
             hears=hears,
-            landmarks=None if shapes is None else torch.from_numpy(shapes),
+            sound_targets=targets,
         )
 
     def whole_view(self, index: int, copy: int) -> Tensor:
@@ -153,16 +151,9 @@ class ClipDataset(Dataset[Example]):
             excerpt = sentences.trim(excerpt, settings.margin, rng)
         if settings.omit and rng.random() < settings.omit:
             excerpt = sentences.omit(excerpt, rng)
-        shapes_only, refuses = self.excerpts.data.info.landmarks, UNKNOWN in self.tokenizer.tokens
-        if shapes_only and refuses and rng.random() < settings.scramble:
-            partners = {self.excerpts.partner(index, rng) for _ in range(3)}
-            excerpt = scramble(excerpt, [self._load(each, rng) for each in partners if each is not None], rng)
-        elif rng.random() < settings.reverse and refuses:
-            excerpt = sentences.backwards(excerpt)
-        elif rng.random() < settings.reorder:
-            excerpt = sentences.reorder(excerpt, rng)
-        rests = shapes_only and rng.random() < settings.rest
-        return add_rest(excerpt, settings.margin, rng) if rests else excerpt
+        if rng.random() < settings.reverse and UNKNOWN in self.tokenizer.tokens:
+            return sentences.backwards(excerpt)
+        return sentences.reorder(excerpt, rng) if rng.random() < settings.reorder else excerpt
 
     @staticmethod
     def _run_of_words(excerpt: Excerpt, count: int, rng: Generator) -> Excerpt:
@@ -193,9 +184,9 @@ class ClipDataset(Dataset[Example]):
         labels = np.full(excerpt.frames, BLANK)
         middles = np.arange(excerpt.frames) + 0.5
         for place, (word, start, end) in enumerate(excerpt.spans):
-            tokens = self._encode(word)
+            tokens = self._spellings.get(word) or self._spellings.setdefault(word, self._encode(word))
             if place and self.tokenizer.space is not None:
-                tokens.insert(0, self.tokenizer.space)
+                tokens = [self.tokenizer.space, *tokens]
             inside = (start <= middles) & (middles < end)
             if tokens and end > start:
                 places = (middles[inside] - start) / (end - start) * len(tokens)

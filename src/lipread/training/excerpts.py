@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from lipread.arrays import SAMPLE_RATE, Floats, Integers, Pixels
 from lipread.corpora.prepared import PreparedData
 from lipread.training.augment.excerpt import Excerpt, Span
-from lipread.training.landmark_data import Landmarks
 
 if TYPE_CHECKING:
     from lipread.corpora.direct import DirectData
@@ -28,12 +27,10 @@ class Excerpts:
         shrink: int | None,
         *,
         audio: bool,
-        landmarks: Landmarks | None = None,
     ) -> None:
         """Without `shrink`, the picture is not read."""
         self.data, self.clips = data, data.split(split)
-        self._shrink = None if data.info.landmarks else shrink
-        self._audio, self._landmarks = audio, landmarks
+        self._shrink, self._audio = shrink, audio
         self.samples_per_frame = SAMPLE_RATE // data.info.frame_rate
         self._videos: dict[int, Pixels] = {}
         self._sounds: dict[int, Floats] = {}
@@ -44,8 +41,7 @@ class Excerpts:
         video = self._video(index, self._shrink).astype(np.float32) if self._shrink else None
         audio = self._sound(index).reshape(clip.frames, -1) if self._audio else None
         spans = tuple(Span(word.word, word.start * rate, word.end * rate) for word in clip.words)
-        landmarks = self._landmarks.of(clip, self.data) if self._landmarks else None
-        return Excerpt(clip.frames, video, audio, clip.text, spans, landmarks)
+        return Excerpt(clip.frames, video, audio, clip.text, spans)
 
     @cached_property
     def speakers(self) -> Integers:

@@ -50,8 +50,8 @@ def export_run(
         recipe.import_classes()
     with whole_folder(Path(output)) as scratch:
         progress, states = folder.load(which)
-        if progress.stage < len(recipe.stages) - 1:
-            log.warning("this checkpoint is from the early %s stage", recipe.stages[progress.stage].name)
+        if progress.stage < len(recipe.plan) - 1:
+            log.warning("this checkpoint is from the early %s stage", recipe.plan[progress.stage].name)
         scores = _scores(progress, LOSSES if recipe.language_model else ERRORS)
         given = {name: text for name, text in described.items() if text is not None}
         facts = {"name": Path(output).resolve().name, **given, "scores": scores}

@@ -27,6 +27,7 @@ from lipread.search.settings import SearchSettings
 from lipread.text.tokens import BLANK, Tokenizer
 from lipread.training.recipe import Recipe
 from lipread.training.run_folder import RunFolder
+from lipread.training.sound_targets import BANDS
 from lipread.training.vocabulary import choose_tokens
 
 log = logging.getLogger(__name__)
@@ -137,6 +138,7 @@ def _architecture(recipe: Recipe, source: DataInfo, donors: Sequence[Trained]) -
         table["frame_rate"] = donors[0].info.frame_rate
     elif recipe.model and "frame_rate" not in recipe.model.model_fields_set:
         table["frame_rate"] = source.frame_rate
+    table["predicted_bands"] = BANDS if any(stage.objective.sound_loss for stage in recipe.plan) else 0
     try:
         return Architecture.model_validate(table)
     except ValidationError as error:
@@ -203,7 +205,7 @@ def _check_frozen(recipe: Recipe, model: SpeechModel, untrained: Sequence[str]) 
     random = [name for name in untrained if not (fetched and name == "video.trunk")]
     # A user's own module may bring its weights.
     random = [name for name in random if not isinstance(model.get_submodule(name), CustomPart)]
-    for name in (*recipe.frozen, *(recipe.curriculum.frozen if recipe.curriculum.words else ())):
+    for name in recipe.plan[0].frozen:
         find_part(model, name)
         for part in random:
             if f"{part}.".startswith(f"{name}.") or name.startswith(f"{part}."):

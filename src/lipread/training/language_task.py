@@ -1,7 +1,5 @@
 """Teaching a language model the transcripts of prepared data."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -14,11 +12,12 @@ from lipread.models.layers.attention_decoder import Decoder
 from lipread.runtime.neural_lm import LanguageInfo
 from lipread.text.tokens import Tokenizer
 from lipread.training.batch import UNTIMED, Batch, Example
+from lipread.training.corpus_shares import Corpora
 from lipread.training.loader import Mixture
 from lipread.training.recipe import Recipe, Stage
 from lipread.training.task import StageData
 from lipread.training.validation import Validation
-from lipread.training.vocabulary import Forgiving, choose_tokens
+from lipread.training.vocabulary import KnownWordsTokenizer, choose_tokens
 
 
 class Sentences:
@@ -48,7 +47,7 @@ class LanguageValidation(Validation):
 class LanguageTask:
     left_out = ()
 
-    def __init__(self, recipe: Recipe, settings: LanguageSettings, data: Sequence[PreparedData]) -> None:
+    def __init__(self, recipe: Recipe, settings: LanguageSettings, data: Corpora) -> None:
         self.recipe, self.data = recipe, data
         self.tokenizer = choose_tokens(recipe, data)
         self.model = settings.build(len(self.tokenizer))
@@ -58,16 +57,20 @@ class LanguageTask:
             tokens=self.tokenizer.tokens,
             licence=recipe.licence,
         )
-        forgiving, limit = Forgiving(self.tokenizer.kind, self.tokenizer.tokens), recipe.data.validation_clips
+        known_words, limit = (
+            KnownWordsTokenizer(self.tokenizer.kind, self.tokenizer.tokens),
+            recipe.data.validation_clips,
+        )
         self.validations = [
-            LanguageValidation(name, Sentences(data[0], name, forgiving), limit, self.model)
+            LanguageValidation(name, Sentences(data[0], name, known_words), limit, self.model)
             for name in recipe.data.validation
         ]
 
-    def loss(self, batch: Batch, rng: Generator) -> Tensor:
+    def loss(self, stage: Stage, batch: Batch, rng: Generator) -> Tensor:
         return language_loss(self.model, batch.tokens, batch.token_lengths)
 
     def stage_data(self, stage: Stage) -> StageData:
-        parts = [Sentences(each, stage.split, self.tokenizer) for each in self.data]
+        corpora, shares = self.data.drawn_in(stage)
+        parts = [Sentences(each, stage.data.train, self.tokenizer) for each in corpora]
         weights = [np.ones(len(part.frames)) for part in parts]
-        return StageData(Mixture(parts, weights, self.recipe.data.shares), self.validations)
+        return StageData(Mixture(parts, weights, shares), self.validations)

@@ -22,7 +22,7 @@ class Examples(Protocol):
 
 
 class Mixture:
-    """Datasets end to end. `shares` are the parts of all draws for those after the first."""
+    """Datasets end to end. `shares` are their parts of all draws, which by default follow their sizes."""
 
     def __init__(
         self,
@@ -33,8 +33,10 @@ class Mixture:
         self.parts = parts
         self.starts = np.cumsum([0, *map(len, weights)])
         self.frames: Integers = np.concatenate([part.frames for part in parts])
-        totals = [1 - sum(shares), *shares] if shares else [np.count_nonzero(each) for each in weights]
-        self.weights = np.concatenate([w * total / w.sum() for w, total in zip(weights, totals, strict=True)])
+        totals = shares or [np.count_nonzero(each) for each in weights]
+        self.weights = np.concatenate(
+            [each * total / (each.sum() or 1) for each, total in zip(weights, totals, strict=True)]
+        )
 
     def example(self, index: int, rng: np.random.Generator) -> Example:
         part = int(np.searchsorted(self.starts, index, side="right")) - 1

@@ -62,7 +62,7 @@ class Loop:
         self.cpu_clock = time.process_time()
 
     def run(self) -> Progress:
-        stages, progress = self.recipe.stages, self.progress
+        stages, progress = self.recipe.plan, self.progress
         if progress.stage == len(stages):
             self._reopen(stages[-1])
         if progress.stage == len(stages):
@@ -90,7 +90,7 @@ class Loop:
         progress, data = self.progress, self.task.stage_data(stage)
         self._set_learning(stage)
         precision = working_precision(self.recipe.machine, self.fabric.device)
-        stepper = Stepper(self.fabric, self.model, self.recipe.optimiser, precision)
+        stepper = Stepper(self.fabric, self.model, stage.optimiser, precision)
         if self.resumed:
             stepper.load_state_dict(self.resumed)
             self.resumed = None
@@ -123,7 +123,7 @@ class Loop:
             raise LipreadError("frozen: no part of the model is left to train")
 
     def _run_epoch(self, stage: Stage, data: StageData, stepper: Stepper) -> None:
-        progress, batches, errors = self.progress, self._plan(data.training), self._errors(stage, data)
+        progress, batches, errors = self.progress, self._plan(stage, data.training), self._errors(stage, data)
         while progress.batch < len(batches):
             jobs = [Job(batch, self._seed(n), progress.pass_frames) for n, batch in enumerate(batches)]
             loader = load_batches(data.training, jobs[progress.batch :], self.workers, self.fabric.device)
@@ -131,14 +131,14 @@ class Loop:
                 done = progress.epoch + progress.batch / len(batches)
                 rate_scale = stage.schedule.scale(progress.stage_steps, done, errors)
                 with self.transaction.changing():
-                    if not self._step(stepper, pieces, rate_scale):
+                    if not self._step(stage, stepper, pieces, rate_scale):
                         break
                 self.on_step(done, stage.schedule.epochs)
                 if time.monotonic() - self.saved_at >= self.recipe.machine.checkpoint_seconds:
                     self._save(stepper)
 
-    def _plan(self, mixture: Mixture) -> list[Integers]:
-        settings = self.recipe.data
+    def _plan(self, stage: Stage, mixture: Mixture) -> list[Integers]:
+        settings = stage.data
         rng = np.random.default_rng((self.recipe.seed, self.progress.stage, self.progress.epoch))
         drawn = draw(mixture.weights, settings.epoch_clips or int(np.count_nonzero(mixture.weights)), rng)
         batches = plan_batches(drawn, mixture.frames, settings.batch_frames, rng)
@@ -147,13 +147,13 @@ class Loop:
     def _seed(self, batch: int) -> tuple[int, ...]:
         return self.recipe.seed, self.progress.stage, self.progress.epoch, batch + 1, self.fabric.global_rank
 
-    def _step(self, stepper: Stepper, pieces: Sequence[Batch], rate_scale: float) -> bool:
+    def _step(self, stage: Stage, stepper: Stepper, pieces: Sequence[Batch], rate_scale: float) -> bool:
         """False if the batch must be loaded again, in smaller pieces."""
         progress, clips = self.progress, sum(len(piece.lengths) for piece in pieces)
         rng = np.random.default_rng((*self._seed(progress.batch), 1))
         torch.manual_seed(rng.integers(1 << 62))
         passes = (
-            (len(piece.lengths) / clips, partial(self.task.loss, self.fabric.to_device(piece), rng))
+            (len(piece.lengths) / clips, partial(self.task.loss, stage, self.fabric.to_device(piece), rng))
             for piece in pieces
         )
         try:
@@ -209,7 +209,7 @@ class Loop:
             self._draw()
 
     def _validate(self, stage: Stage, data: StageData) -> dict[str, float]:
-        budget, scores = self.progress.pass_frames or self.recipe.data.batch_frames, dict[str, float]()
+        budget, scores = self.progress.pass_frames or stage.data.batch_frames, dict[str, float]()
         self.model.eval()
         for validation in data.validations:
             scores |= validation.run(self.fabric, budget, self.workers)

@@ -1,5 +1,6 @@
 """What training minimises."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -11,10 +12,11 @@ from torch.nn import functional
 from lipread.models.attention_head import AttentionHead
 from lipread.models.front_end import FrontEnd
 from lipread.models.speech_model import SpeechModel
-from lipread.models.video.landmarks import LandmarkReader, shape_error
 from lipread.settings import Settings
 from lipread.training.augment.settings import Probability
 from lipread.training.batch import UNTIMED, Batch
+from lipread.training.landmark_losses import read_landmarks
+from lipread.training.sound_targets import sound_error
 
 
 class ObjectiveSettings(Settings):
@@ -23,6 +25,10 @@ class ObjectiveSettings(Settings):
     frame_loss: NonNegativeFloat = 0.0
     # The weight of a landmark network's error, on clips whose landmarks are in another set of data.
     landmark_loss: NonNegativeFloat = 1.0
+    # The weight of SwinLip's distance from what its reader of landmarks makes of the true ones.
+    distillation_loss: NonNegativeFloat = 0.0
+    # The weight of the error with which the lips predict each frame's sound. It needs no transcript.
+    sound_loss: NonNegativeFloat = 0.0
     # For classes and for the frame loss.
     label_smoothing: Probability = 0.0
     # The alpha of the beta distribution that mixup draws from.
@@ -49,26 +55,32 @@ def batch_loss(model: SpeechModel, batch: Batch, settings: ObjectiveSettings, rn
 
 
 class Embedded(NamedTuple):
-    seen: Tensor | None
+    # One for each path through the video front end that learns by itself, or else just None.
+    seen: Sequence[Tensor | None]
     heard: Tensor | None
-    landmark_error: Tensor | float = 0.0
+    # The losses that do not depend on the text.
+    auxiliary_loss: Tensor | float
 
 
-def embed(model: SpeechModel, batch: Batch) -> Embedded:
-    """Each stream through its front end. Landmarks and cached features, [B, T, width], skip the trunk."""
+def embed(model: SpeechModel, batch: Batch, settings: ObjectiveSettings) -> Embedded:
+    """Each stream through its front end. Cached features, [B, T, width], skip the trunk."""
     video, lengths, front = batch.video, batch.lengths, model.video
     heard = None if batch.audio is None else model.embed_audio(batch.audio, lengths)
-    if batch.landmarks is not None and isinstance(front, LandmarkReader):
-        shapes, rows, error = batch.landmarks, batch.pictured, torch.zeros(())
-        if video is not None and rows is not None:
-            found = front.trunk(video, lengths[rows]).float()
-            shapes, error = shapes.index_put((rows,), found), shape_error(found, shapes[rows], lengths[rows])
-        return Embedded(front.encode(shapes, lengths), heard, error)
-    if video is None:
-        return Embedded(None, heard)
-    if video.dim() == 3 and isinstance(front, FrontEnd):
-        return Embedded(front.encode(video, lengths), heard)
-    return Embedded(model.embed_video(video, lengths), heard)
+    loss: Tensor | float = 0.0
+    if read := read_landmarks(model, batch, distil=bool(settings.distillation_loss)):
+        seen = read.paths
+        loss = (
+            settings.landmark_loss * read.shape_error + settings.distillation_loss * read.distillation_error
+        )
+    elif video is None:
+        return Embedded([None], heard, loss)
+    elif video.dim() == 3 and isinstance(front, FrontEnd):
+        seen = [front.encode(video, lengths)]
+    else:
+        seen = [model.embed_video(video, lengths)]
+    if batch.sound_targets is not None and model.sound_predictor is not None:
+        loss = loss + settings.sound_loss * sound_error(model.sound_predictor(seen[0]), batch.sound_targets)
+    return Embedded(seen, heard, loss)
 
 
 def _mixed_loss(
@@ -85,10 +97,10 @@ def _mixed_loss(
             inputs = inputs._replace(video=None, landmarks=None)
         elif draw >= 1 - settings.only_video:
             inputs = inputs._replace(audio=None)
-    seen, heard, landmark_error = embed(model, inputs)
-    combinations = [(seen, heard)]
-    if settings.every_modality and seen is not None and heard is not None:
-        combinations += [(seen, None), (None, heard)]
+    paths, heard, auxiliary_loss = embed(model, inputs, settings)
+    combinations = [(seen, heard) for seen in paths]
+    if settings.every_modality and paths[0] is not None and heard is not None:
+        combinations += [*((seen, None) for seen in paths), (None, heard)]
     losses, frames = [], model.output_lengths(lengths)
     for seen, heard in combinations:
         features = model.combine(seen, heard, lengths, inputs.boundaries)
@@ -101,7 +113,7 @@ def _mixed_loss(
                     by_clip, features, frames, label.tokens, label.token_lengths
                 )
             losses.append(share * (by_clip * usable).mean())
-    return torch.stack(losses).sum() / len(combinations) + settings.landmark_loss * landmark_error
+    return torch.stack(losses).sum() / len(combinations) + auxiliary_loss
 
 
 def clip_losses(logits: Tensor, lengths: Tensor, label: Batch, settings: ObjectiveSettings) -> Tensor:

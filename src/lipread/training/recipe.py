@@ -1,6 +1,6 @@
 """A recipe: everything that decides what a training run does."""
 
-from typing import Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -16,6 +16,8 @@ from lipread.training.loggers import LoggerList
 from lipread.training.objective import ObjectiveSettings
 from lipread.training.optimiser import OptimiserSettings
 from lipread.training.schedule import Schedule
+
+Shares = Annotated[dict[str, PositiveFloat], Field(min_length=1)]
 
 
 class TokenSettings(Settings):
@@ -39,8 +41,9 @@ class DataSettings(Settings):
     validation_clips: PositiveInt | None = None
     # Run the frozen video trunk this many times on each clip before training, and never again.
     cached_copies: NonNegativeInt = 0
-    # The share of draws for each set of data after the first. By default, all clips are pooled.
-    shares: tuple[PositiveFloat, ...] = ()
+    # Each corpus's share of the draws, by name. The first is validated on, and one that is not named is left
+    # out. A list gives the shares of those after the first. By default, all clips are pooled.
+    shares: Shares | tuple[PositiveFloat, ...] = ()
 
 
 class Curriculum(Settings):
@@ -54,19 +57,21 @@ class Curriculum(Settings):
     frozen: tuple[str, ...] = ()
 
 
-class Solo(Settings):
-    """A stage in which one stream learns by itself."""
+class StageSettings(Settings):
+    """A stage before the main one. Each key that it gives takes the place of the recipe's, tables whole."""
 
-    schedule: Schedule
-    # By default, the main stage's.
+    # The one stream that is read and validated, if not all.
+    reads: Literal["video", "audio"] | None = None
+    # The model or run that each of these parts is loaded from. The others go on from the stage before.
+    init: dict[str, str] = {}
+    frozen: tuple[str, ...] | None = None
+    shares: Shares | None = None
+    batch_frames: PositiveInt | None = None
+    epoch_clips: PositiveInt | None = None
     augment: AugmentSettings | None = None
-
-
-class Solos(Settings):
-    """These come first, in this order. What has learnt in one is fixed from then on."""
-
-    audio: Solo | None = None
-    video: Solo | None = None
+    objective: ObjectiveSettings | None = None
+    optimiser: OptimiserSettings | None = None
+    schedule: Schedule | None = None
 
 
 class Machine(Settings):
@@ -85,14 +90,19 @@ class Machine(Settings):
 
 
 class Stage(NamedTuple):
+    """All that one stage does, with the recipe's values where it has none of its own."""
+
     name: str
-    split: str
-    words: int | None
-    schedule: Schedule
+    data: DataSettings
     frozen: tuple[str, ...]
     augment: AugmentSettings
-    # The one stream that is read, if not all.
-    only: str | None = None
+    objective: ObjectiveSettings
+    optimiser: OptimiserSettings
+    schedule: Schedule
+    init: dict[str, str]
+    reads: str | None = None
+    # The length of a curriculum's excerpts.
+    words: int | None = None
 
 
 class Recipe(Settings):
@@ -121,7 +131,8 @@ class Recipe(Settings):
     optimiser: OptimiserSettings = OptimiserSettings()
     schedule: Schedule = Schedule()
     curriculum: Curriculum = Curriculum()
-    solo: Solos = Solos()
+    # These come first, in their order. The rest of the recipe describes the main stage, which is last.
+    stages: dict[str, StageSettings] = {}
     machine: Machine = Machine()
     logger: LoggerList = ()
 
@@ -134,16 +145,17 @@ class Recipe(Settings):
         chooser = self.data.validation[0].partition(":")[0]
         if "test" in (chooser, *self.training_splits):
             raise ValueError("the test split may neither be trained on nor choose a checkpoint")
-        if sum(self.data.shares) >= 1:
+        if isinstance(self.data.shares, tuple) and sum(self.data.shares) >= 1:
             raise ValueError("data.shares must leave a share for the first set of data")
         if self.data.cached_copies and "video.trunk" not in self.frozen:
             raise ValueError('data.cached_copies needs frozen = ["video.trunk"]')
-        if self.objective.frame_loss and self.model and self.model.min_frames:
-            raise ValueError("objective.frame_loss cannot go with min_frames")
+        by_frame = any(stage.objective.frame_loss or stage.objective.sound_loss for stage in self.plan)
+        if by_frame and self.model and self.model.min_frames:
+            raise ValueError("objective.frame_loss and objective.sound_loss cannot go with min_frames")
         if len(set(self.curriculum.words)) < len(self.curriculum.words):
             raise ValueError("curriculum.words names a count twice")
-        if self.solo != Solos() and (self.curriculum.words or not (self.model and self.model.fuses_late)):
-            raise ValueError("solo stages need a late fusion, such as a vote, and no curriculum")
+        if len({stage.name for stage in self.plan}) < len(self.plan):
+            raise ValueError('stages: each needs a name of its own, and "main" is the last one\'s')
         return self
 
     def import_classes(self) -> None:
@@ -153,20 +165,23 @@ class Recipe(Settings):
 
     @property
     def training_splits(self) -> list[str]:
-        return list(dict.fromkeys(stage.split for stage in self.stages))
+        return list(dict.fromkeys(stage.data.train for stage in self.plan))
 
     @property
-    def stages(self) -> list[Stage]:
+    def plan(self) -> list[Stage]:
+        """Every stage in order: those that are named, the curriculum's, and the main one."""
+        main = Stage(
+            "main", self.data, self.frozen, self.augment, self.objective, self.optimiser, self.schedule, {}
+        )
+        named = []
+        for name, settings in self.stages.items():
+            given = {key: value for key, value in settings if value is not None}
+            data = {key: given.pop(key) for key in ("shares", "batch_frames", "epoch_clips") if key in given}
+            named.append(main._replace(name=name, data=self.data.model_copy(update=data), **given))
         course = self.curriculum
-        split, schedule = course.split or self.data.train, course.schedule or self.schedule
-        early = [
-            Stage(f"{n}-word", split, n, schedule, self.frozen + course.frozen, self.augment)
-            for n in course.words
-        ]
-        frozen = self.frozen
-        for stream, solo in (("audio", self.solo.audio), ("video", self.solo.video)):
-            if solo is not None:
-                augment = solo.augment or self.augment
-                early.append(Stage(stream, self.data.train, None, solo.schedule, frozen, augment, stream))
-                frozen += (stream, "head")
-        return [*early, Stage("main", self.data.train, None, self.schedule, frozen, self.augment)]
+        excerpts = main._replace(
+            data=self.data.model_copy(update={"train": course.split or self.data.train}),
+            frozen=self.frozen + course.frozen,
+            schedule=course.schedule or self.schedule,
+        )
+        return [*named, *(excerpts._replace(name=f"{n}-word", words=n) for n in course.words), main]

@@ -12,11 +12,11 @@ from pydantic import ValidationError
 from lipread.errors import LipreadError, describe_invalid, needs_extra
 from lipread.files import read_text
 from lipread.settings import Settings
+from lipread.training.stored_recipes import Table, with_current_keys
 
 SHIPPED = Path(__file__).with_name("recipes")
 MAX_RECIPE_BYTES = 1 << 20
 
-Table = dict[str, Any]
 Kind = TypeVar("Kind", bound=Settings)
 
 
@@ -36,7 +36,7 @@ def read_recipe(source: str | Path, overrides: Sequence[str] = ()) -> Table:
         path = _find(str(source), Path())
         table = {"name": path.stem} | _read_chain(path, ())
     for override in overrides:
-        table = merge(table, _parse_override(override))
+        table = merge(table, with_current_keys(_parse_override(override)))
     return table
 
 
@@ -83,7 +83,7 @@ def _find(source: str, beside: Path) -> Path:
 def _read_chain(path: Path, children: tuple[Path, ...]) -> Table:
     if path.resolve() in children:
         raise LipreadError(f"{path}: this recipe extends itself")
-    table = _parse(read_text(path, MAX_RECIPE_BYTES), path)
+    table = with_current_keys(_parse(read_text(path, MAX_RECIPE_BYTES), path))
     parents, inherited = table.pop("extends", []), Table()
     for parent in parents if isinstance(parents, list) else [parents]:
         found = _find(str(parent), path.parent)

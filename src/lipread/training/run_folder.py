@@ -19,6 +19,7 @@ from lipread.runs import RUN_FILE, is_run
 from lipread.runtime.folder import ModelInfo
 from lipread.settings import Settings
 from lipread.stored import check_version, read_versioned
+from lipread.training.stored_recipes import upgrade_run_recipe
 
 FORMAT_VERSION = 1
 LOCK_FILE = ".lock"
@@ -121,7 +122,8 @@ class RunFolder:
         path = self.path / RUN_FILE
         if not self.started:
             raise LipreadError(f"{self.path}: not a training run (it has no {RUN_FILE})")
-        return read_versioned(path, RunInfo, FORMAT_VERSION)
+        info = read_versioned(path, RunInfo, FORMAT_VERSION)
+        return info.model_copy(update={"recipe": upgrade_run_recipe(info.recipe)})
 
     def checkpoint(self, which: Which) -> Path:
         return self.path / f"{which}.pt"

@@ -1,85 +1,101 @@
 """Teaching a model to read clips."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from lightning.fabric import Fabric
 from numpy.random import Generator
+from numpy.typing import NDArray
 from torch import Tensor
 
 from lipread.arrays import Integers
-from lipread.corpora.prepared import PreparedData
+from lipread.corpora.prepared import Clip, PreparedData
 from lipread.errors import LipreadError
 from lipread.search.constrained import GrammarSearch
 from lipread.search.grammar import Grammar
 from lipread.text.tokens import Tokenizer
-from lipread.training.augment.settings import AugmentSettings
 from lipread.training.batch import Batch
+from lipread.training.corpus_shares import Corpora
 from lipread.training.data_checks import check_crop, usable_clips
 from lipread.training.dataset import ClipDataset
 from lipread.training.feature_cache import FeatureCache
 from lipread.training.initialisation import Trained, find_part
-from lipread.training.landmark_data import find_landmarks
+from lipread.training.landmark_data import LandmarkDataset, LandmarkedVideoDataset, check_landmarks
 from lipread.training.loader import Mixture
 from lipread.training.machine import working_precision
 from lipread.training.objective import batch_loss
 from lipread.training.recipe import Recipe, Stage
 from lipread.training.task import StageData
 from lipread.training.validation import SpeechValidation
-from lipread.training.vocabulary import Forgiving
+from lipread.training.vocabulary import KnownWordsTokenizer
 
 # Where the validation split has no word times, one clip in so many validates the curriculum.
 HOLD_OUT_EVERY = 100
 
 
 class SpeechTask:
-    """The first set of data is the one that is validated on."""
+    """A speech model, its loss, and the clips that each stage learns from and is validated on."""
 
-    def __init__(
-        self, recipe: Recipe, start: Trained, data: Sequence[PreparedData], fabric: Fabric, cache: Path
-    ) -> None:
+    def __init__(self, recipe: Recipe, start: Trained, data: Corpora, fabric: Fabric, cache: Path) -> None:
         self.recipe, self.data, self.fabric, self.cache = recipe, data, fabric, cache
         self.model, self.info = start
         self.tokenizer = Tokenizer(self.info.token_kind, self.info.tokens)
         grammar = Grammar.parse(self.info.grammar) if self.info.grammar else None
         hold, cost = self.info.search.hold, self.info.search.sentence_cost
         self._search = GrammarSearch(grammar, self.tokenizer, hold, cost) if grammar else None
-        self._usable, self.left_out = {}, list[tuple[str, str]]()
         for each in data:
             check_crop(each, self.info, self.model.architecture)
-        self._landmarks = find_landmarks(data, recipe, self.model)
-        for split in recipe.training_splits:
-            screened = [usable_clips(each, split, self.tokenizer, self.info) for each in data]
-            self._usable[split] = [mask for mask, _ in screened]
-            self.left_out += [fault for _, faults in screened for fault in faults]
-        self._readable = {name: self._find_readable(name) for name in recipe.data.validation}
-        self._held_out = self._hold_out(recipe.stages[0].split) if recipe.curriculum.words else None
+        self._usable: dict[tuple[PreparedData, str], NDArray[np.bool_]] = {}
+        self.left_out: list[tuple[str, str]] = []
+        for stage in recipe.plan:
+            corpora, split = data.drawn_in(stage).corpora, stage.data.train
+            check_landmarks(corpora, stage, self.model)
+            for each in (each for each in corpora if (each, split) not in self._usable):
+                self._usable[each, split], faults = usable_clips(each, split, self.tokenizer, self.info)
+                self.left_out += faults
+            self._checks(stage)
 
-    def loss(self, batch: Batch, rng: Generator) -> Tensor:
-        return batch_loss(self.model, batch, self.recipe.objective, rng)
+    def loss(self, stage: Stage, batch: Batch, rng: Generator) -> Tensor:
+        return batch_loss(self.model, batch, stage.objective, rng)
 
     def stage_data(self, stage: Stage) -> StageData:
-        settings = self.recipe.data
-        source = f"{stage.split}:{stage.only or ''}"
-        parts = [self._dataset(each, source, stage.words, stage.augment) for each in self.data]
-        weights = [part.weights * mask for part, mask in zip(parts, self._usable[stage.split], strict=True)]
-        checks = [(name, name, among) for name, among in self._readable.items()]
-        if stage.only:
-            source = f"{settings.validation[0].partition(':')[0]}:{stage.only}"
-            checks = [(source, source, self._find_readable(source))]
-        if stage.words and self._held_out is not None:
-            weights[0][self._held_out] = 0
-            checks = [("held-out", stage.split, self._held_out)]
+        (corpora, shares), split = self.data.drawn_in(stage), stage.data.train
+        parts = [
+            self._dataset(each, f"{split}:{stage.reads or ''}", stage, training=True) for each in corpora
+        ]
+        weights = [
+            part.weights * self._usable[each, split] * _have(part.clips, part.streams)
+            for part, each in zip(parts, corpora, strict=True)
+        ]
         # An excerpt is not a sentence of the grammar.
-        search = None if stage.words else self._search
+        search, limit = None if stage.words else self._search, stage.data.validation_clips
         validations = []
-        for name, source, among in checks:
-            dataset = self._dataset(self.data[0], source, stage.words)
-            validations.append(
-                SpeechValidation(name, dataset, among, settings.validation_clips, self.model, search)
-            )
-        return StageData(Mixture(parts, weights, settings.shares), validations)
+        for name, source, among in self._checks(stage):
+            if name == "held-out":
+                weights[0][among] = 0
+            dataset = self._dataset(corpora[0], source, stage, training=False)
+            validations.append(SpeechValidation(name, dataset, among, limit, self.model, search))
+        if not any(each.any() for each in weights):
+            raise LipreadError(f"stage {stage.name}: no clip of {split} has {stage.reads}")
+        return StageData(Mixture(parts, weights, shares), validations)
+
+    def _checks(self, stage: Stage) -> list[tuple[str, str, Integers]]:
+        """The name, the source and the clips of each of a stage's validations."""
+        data, sources = self.data.drawn_in(stage).corpora[0], stage.data.validation
+        chooser = sources[0].partition(":")[0]
+        if stage.words:
+            split = stage.data.train
+            timed = np.flatnonzero(self._usable[data, split] & [bool(c.words) for c in data.split(split)])
+            if len(timed) < 2 or self.tokenizer.kind == "classes":
+                raise LipreadError(
+                    f"{data.path}: a curriculum needs word times in {split}; set curriculum.words=[]"
+                )
+            if not any(clip.words for clip in data.split(chooser)):
+                return [("held-out", split, timed[::HOLD_OUT_EVERY])]
+        sources = (f"{chooser}:{stage.reads}",) if stage.reads else sources
+        return [(source, source, self._find_readable(data, source)) for source in sources]
 
     def _split_and_streams(self, source: str) -> tuple[str, list[str]]:
         """`val:video` is the picture of the split `val`."""
@@ -91,50 +107,43 @@ class SpeechTask:
             )
         return split, streams
 
-    def _find_readable(self, source: str) -> Integers:
+    def _find_readable(self, data: PreparedData, source: str) -> Integers:
         split, streams = self._split_and_streams(source)
-        clips = self.data[0].split(split)
-        readable = np.flatnonzero(
-            [any(getattr(clip, f"has_{stream}") for stream in streams) for clip in clips]
-        )
+        readable = np.flatnonzero(_have(data.split(split), streams))
         if not len(readable):
             raise LipreadError(f"data.validation: no clip of {split} has {' or '.join(streams)}")
         return readable
 
-    def _hold_out(self, split: str) -> Integers | None:
-        first = self.data[0]
-        timed = np.flatnonzero(self._usable[split][0] & [bool(clip.words) for clip in first.split(split)])
-        if len(timed) < 2 or self.tokenizer.kind == "classes":
-            raise LipreadError(
-                f"{first.path}: a curriculum needs word times in {split}; set curriculum.words=[]"
-            )
-        chooser, _ = self._split_and_streams(self.recipe.data.validation[0])
-        return None if any(clip.words for clip in first.split(chooser)) else timed[::HOLD_OUT_EVERY]
-
-    def _dataset(
-        self, data: PreparedData, source: str, words: int | None, augment: AugmentSettings | None = None
-    ) -> ClipDataset:
-        """Without `augment`, it is for validation."""
-        training = augment is not None
+    def _dataset(self, data: PreparedData, source: str, stage: Stage, *, training: bool) -> ClipDataset:
         (split, streams), video = self._split_and_streams(source), self.model.architecture.video
         view = video.view if video and "video" in streams else None
-        features, copies = None, self.recipe.data.cached_copies
+        features, copies = None, stage.data.cached_copies
         if copies and view:
             folder = self.cache / f"{self.data.index(data)}-{split}"
             features = FeatureCache(folder, data.split(split).frames, copies if training else 1)
-        dataset = ClipDataset(
+        kind: Callable[..., ClipDataset] = ClipDataset
+        landmarks = [each for each in self.data.drawn_in(stage).corpora if each.info.landmarks]
+        if data.info.landmarks:
+            kind = partial(LandmarkDataset, self.info.crop)
+        elif landmarks and training:
+            kind = partial(LandmarkedVideoDataset, landmarks)
+        dataset = kind(
             data,
             split,
-            self.tokenizer if training else Forgiving(self.info.token_kind, self.info.tokens),
+            self.tokenizer if training else KnownWordsTokenizer(self.info.token_kind, self.info.tokens),
             view,
             audio="audio" in streams,
-            augment=augment,
-            words=words,
+            augment=stage.augment if training else None,
+            words=stage.words,
             features=features,
-            landmarks=self._landmarks if view else None,
-            crop=self.info.crop,
+            predict_sound=bool(training and view and stage.objective.sound_loss),
         )
         if features:
             precision = working_precision(self.recipe.machine, self.fabric.device)
             features.fill(dataset.whole_view, find_part(self.model, "video.trunk"), self.fabric, precision)
         return dataset
+
+
+def _have(clips: Iterable[Clip], streams: Sequence[str]) -> list[bool]:
+    """Whether each clip has any of these streams."""
+    return [any(getattr(clip, f"has_{stream}") for stream in streams) for clip in clips]

@@ -1,6 +1,5 @@
 """Teaching a model which sound goes with which lips."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -21,12 +20,13 @@ from lipread.runtime.synchrony import FRAME_RATE, SynchronyInfo, mel_energies
 from lipread.text.tokens import BLANK
 from lipread.training.augment.settings import AugmentSettings
 from lipread.training.batch import UNTIMED, Batch, Example
+from lipread.training.corpus_shares import Corpora
 from lipread.training.dataset import ClipDataset
 from lipread.training.loader import Mixture
 from lipread.training.recipe import Recipe, Stage
 from lipread.training.task import StageData
 from lipread.training.validation import Validation
-from lipread.training.vocabulary import Forgiving, choose_tokens
+from lipread.training.vocabulary import KnownWordsTokenizer, choose_tokens
 
 
 class Pairs:
@@ -36,7 +36,7 @@ class Pairs:
         self,
         data: PreparedData,
         split: str,
-        tokenizer: Forgiving,
+        tokenizer: KnownWordsTokenizer,
         view: View,
         augment: AugmentSettings | None,
     ) -> None:
@@ -102,7 +102,7 @@ class SynchronyValidation(Validation):
 
 
 class SynchronyTask:
-    def __init__(self, recipe: Recipe, settings: SynchronySettings, data: Sequence[PreparedData]) -> None:
+    def __init__(self, recipe: Recipe, settings: SynchronySettings, data: Corpora) -> None:
         self.recipe, self.data, self.view = recipe, data, settings.view
         crop = recipe.crop or data[0].info.crop
         for each in data:
@@ -115,7 +115,7 @@ class SynchronyTask:
             name=recipe.name, view=_as_crop(self.view, crop), context=settings.context, licence=recipe.licence
         )
         tokenizer = choose_tokens(recipe, data)
-        self.tokenizer = Forgiving(tokenizer.kind, tokenizer.tokens)
+        self.tokenizer = KnownWordsTokenizer(tokenizer.kind, tokenizer.tokens)
         clips = (clip for each in data for clip in each.split(recipe.data.train))
         self.left_out = [
             (c.id, "not both video and audio") for c in clips if not (c.has_video and c.has_audio)
@@ -128,13 +128,14 @@ class SynchronyTask:
             for name in recipe.data.validation
         ]
 
-    def loss(self, batch: Batch, rng: Generator) -> Tensor:
+    def loss(self, stage: Stage, batch: Batch, rng: Generator) -> Tensor:
         return synchrony_loss(self.model, batch)
 
     def stage_data(self, stage: Stage) -> StageData:
-        parts = [Pairs(each, stage.split, self.tokenizer, self.view, stage.augment) for each in self.data]
+        corpora, shares = self.data.drawn_in(stage)
+        parts = [Pairs(each, stage.data.train, self.tokenizer, self.view, stage.augment) for each in corpora]
         weights = [part.dataset.weights * part.usable for part in parts]
-        return StageData(Mixture(parts, weights, self.recipe.data.shares), self.validations)
+        return StageData(Mixture(parts, weights, shares), self.validations)
 
 
 def _as_crop(view: View, crop: CropSettings) -> CropSettings:

@@ -4,7 +4,7 @@ import hashlib
 import logging
 import shutil
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from lipread.errors import LipreadError
 from lipread.files import StrPath
 from lipread.models.custom import custom_parts
 from lipread.runs import current_export
+from lipread.training.corpus_shares import Corpora
 from lipread.training.data_checks import report_left_out
 from lipread.training.initialisation import Trained, first_model, load_trained
 from lipread.training.language_task import LanguageTask
@@ -40,7 +41,7 @@ FREE_KEYS = {"machine", "logger", "description", "domain", "licence"}
 
 def train(
     recipe: Recipe,
-    data: Sequence[PreparedData],
+    data: Sequence[PreparedData] | Mapping[str, PreparedData],
     output: StrPath,
     init: Sequence[StrPath] = (),
     on_step: OnStep = lambda done, total: None,
@@ -48,10 +49,10 @@ def train(
 ) -> Progress:
     """Train into the folder `output`, or go on with the run there.
 
+    `data` may name its corpora, for the recipe's shares.
     `init` names models to start from. `loggers` are Lightning's, and are used beside the recipe's.
     """
-    if recipe.data.shares and len(recipe.data.shares) != len(data) - 1:
-        raise LipreadError("data.shares: give one share for each --data after the first")
+    data = Corpora(recipe, data)
     recipe.import_classes()
     folder, fabric = RunFolder(output), launch(recipe.machine)
     if not fabric.is_global_zero:
@@ -116,9 +117,7 @@ def _run_info(
     return asked
 
 
-def _task(
-    recipe: Recipe, data: Sequence[PreparedData], init: Sequence[StrPath], folder: RunFolder, fabric: Fabric
-) -> Task:
+def _task(recipe: Recipe, data: Corpora, init: Sequence[StrPath], folder: RunFolder, fabric: Fabric) -> Task:
     torch.manual_seed(recipe.seed)
     if init and (recipe.language_model or recipe.synchrony):
         raise LipreadError("--init: a language model or a synchrony model is always trained from the start")

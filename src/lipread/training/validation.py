@@ -63,7 +63,7 @@ class SpeechValidation(Validation):
 
     def sums(self, batch: Batch) -> list[tuple[float, int]]:
         model, frames = self.model, self.model.output_lengths(batch.lengths)
-        seen, heard, _ = embed(model, batch)
+        (seen, *_), heard, _ = embed(model, batch, ObjectiveSettings())
         logits = model.head(model.combine(seen, heard, batch.lengths, batch.boundaries), frames)
         loss = float(clip_losses(logits, frames, batch, ObjectiveSettings()).sum()), len(logits)
         if self.tokenizer.kind == "classes":

@@ -12,7 +12,7 @@ from lipread.training.augment.excerpt import UNKNOWN
 from lipread.training.recipe import Recipe
 
 
-class Forgiving(Tokenizer):
+class KnownWordsTokenizer(Tokenizer):
     """Leaves out a word that it cannot spell. Held-out text may have some, which can only be read wrongly."""
 
     def encode(self, text: str) -> list[int]:
@@ -35,11 +35,8 @@ def choose_tokens(recipe: Recipe, data: Sequence[PreparedData], known: Tokenizer
         if all(spells(known, word) for word in words):
             return known
     found = Tokenizer.from_texts(wanted.kind or "characters", texts, wanted.size)
-    return (
-        Tokenizer(found.kind, [*found.tokens, UNKNOWN])
-        if recipe.augment.reverse or recipe.augment.scramble or texts != given
-        else found
-    )
+    refuses = texts != given or any(stage.augment.reverse or stage.augment.scramble for stage in recipe.plan)
+    return Tokenizer(found.kind, [*found.tokens, UNKNOWN]) if refuses else found
 
 
 def spells(tokenizer: Tokenizer, word: str) -> bool:

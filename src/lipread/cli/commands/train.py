@@ -7,7 +7,8 @@ import typer
 
 from lipread.cli import options
 from lipread.cli.console import progress, say
-from lipread.errors import needs_extra
+from lipread.errors import LipreadError, needs_extra
+from lipread.files import split_name
 from lipread.training.recipe_files import check_recipe, read_recipe, recipe_names
 
 app = typer.Typer()
@@ -18,7 +19,9 @@ def train(
     recipe: Annotated[
         str, typer.Argument(help=f"A TOML file, a run, or one of: {', '.join(recipe_names())}.")
     ],
-    data: Annotated[list[Path], typer.Option(help="Prepared data. Repeat it to mix in more.")],
+    data: Annotated[
+        list[str], typer.Option(metavar="[NAME=]FOLDER", help="Prepared data. Repeat it to mix in more.")
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder of the run.")],
     overrides: Annotated[
         list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the recipe.")
@@ -36,7 +39,12 @@ def train(
         from lipread.training import train as training
         from lipread.training.recipe import Recipe
 
-    prepared = [PreparedData(path) for path in data]
+    names, folders = zip(*map(split_name, data), strict=True)
+    corpora = [PreparedData(folder) for folder in folders]
+    named = {name or each.path.name: each for name, each in zip(names, corpora, strict=True)}
+    if any(names) and len(named) < len(corpora):
+        raise LipreadError("--data: two corpora have the same name")
+    prepared = named if any(names) else corpora
     try:
         with progress("training") as update:
             done = training.train(check_recipe(Recipe, table), prepared, output, init or (), update)

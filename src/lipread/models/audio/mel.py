@@ -41,8 +41,9 @@ def _fourier_kernels() -> Tensor:
     return torch.cat([waves.real, waves.imag])[:, None]
 
 
-def _mel_filters(bands: int) -> Tensor:
-    mels = torch.log1p(torch.linspace(0, SAMPLE_RATE / 2, _WINDOW // 2 + 1) / 700)
+def mel_filters(bands: int, window: int = _WINDOW) -> Tensor:
+    """Triangular filters, [frequencies, bands], for the spectrum of so many samples."""
+    mels = torch.log1p(torch.linspace(0, SAMPLE_RATE / 2, window // 2 + 1) / 700)
     position = mels / mels[-1] * (bands + 1)
     return (1 - (position[:, None] - torch.arange(1, bands + 1)).abs()).clamp(min=0)
 
@@ -56,7 +57,7 @@ class Mel(nn.Module):
         self.reach, self.width = settings.reach, settings.encoder.width
         self.samples_per_frame, self.band_dropout = samples_per_frame, settings.band_dropout
         self.register_buffer("kernels", _fourier_kernels(), persistent=False)
-        self.register_buffer("filters", _mel_filters(settings.bands), persistent=False)
+        self.register_buffer("filters", mel_filters(settings.bands), persistent=False)
         fine, coarse = settings.channels
         # Each halves the rate, so that four spectra become one frame.
         self.fine = nn.Conv2d(1, fine, (4, 8), (2, 4), (1, 2))

@@ -17,50 +17,68 @@ from lipread.models.view import View
 from lipread.settings import Settings
 
 
-class LandmarkSettings(Settings):
+class LandmarkReaderSettings(Settings):
+    # A speaker's usual shape is the mean of this many frames to either side.
+    reach: PositiveInt = 25
+    # The shapes are read a few frames at a time, and then, with a `context`, as a whole sentence.
+    encoder: ConvolutionSettings = ConvolutionSettings(width=128, depth=3, dropout=0)
+    context: RecurrentSettings | None = None
+
+
+class LandmarkSettings(LandmarkReaderSettings):
     kind: Literal["landmarks"] = "landmarks"
     # Of the network that finds the shapes. It must hold the nose and the chin.
     view: View = View(height=40, width=32, shrink=2)
     channels: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (24, 40, 64, 64)
     dropout: float = 0.1
-    # A speaker's usual shape is the mean of this many frames to either side.
-    reach: PositiveInt = 25
-    # The shapes are read a few frames at a time, and then in the light of the whole sentence.
-    encoder: ConvolutionSettings = ConvolutionSettings(width=128, depth=3, dropout=0)
-    context: RecurrentSettings = RecurrentSettings(cell="lstm", width=96, layers=1)
+    context: RecurrentSettings | None = RecurrentSettings(cell="lstm", width=96, layers=1)
     width: PositiveInt = 160
 
     def build(self) -> "LandmarkReader":
-        return LandmarkReader(self)
+        finder = MotionSettings(
+            view=self.view,
+            patch=2,
+            channels=self.channels,
+            strides=(2, 2, 1),
+            width=WIDTH,
+            reach=self.reach,
+            appearance=1,
+            dropout=self.dropout,
+        )
+        return LandmarkReader(finder.build(), self, self.width)
 
 
 class LandmarkReader(FrontEnd):
-    """Its trunk gives the numbers of `lipread.face.lip_shape` for each frame, from the picture."""
+    """Reads the lips' shapes. Its trunk finds them in each frame, as the numbers of `face.lip_shape`."""
 
-    def __init__(self, settings: LandmarkSettings) -> None:
-        finder = MotionSettings(
-            view=settings.view,
-            patch=2,
-            channels=settings.channels,
-            strides=(2, 2, 1),
-            width=WIDTH,
-            reach=settings.reach,
-            appearance=1,
-            dropout=settings.dropout,
-        )
-        super().__init__(finder.build(), settings.encoder.width, settings.encoder, min_frames=0)
-        self.reach, self.width = settings.reach, settings.width
+    def __init__(self, trunk: nn.Module, settings: LandmarkReaderSettings, width: int) -> None:
+        super().__init__(trunk, settings.encoder.width, settings.encoder, min_frames=0)
+        self.reach, self.width = settings.reach, width
         self.entry = nn.Conv1d(WIDTH + 1, self.encoder.width, 5, padding=2)
-        self.context = settings.context.build(self.encoder.width)
-        self.output = nn.Linear(self.encoder.width + self.context.width, self.width)
+        self.context = settings.context.build(self.encoder.width) if settings.context else None
+        self.output = nn.Linear(self.encoder.width + (self.context.width if self.context else 0), width)
 
     def encode(self, features: Tensor, lengths: Tensor | None = None) -> Tensor:
         # The usual shape says whose the face is. Only the gap means the same on every face: 0 is closed.
         movement = torch.cat([features - moving_mean(features, lengths, self.reach), features[..., :1]], -1)
         entered = self.entry(zero_padding(movement, lengths).transpose(1, 2)).transpose(1, 2)
         near = self.encoder(entered.contiguous(), lengths)
-        encoded: Tensor = self.output(torch.cat([near, self.context(near, lengths)], -1))
+        encoded: Tensor = self.output(
+            torch.cat([near, self.context(near, lengths)], -1) if self.context else near
+        )
         return encoded
+
+
+class ShapeRegressor(nn.Module):
+    """Finds the lips' shapes in another trunk's features, [B, T, width]."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, WIDTH))
+
+    def forward(self, features: Tensor, lengths: Tensor | None = None) -> Tensor:
+        shapes: Tensor = self.layers(features).float()
+        return shapes
 
 
 def shape_error(found: Tensor, known: Tensor, lengths: Tensor) -> Tensor:

@@ -7,10 +7,11 @@ Convolution, BatchNorm, PReLU and patch embedding are rearranged, with no change
 - PReLU(x) is a * x + (1 - a) * ReLU(x). The first term is linear from pixels to tokens, and becomes one
   small convolution. The second leaves a plain ReLU, which runtimes fuse and integers can hold.
 
-Frames are then independent, so the large maps are made a few at a time and are never kept.
+Frames are then independent, so large maps are made a few at a time and are not kept.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -21,6 +22,8 @@ from lipread.models.video.trunk import StackedConv, channels_last
 
 # The size of the maps or shifted images that training holds at one time.
 _CHUNK_FLOATS = 2**20
+# More maps than fill this many chunks are made again for the backward pass.
+_CHUNKS_KEPT = 16
 
 
 class PatchStem(nn.Module):
@@ -42,9 +45,9 @@ class PatchStem(nn.Module):
             return _as_tokens(self.patches(self.activation(self.norm(self.conv(stacks)))))
         embed = self.folded(self._batch_statistics(stacks) if self.norm.training else None)
         parts = _split(stacks, self.conv.out_channels)
-        return torch.cat(
-            [checkpoint(embed, part, use_reentrant=False, preserve_rng_state=False) for part in parts]
-        )
+        if len(parts) > _CHUNKS_KEPT:
+            embed = partial(checkpoint, embed, use_reentrant=False, preserve_rng_state=False)
+        return torch.cat([embed(part) for part in parts])
 
     def folded(self, statistics: tuple[Tensor, Tensor] | None = None) -> Callable[[Tensor], Tensor]:
         """The stem for a given mean and variance of its maps, or else for the running ones."""

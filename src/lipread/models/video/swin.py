@@ -10,6 +10,8 @@ from torch.nn import functional
 from lipread.models.layers.basic import FeedForward
 
 Size = tuple[int, int]
+# In windows this small, a matrix product for each head costs far more to start than to do.
+_MOST_BROADCAST_CELLS = 4
 
 
 def _tiles(grid: Tensor, tile: Size) -> Tensor:
@@ -21,6 +23,14 @@ def _tiles(grid: Tensor, tile: Size) -> Tensor:
 def _fit(side: int, window: int) -> int:
     """The largest window, up to the one asked for, that divides a side."""
     return max(size for size in range(1, window + 1) if side % size == 0)
+
+
+def _attend_by_broadcast(qkv: Tensor, bias: Tensor) -> Tensor:
+    """[N, windows, cells, 3, heads, head width] gives [N, windows, cells, heads, head width]."""
+    query, key, value = qkv.unbind(3)
+    scores = (query[:, :, :, None] * key[:, :, None]).sum(-1) * query.shape[-1] ** -0.5
+    weights = (scores + bias.permute(0, 2, 3, 1)).softmax(3)
+    return (weights[..., None] * value[:, :, None]).sum(3)
 
 
 class WindowAttention(nn.Module):
@@ -58,8 +68,12 @@ class WindowAttention(nn.Module):
         qkv = self.qkv(x).view(-1, windows, self.cells, 3, self.heads, head_width)
         query, key, value = qkv.permute(3, 0, 1, 4, 2, 5).unbind(0)
         bias = self.position_bias[self.offsets].permute(0, 3, 1, 2) + self.barrier
-        weights = (query @ key.transpose(-1, -2) * head_width**-0.5 + bias).softmax(-1)
-        y: Tensor = self.output((weights @ value).transpose(2, 3).reshape(-1, self.tokens, self.width))
+        if self.training and self.cells <= _MOST_BROADCAST_CELLS:
+            attended = _attend_by_broadcast(qkv, bias)
+        else:
+            weights = (query @ key.transpose(-1, -2) * head_width**-0.5 + bias).softmax(-1)
+            attended = (weights @ value).transpose(2, 3)
+        y: Tensor = self.output(attended.reshape(-1, self.tokens, self.width))
         return y.index_select(1, self.restore) if windows > 1 else y
 
 

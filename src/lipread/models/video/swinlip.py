@@ -8,9 +8,15 @@ from torch import Tensor, nn
 from lipread.models.backends.conformer import ConformerSettings
 from lipread.models.backends.kinds import Backend
 from lipread.models.layers.basic import Dropout, Kernel
+from lipread.models.video.landmarks import LandmarkReader, LandmarkReaderSettings, ShapeRegressor
 from lipread.models.video.patch_stem import PatchStem
 from lipread.models.video.swin import SwinStage
 from lipread.models.video.trunk import Pass, Trunk, VideoFrontEnd, VideoSettings
+
+
+class LandmarkBranchSettings(LandmarkReaderSettings):
+    # Its part in the features. Under a linear head, the two readings are multiplied in these proportions.
+    share: float = Field(default=0.5, ge=0, le=1)
 
 
 class SwinLipSettings(VideoSettings):
@@ -29,6 +35,8 @@ class SwinLipSettings(VideoSettings):
     temporal_heads: PositiveInt = 16
     temporal_kernel: Kernel = 31
     temporal_dropout: Dropout = 0.1
+    # Not in the paper: the trunk also finds the lips' landmarks, and a second temporal module reads those.
+    landmarks: LandmarkBranchSettings | None = None
 
     @model_validator(mode="after")
     def _sizes_agree(self) -> Self:
@@ -44,6 +52,8 @@ class SwinLipSettings(VideoSettings):
             raise ValueError("temporal_dim must be even and a multiple of temporal_heads")
         if self.temporal_depth and self.encoder != VideoSettings().encoder:
             raise ValueError("an encoder replaces the temporal module, so it needs temporal_depth = 0")
+        if self.landmarks and (self.streaming or self.min_frames):
+            raise ValueError("landmarks cannot go with streaming or min_frames")
         return self
 
     @property
@@ -62,8 +72,24 @@ class SwinLipSettings(VideoSettings):
             causal=self.streaming,
         )
 
-    def build(self) -> VideoFrontEnd:
-        return VideoFrontEnd(SwinTrunk(self))
+    def build(self) -> "SwinFrontEnd":
+        return SwinFrontEnd(self)
+
+
+class SwinFrontEnd(VideoFrontEnd):
+    """The Swin trunk and its temporal module, with any reader of landmarks beside that."""
+
+    def __init__(self, settings: SwinLipSettings) -> None:
+        super().__init__(SwinTrunk(settings))
+        branch = settings.landmarks
+        self.landmarks = branch and LandmarkReader(ShapeRegressor(self.trunk.width), branch, self.width)
+        self.landmark_share = branch.share if branch else 0.0
+
+    def encode(self, features: Tensor, lengths: Tensor | None = None) -> Tensor:
+        encoded = super().encode(features, lengths)
+        if self.landmarks is None or not self.landmark_share:
+            return encoded
+        return encoded + self.landmark_share * (self.landmarks(features, lengths) - encoded)
 
 
 class SwinTrunk(Trunk):

@@ -15,11 +15,14 @@ from torch.nn import functional
 
 from lipread.models.backends.kinds import Backend
 from lipread.models.front_end import FrontEnd, FrontEndSettings
+from lipread.models.layers.moving_mean import moving_mean
 from lipread.models.layers.padding import centre_in_silence, map_frames, mean_over_time, zero_padding
 from lipread.models.layers.streaming import frames_present, prepend_past
 from lipread.models.view import View
 
 LUMA = (0.299, 0.587, 0.114)
+# Keeps the noise of a flat picture from being amplified. It is about two grey levels, once normalised.
+_LEAST_CONTRAST = 0.05
 
 
 class VideoSettings(FrontEndSettings):
@@ -28,16 +31,17 @@ class VideoSettings(FrontEndSettings):
     colour: Literal["grey", "rgb"] = "grey"
     # Taking away a mean image leaves the movement and hides whose face it is, which matters on little
     # data. "recent" is the causal form: the mean of the last `recent_frames`. Two give frame differences.
-    subtract_mean: Literal["none", "clip", "recent"] = "none"
+    # "moving" is the mean of `recent_frames` to either side, whose contrast is also divided out.
+    subtract_mean: Literal["none", "clip", "recent", "moving"] = "none"
     recent_frames: int = Field(default=25, ge=2)
     # Look at no later frame.
     streaming: bool = False
 
     @model_validator(mode="after")
     def _streams_without_the_future(self) -> Self:
-        if self.streaming and (self.subtract_mean == "clip" or self.min_frames):
+        if self.streaming and (self.subtract_mean in ("clip", "moving") or self.min_frames):
             raise ValueError(
-                'streaming cannot go with min_frames, or with subtract_mean "clip": use "recent"'
+                'streaming cannot go with min_frames, or with a subtract_mean other than "recent"'
             )
         return self
 
@@ -88,6 +92,10 @@ class Trunk(nn.Module):
             x = x - mean_over_time(x, lengths)[:, None]
         elif self.settings.subtract_mean == "recent":
             x = x - self._recent_mean(x)
+        elif self.settings.subtract_mean == "moving":
+            still = moving_mean(x.flatten(2), lengths, self.settings.recent_frames)
+            contrast = (still - still.mean(-1, keepdim=True)).square().mean(-1, keepdim=True).sqrt()
+            x = ((x.flatten(2) - still) / (contrast + _LEAST_CONTRAST)).reshape_as(x)
         return x.expand(-1, -1, 3, -1, -1) if self.settings.colour == "rgb" else x
 
     def chunk_for(self, floats_per_pixel: float) -> int:

@@ -10,8 +10,8 @@ from lipread.arrays import Floats
 from lipread.training.augment.excerpt import UNKNOWN, Excerpt, Span
 
 # At full strength, as deviations: of the logarithm of each number's range, of how much of each number
-# leaks into each other one, and of a tracker's jitter.
-_GAIN, _LEAK, _JITTER = 0.15, 0.06, 0.1
+# leaks into each other one, and of a tracker's jitter and offset.
+_GAIN, _LEAK, _JITTER, _OFFSET = 0.15, 0.06, 0.1, 0.15
 # A resting mouth moves to a new pose about this often, in frames.
 _REST_FRAMES = (3, 12)
 _SCRAP_FRAMES = (3, 9)
@@ -22,7 +22,9 @@ def vary_shapes(shapes: Floats, strength: float, rng: Generator) -> Floats:
     gains = np.exp(rng.normal(0, _GAIN * strength, width) + rng.normal(0, _GAIN * strength))
     mixing = np.diag(gains) + rng.normal(0, _LEAK * strength, (width, width))
     jitter = rng.normal(0, _JITTER * strength * rng.random(), shapes.shape)
-    return np.asarray(still + (shapes - still) @ mixing + jitter, np.float32)
+    # Where a tracker takes closed lips to be differs from face to face.
+    still = still + rng.normal(0, _OFFSET * strength)
+    return np.asarray(still + (shapes - shapes.mean(0)) @ mixing + jitter, np.float32)
 
 
 def scramble(excerpt: Excerpt, others: Sequence[Excerpt], rng: Generator) -> Excerpt:

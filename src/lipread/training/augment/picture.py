@@ -13,16 +13,18 @@ from lipread.models.view import View
 from lipread.training.augment.settings import AugmentSettings
 
 _DRIFT_FRAMES = 6
-_MANNERISMS = 3
+_STYLE_MODES = 3
 # At full strength: how far they move the face, in pixels of the crop, and how much shade they add.
-_MANNER_WARP, _MANNER_SHADE, _MANNER_FOLD = 2.5, 1.5, 0.8
+_STYLE_WARP, _STYLE_SHADE, _STYLE_FOLD = 2.5, 1.5, 0.8
 
 
 def vary_picture(video: Floats, view: View, settings: AugmentSettings, rng: Generator) -> Floats:
     """Shrunken crops, [T, H, W] or [T, H, W, 3], give a changed view of them."""
     colour = video.ndim == 4
     planes = video.transpose(0, 3, 1, 2) if colour else video[:, None]
-    if any((settings.zoom, settings.tilt, settings.warp, settings.drift, settings.sway, settings.manner)):
+    if any(
+        (settings.zoom, settings.tilt, settings.warp, settings.drift, settings.sway, settings.speaking_style)
+    ):
         planes = _warp(planes, view, settings, rng)
     else:
         planes = _cut(planes, view, round(settings.shift / view.shrink), rng)
@@ -31,10 +33,16 @@ def vary_picture(video: Floats, view: View, settings: AugmentSettings, rng: Gene
     if rng.random() < settings.flip:
         planes = planes[..., ::-1]
     planes = np.ascontiguousarray(planes)
-    if settings.vigour or settings.manner:
+    if settings.motion_gain or settings.speaking_style:
         still = planes.mean(0)
-        motion = _reshade(planes - still, view, settings.manner, rng) if settings.manner else planes - still
-        gain = np.exp(rng.uniform(-1, 1) * settings.vigour + _smooth(view, 4, settings.vigour / 2, rng))
+        motion = (
+            _reshade(planes - still, view, settings.speaking_style, rng)
+            if settings.speaking_style
+            else planes - still
+        )
+        gain = np.exp(
+            rng.uniform(-1, 1) * settings.motion_gain + _smooth(view, 4, settings.motion_gain / 2, rng)
+        )
         planes = motion * gain + still
     if settings.negative and rng.random() < settings.negative:
         planes = 255 - planes
@@ -74,19 +82,19 @@ def _warp(planes: Floats, view: View, settings: AugmentSettings, rng: Generator)
     grid += rng.uniform(-1, 1, 2) * settings.shift / view.shrink
     to_unit = np.array([2 / width, 2 / height], np.float32)
     source = torch.from_numpy(np.ascontiguousarray(planes))
-    if settings.drift or settings.sway or settings.manner:
+    if settings.drift or settings.sway or settings.speaking_style:
         knots = rng.normal(0, rng.random() * settings.drift / view.shrink, (frames // _DRIFT_FRAMES + 2, 2))
         path = cv2.resize(knots.astype(np.float32), (2, frames)) * to_unit
         grids = (grid * to_unit).reshape(1, -1) + np.tile(path, view.height * view.width)
         if settings.sway:
             grids += _sway(frames, view, rng.random() * settings.sway / view.shrink, to_unit, rng)
-        if settings.manner:
-            deviation = rng.random() * settings.manner * _MANNER_WARP / view.shrink
+        if settings.speaking_style:
+            deviation = rng.random() * settings.speaking_style * _STYLE_WARP / view.shrink
             pulls = [
-                [_smooth(view, 6, deviation, rng) * unit for unit in to_unit] for _ in range(_MANNERISMS)
+                [_smooth(view, 6, deviation, rng) * unit for unit in to_unit] for _ in range(_STYLE_MODES)
             ]
             grids += _courses(planes - planes.mean(0), rng) @ np.array(pulls).transpose(0, 2, 3, 1).reshape(
-                _MANNERISMS, -1
+                _STYLE_MODES, -1
             )
     else:
         # With one grid for all frames they can be sampled as channels, which is several times faster.
@@ -125,18 +133,18 @@ def _blur(planes: Floats, deviation: float, rng: Generator) -> Floats:
 def _courses(motion: Floats, rng: Generator) -> Floats:
     """[T, mannerisms]: random signals that rise and fall with the clip's own main movements."""
     flat = motion.reshape(len(motion), -1)
-    courses = flat @ (flat.T @ rng.standard_normal((len(flat), _MANNERISMS), np.float32))
+    courses = flat @ (flat.T @ rng.standard_normal((len(flat), _STYLE_MODES), np.float32))
     result: Floats = courses / (np.sqrt(np.square(courses).sum(1).mean()) + 1e-6)
     return result
 
 
 def _reshade(motion: Floats, view: View, strength: float, rng: Generator) -> Floats:
     """Where one mouth shows teeth as it opens, another shows a dark gap."""
-    fold = _smooth(view, 7, rng.random() * strength * _MANNER_FOLD, rng)
+    fold = _smooth(view, 7, rng.random() * strength * _STYLE_FOLD, rng)
     folded: Floats = np.add(motion, np.abs(motion) * fold)
-    spread = np.sqrt(np.square(folded).mean(0)) * (rng.random() * strength * _MANNER_SHADE)
+    spread = np.sqrt(np.square(folded).mean(0)) * (rng.random() * strength * _STYLE_SHADE)
     # Lips and teeth are wider than they are high.
-    bands = rng.standard_normal((_MANNERISMS, 12, 6), np.float32)
+    bands = rng.standard_normal((_STYLE_MODES, 12, 6), np.float32)
     shades = np.array([cv2.resize(each, (view.width, view.height)) * spread for each in bands])
     result: Floats = folded + np.tensordot(_courses(folded, rng), shades, 1)
     return result

@@ -26,13 +26,13 @@ class AugmentSettings(Settings):
     reverse: Probability = 0.0
 
     # Left at its own pace, with the picture only slightly changed, so that fine detail is learnt too.
-    gentle: Probability = 0.0
+    weak: Probability = 0.0
 
     # Each speaker is first brought to the pace of the average one. This needs word times.
     even_pace: bool = False
     speed: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.0)
     # How much the speed wanders within a clip, as the deviation of its logarithm.
-    rubato: NonNegativeFloat = 0.0
+    time_warp: NonNegativeFloat = 0.0
     # Each frame is replaced by a neighbour with this probability.
     frame_jitter: Probability = 0.0
     # Played as a slower camera would have recorded it.
@@ -63,9 +63,9 @@ class AugmentSettings(Settings):
     # Shown as a negative. On dark skin the lips are often lighter than the face, and not darker.
     negative: Probability = 0.0
     # Motion is scaled by up to this fraction, smoothly over the picture.
-    vigour: NonNegativeFloat = 0.0
+    motion_gain: NonNegativeFloat = 0.0
     # The strength, about 0 to 1, of another person's mannerisms: shapes and shades that follow the speech.
-    manner: NonNegativeFloat = 0.0
+    speaking_style: NonNegativeFloat = 0.0
     # The face is hidden for a stretch, or throughout. Only for examples that have sound to go on.
     hide_face: Probability = 0.0
 
@@ -88,9 +88,15 @@ class AugmentSettings(Settings):
     # The sound is silent, drops out, or is someone else's. Only for examples that have lips to go on.
     spoil_sound: Probability = 0.0
 
-    def softened(self) -> "AugmentSettings":
-        """The settings for a `gentle` example."""
-        changes = ("zoom", "tilt", "warp", "drift", "sway", "blur", "light", "vigour")
+    def weakened(self) -> "AugmentSettings":
+        """The settings for a `weak` example."""
+        changes = ("zoom", "tilt", "warp", "drift", "sway", "blur", "light", "motion_gain")
         slight = {key: 0.3 * getattr(self, key) for key in changes}
-        none = {"even_pace": False, "speed": (1.0, 1.0), "rubato": 0.0, "slow_camera": 0.0, "manner": 0.0}
+        none = {
+            "even_pace": False,
+            "speed": (1.0, 1.0),
+            "time_warp": 0.0,
+            "slow_camera": 0.0,
+            "speaking_style": 0.0,
+        }
         return self.model_copy(update=slight | none)

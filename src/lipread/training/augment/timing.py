@@ -1,7 +1,5 @@
 """Changes of pace, and of the camera's rate."""
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -11,20 +9,20 @@ from lipread.arrays import Floats
 from lipread.training.augment.excerpt import Excerpt, Span
 from lipread.training.augment.settings import AugmentSettings
 
-_RUBATO_FRAMES = 8
+_TIME_WARP_FRAMES = 8
 _FRAMES_PER_MASK = 40
 
 
 def retime(excerpt: Excerpt, settings: AugmentSettings, rng: Generator, pace: float = 1.0) -> Excerpt:
     """Play picture and sound at another speed, about `pace`. The sound's pitch follows."""
-    if settings.speed == (1.0, 1.0) and not settings.rubato and pace == 1:
+    if settings.speed == (1.0, 1.0) and not settings.time_warp and pace == 1:
         return excerpt
     slowest, fastest = np.log(settings.speed)
     # Mostly near the true pace, since the sound at either extreme is like no real voice.
     speed = pace * np.exp(rng.triangular(slowest, np.clip(0, slowest, fastest), fastest + 1e-9))
     frames = max(round(excerpt.frames / speed), 1)
-    knots = rng.normal(0, settings.rubato, frames // _RUBATO_FRAMES + 2)
-    steps = np.exp(np.interp(np.arange(frames) / _RUBATO_FRAMES, np.arange(len(knots)), knots))
+    knots = rng.normal(0, settings.time_warp, frames // _TIME_WARP_FRAMES + 2)
+    steps = np.exp(np.interp(np.arange(frames) / _TIME_WARP_FRAMES, np.arange(len(knots)), knots))
     # Where the edges of the new frames lie among the old ones.
     edges = np.append(0, np.cumsum(steps)) * (excerpt.frames / steps.sum())
     spans = tuple(
@@ -37,16 +35,8 @@ def retime(excerpt: Excerpt, settings: AugmentSettings, rng: Generator, pace: fl
     return Excerpt(frames, video, audio, excerpt.text, spans, landmarks)
 
 
-def disturb_frames(excerpt: Excerpt, settings: AugmentSettings, rng: Generator) -> Excerpt:
-    """Faults of the camera. They reach landmarks only where those stand in for the picture."""
-    if excerpt.video is not None:
-        return replace(excerpt, video=_disturb(excerpt.video, settings, rng))
-    if excerpt.landmarks is not None:
-        return replace(excerpt, landmarks=_disturb(excerpt.landmarks, settings, rng))
-    return excerpt
-
-
-def _disturb(video: Floats, settings: AugmentSettings, rng: Generator) -> Floats:
+def disturb_frames(video: Floats, settings: AugmentSettings, rng: Generator) -> Floats:
+    """Faults of the camera: a low frame rate, frames out of order, and frames that are lost."""
     frames, order = len(video), np.arange(len(video))
     if rng.random() < settings.slow_camera:
         step = rng.uniform(1.0, settings.slowest_camera)

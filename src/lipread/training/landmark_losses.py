@@ -1,0 +1,63 @@
+"""Learning from a batch that has landmarks: as a reader's input, as targets, and through a teacher."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from lipread.models.layers.padding import frame_mask
+from lipread.models.speech_model import SpeechModel
+from lipread.models.video.landmarks import LandmarkReader, shape_error
+from lipread.models.video.swinlip import SwinFrontEnd
+from lipread.training.batch import Batch
+
+
+class LandmarkPass(NamedTuple):
+    # The features of each path through the front end. Paths that learn apart err apart, and so gain
+    # more from being joined.
+    paths: list[Tensor]
+    shape_error: Tensor | float = 0.0
+    distillation_error: Tensor | float = 0.0
+
+
+def landmark_reader(model: SpeechModel) -> LandmarkReader | None:
+    """The part of a model that can read landmarks as they are, if it has one."""
+    front = model.video.landmarks if isinstance(model.video, SwinFrontEnd) else model.video
+    return front if isinstance(front, LandmarkReader) else None
+
+
+def read_landmarks(model: SpeechModel, batch: Batch, *, distil: bool) -> LandmarkPass | None:
+    """A clip with a picture is read by the landmarks found in it. None if no landmarks are to be read."""
+    reader, known, rows, front = landmark_reader(model), batch.landmarks, batch.pictured, model.video
+    if reader is None or known is None or rows is None:
+        return None
+    if batch.video is None:
+        return LandmarkPass([reader.encode(known, batch.lengths)])
+    lengths = batch.lengths[rows]
+    features = front.trunk(batch.video, lengths) if isinstance(front, SwinFrontEnd) else batch.video
+    found = reader.trunk(features, lengths).float()
+    by_shapes = reader.encode(known.index_put((rows,), found), batch.lengths)
+    error = shape_error(found, known[rows], lengths)
+    if not isinstance(front, SwinFrontEnd):
+        return LandmarkPass([by_shapes], error)
+    by_pixels = front.encoder(features, lengths)
+    taught = _distillation_error(model, reader, by_pixels, known[rows], lengths) if distil else 0.0
+    return LandmarkPass(
+        [by_shapes.index_put((rows,), by_pixels.to(by_shapes.dtype)), by_shapes], error, taught
+    )
+
+
+def _distillation_error(
+    model: SpeechModel, teacher: LandmarkReader, student: Tensor, known: Tensor, lengths: Tensor
+) -> Tensor:
+    """How far the pixels' reading is from that of the true landmarks, on clips that have them throughout."""
+    whole = known.isfinite().flatten(1).all(1)
+    if not whole.any():
+        return student.new_zeros(())
+    lengths = lengths[whole]
+    with torch.no_grad():
+        wanted = model.head(teacher.encode(known[whole], lengths)).float().log_softmax(-1)
+    given = model.head(student[whole]).float().log_softmax(-1)
+    divergences = (wanted.exp() * (wanted - given)).sum(-1)
+    error: Tensor = divergences[frame_mask(lengths, given.shape[1])].mean() * whole.float().mean()
+    return error
