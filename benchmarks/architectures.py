@@ -80,7 +80,7 @@ def export(name: str, precision: str, folder: Path) -> None:
 
 def read(folder: str, frames: int) -> Callable[[], object]:
     """With the model's own search, which also times the words and weighs their confidence."""
-    from lipread.loading import load_model
+    from lipread.zoo.loading import load_model
 
     reader = load_model(Path(folder), min_confidence=0)
     clip = random_clip(reader.info, frames)

@@ -16,7 +16,6 @@ import numpy as np
 from benchmarks import english
 from lipread.arrays import Pixels
 from lipread.face.mouths import MouthFrame, MouthTracker
-from lipread.loading import SPEECH_MODEL, load_recogniser
 from lipread.media.clock import Frame
 from lipread.media.decode import Media
 from lipread.media.picture import ArrayPicture
@@ -24,7 +23,8 @@ from lipread.pipeline.options import PipelineOptions
 from lipread.pipeline.selection import select_streams
 from lipread.pipeline.transcriber import Transcriber
 from lipread.recognisers.protocol import Recogniser, State, Utterance
-from lipread.text.transcript import Segment
+from lipread.text.segments import Segment
+from lipread.zoo.loading import SPEECH_MODEL, load_recogniser
 
 RATE, LAG_FRAMES = 25, 5
 PANEL_WIDTH, PANEL_HEIGHT = 640, 480

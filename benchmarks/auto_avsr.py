@@ -79,7 +79,7 @@ def module(folder):
 
 
 def encoder(folder, seconds):
-    from lipread.loading import load_model
+    from lipread.zoo.loading import load_model
 
     network, video = load_model(Path(folder, "older_video"), threads=THREADS).network, crops(seconds)
     return lambda: network.run(video, None)
@@ -118,9 +118,9 @@ class Paced:
 
 def cached_step(folder, seconds):
     """The beam is that of a real search, half-way through."""
-    from lipread.loading import load_model
     from lipread.runtime.attention_decoder import OnnxDecoder
     from lipread.search.joint import joint_search
+    from lipread.zoo.loading import load_model
 
     model = load_model(path := Path(folder, "older_video"), threads=THREADS)
     info, network = model.info, model.network
@@ -146,8 +146,8 @@ def plain_step(folder, seconds):
 
 
 def reading(folder, seconds, lm):
-    from lipread.loading import load_model
     from lipread.runtime.attention_decoder import OnnxDecoder
+    from lipread.zoo.loading import load_model
 
     attend = OnnxDecoder.attend
     OnnxDecoder.attend = lambda self, features: Paced(attend(self, features), self.end_token)

@@ -19,8 +19,8 @@ def save_outputs(bench: Bench, clips: int) -> Path:
 
     from benchmarks.grid_entries import grid_entries
     from lipread.face.clip import read_clip
-    from lipread.loading import load_model
-    from lipread.locating import LIPS_MODEL, find_model
+    from lipread.zoo.loading import load_model
+    from lipread.zoo.locating import LIPS_MODEL, find_model
 
     model = load_model(folder := find_model(LIPS_MODEL))
     info, network = model.info, model.network
@@ -47,11 +47,11 @@ def _scored(outputs: str, clips: int, make: Callable[[list[str]], Callable[[Any]
 
 
 def ours(outputs: str, clips: int, threshold: float, margin: float, lm: str = "") -> Callable[[], str]:
-    from lipread.loading import load_model
     from lipread.runtime.neural_lm import open_language_model
     from lipread.search.beam import beam_search
     from lipread.search.settings import SearchSettings
     from lipread.text.tokens import Tokenizer
+    from lipread.zoo.loading import load_model
 
     # With a language model the baseline ranks without a bonus, and so must this.
     bonus = 0 if lm else load_model().info.search.token_bonus
@@ -119,10 +119,10 @@ def save_lstm(bench: Bench, precision: Any) -> Path:
     """TM-CTC's four layers of 1,024, over the model's tokens. Untrained, it costs the same to run."""
     import torch
 
-    from lipread.loading import load_model
     from lipread.models.export.language_folder import write_language_folder
     from lipread.models.language import LstmSettings
     from lipread.runtime.neural_lm import LanguageInfo
+    from lipread.zoo.loading import load_model
 
     tokens, width = load_model().info.tokens, 128 if bench.quick else 1024
     folder = bench.cache / f"lstm-{width}-{len(tokens)}-{precision}"

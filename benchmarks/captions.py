@@ -17,11 +17,11 @@ from benchmarks.faster_whisper_peer import PEERS
 from benchmarks.harness import Bench, Process, Row, python_with
 from lipread.arrays import SAMPLE_RATE
 from lipread.files import whole_file, whole_folder
-from lipread.locating import SPEECH_MODEL
 from lipread.media.decode import Media
 from lipread.media.encode import AAC_OPTIONS
 from lipread.media.picture import Picture
-from lipread.releases import install, releases_of
+from lipread.zoo.locating import SPEECH_MODEL
+from lipread.zoo.releases import install, releases_of
 
 # The converter is the peer's, and needs the PyTorch and Transformers of this environment.
 _CONVERT = """

@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.harness import Bench, Process, Row
 from benchmarks.videos import long_video
 from lipread.corpora.readers.grid import GRAMMAR
-from lipread.locating import find_model
+from lipread.zoo.locating import find_model
 
 
 def rows(bench: Bench) -> Iterator[Row]:

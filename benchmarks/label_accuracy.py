@@ -9,7 +9,7 @@ import lipread
 from benchmarks import english
 from benchmarks.harness import Bench
 from lipread.corpora.labelling import sort_cues
-from lipread.loading import SPEECH_MODEL
+from lipread.zoo.loading import SPEECH_MODEL
 
 
 def main() -> None:

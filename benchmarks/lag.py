@@ -14,11 +14,11 @@ from benchmarks.attribution import RATE, track, transcribe
 from lipread.arrays import Floats
 from lipread.face.mouths import MouthFrame
 from lipread.files import read_text
-from lipread.loading import load_recogniser
 from lipread.media.decode import Media
 from lipread.media.noise import babble, mix
 from lipread.recognisers.protocol import Recogniser, Utterance
 from lipread.text.scoring import word_errors
+from lipread.zoo.loading import load_recogniser
 
 CLIPS, SAMPLES = 24, 640
 

@@ -27,7 +27,7 @@ from lipread.phrases.enrolment import read_take
 from lipread.phrases.features import describe
 from lipread.phrases.recogniser import PhraseRecogniser, spec_of
 from lipread.recognisers.protocol import State, Utterance
-from lipread.text.transcript import Segment
+from lipread.text.segments import Segment
 
 TRIALS = 20
 FILMED_RATE = 15

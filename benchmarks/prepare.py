@@ -14,7 +14,7 @@ def write_manifest(folder: Path, count: int) -> None:
     """Clips of a dozen timed words each, about as long as LRS3's. There are no pictures behind them."""
     from lipread.corpora.prepared import Clip, DataInfo
     from lipread.corpora.store import open_store
-    from lipread.text.transcript import Word
+    from lipread.text.segments import Word
 
     text = "we have been looking at this question for a very long time"
     words = tuple(Word(word, 0.3 * at, 0.3 * at + 0.28) for at, word in enumerate(text.split()))

@@ -10,7 +10,7 @@ import lipread
 from benchmarks import english
 from benchmarks.captions import peer
 from benchmarks.harness import ROOT, Bench
-from lipread.locating import SPEECH_MODEL
+from lipread.zoo.locating import SPEECH_MODEL
 
 
 def main() -> None:

@@ -1,8 +1,7 @@
 import pytest
 
 from lipread.errors import LipreadError
-from lipread.settings import Settings
-from lipread.stored import parse_versioned
+from lipread.settings import Settings, parse_versioned
 
 
 class Named(Settings):

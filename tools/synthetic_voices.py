@@ -27,8 +27,8 @@ from lipread.runtime.onnx_network import OnnxNetwork
 from lipread.search.free import FreeSearch
 from lipread.search.grammar import Grammar
 from lipread.search.timing import timed_words
+from lipread.text.segments import Word
 from lipread.text.tokens import Tokenizer
-from lipread.text.transcript import Word
 from lipread.training.augment.excerpt import UNKNOWN
 
 ACCENTS = ("en-gb", "en-gb-x-rp", "en-gb-x-gbclan", "en-gb-x-gbcwmd", "en-gb-scotland", "en-us")

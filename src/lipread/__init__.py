@@ -13,13 +13,14 @@ from typing import TYPE_CHECKING
 from lipread.errors import LipreadError
 
 if TYPE_CHECKING:
-    from lipread.loading import load
     from lipread.pipeline.frame_outputs import Embedding
     from lipread.pipeline.options import PipelineOptions
     from lipread.pipeline.reader import Reader
     from lipread.pipeline.stream import Stream
     from lipread.pipeline.transcriber import Caption
-    from lipread.text.transcript import Candidate, Segment, Transcript, Word
+    from lipread.text.segments import Candidate, Segment, Word
+    from lipread.text.transcript import Transcript
+    from lipread.zoo.loading import load
 
 __all__ = [
     "SAMPLE",
@@ -47,13 +48,14 @@ SAMPLE = Path(__file__).with_name("bundled") / "sample.mp4"
 
 # Each name is imported on first use: training needs no video decoder, and `--help` needs nothing.
 _HOMES = {
-    "load": "loading",
+    "load": "zoo.loading",
     "Embedding": "pipeline.frame_outputs",
     "PipelineOptions": "pipeline.options",
     "Reader": "pipeline.reader",
     "Caption": "pipeline.transcriber",
     "Stream": "pipeline.stream",
-    **dict.fromkeys(["Candidate", "Segment", "Transcript", "Word"], "text.transcript"),
+    **dict.fromkeys(["Candidate", "Segment", "Word"], "text.segments"),
+    "Transcript": "text.transcript",
 }
 
 if not TYPE_CHECKING:

@@ -13,8 +13,8 @@ from lipread.activity.turns import SpeakerOptions, forward_backward, level_rival
 from lipread.activity.voice import VoiceDetector
 from lipread.face.mouths import MouthTracker
 from lipread.face.settings import CropSettings
-from lipread.locating import bundled_models
 from lipread.media.decode import Media
+from lipread.zoo.locating import bundled_models
 
 OTHER_CROP = CropSettings(width=100, height=50, eye_distance=70, mouth=(0.5, 0.4), colour="rgb")
 

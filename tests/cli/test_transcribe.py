@@ -15,10 +15,10 @@ from support.sample import SENTENCE, sample_frames, sample_sound
 import lipread
 from lipread.cli import parallel
 from lipread.cli.inputs import Job, name_outputs
-from lipread.loading import model_bytes
-from lipread.locating import find_model
 from lipread.media.encode import write_video
 from lipread.pipeline import live_source
+from lipread.zoo.loading import model_bytes
+from lipread.zoo.locating import find_model
 
 
 @pytest.fixture

@@ -12,9 +12,9 @@ import lipread
 from lipread.corpora import labelling
 from lipread.corpora.catalogue import read_corpus
 from lipread.corpora.sidecars import LABEL_NOTE, find_videos
-from lipread.loading import load_recogniser
+from lipread.text.segments import Segment, Word
 from lipread.text.subtitles import read_cues
-from lipread.text.transcript import Segment, Word
+from lipread.zoo.loading import load_recogniser
 
 # The blank is not first, as in many models of the hub.
 VOCABULARY = ["A", "B", "|", "<unk>", "<pad>", "C"]

@@ -13,12 +13,12 @@ from distributed import LocalCluster
 from support.trees import clips_of, flat_frames, prepared, put, put_video, tone
 from support.videos import talking
 
-from lipread import workers
 from lipread.corpora import footage
 from lipread.corpora.direct import DirectData
 from lipread.corpora.prepared import PreparedData
 from lipread.errors import LipreadError
 from lipread.media.encode import write_video
+from lipread.runtime import workers
 
 
 def build(root, count):

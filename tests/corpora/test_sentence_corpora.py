@@ -6,7 +6,7 @@ from support.trees import entries_of, prepared, put, put_video, put_wav, tone
 
 from lipread.corpora.catalogue import read_corpus
 from lipread.errors import LipreadError
-from lipread.text.transcript import Word
+from lipread.text.segments import Word
 
 PROGRAMME = "5535415699068794046"
 TIMED = """Text:  IT'S {LG} 20

@@ -16,7 +16,7 @@ from lipread.corpora import store
 from lipread.corpora.prepared import Clip, DataInfo, PreparedData, Split
 from lipread.errors import LipreadError
 from lipread.face.settings import CropSettings
-from lipread.text.transcript import Word
+from lipread.text.segments import Word
 
 CLIP = Clip("s/a", "train", "s", 'he said "frames":9', 40, words=(Word("hé", 0.1, 0.5),), boundary=(0.2, 0.4))
 

@@ -9,9 +9,9 @@ from lipread import drawing
 from lipread.evaluation.altered import spoil
 from lipread.evaluation.fitting import Example, fit_logistic, fit_scale
 from lipread.evaluation.samples import Sample
-from lipread.loading import load_model
 from lipread.recognisers.confidence import CALIBRATION_FILE, UNCALIBRATED, Logistic
 from lipread.recognisers.confidence_features import ConfidenceFeatures
+from lipread.zoo.loading import load_model
 
 
 @pytest.mark.parametrize("timed", [True, False])

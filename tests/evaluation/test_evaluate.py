@@ -17,7 +17,7 @@ from lipread.face.settings import CropSettings
 from lipread.models.export import write_model_folder
 from lipread.runtime.folder import read_info
 from lipread.runtime.onnx_network import OnnxNetwork
-from lipread.text.transcript import Segment, Word
+from lipread.text.segments import Segment, Word
 
 
 @pytest.fixture

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from torch.nn import functional
 
 from lipread.errors import ModelError
-from lipread.loading import load_model
 from lipread.models.architecture import Architecture
 from lipread.models.attention_head import AttentionSettings
 from lipread.models.export import write_model_folder
@@ -23,6 +22,7 @@ from lipread.runtime.neural_lm import UNSEEN, LanguageInfo, load_language_model,
 from lipread.search.joint import joint_search
 from lipread.search.language_model import Prediction
 from lipread.search.settings import SearchSettings
+from lipread.zoo.loading import load_model
 
 LETTERS = ("<blank>", " ", "a", "b", "c")
 LANGUAGES = {

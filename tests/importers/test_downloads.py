@@ -15,14 +15,14 @@ import pytest
 from huggingface_hub import close_session, constants, get_session
 from support.checkpoints import write_release
 
-from lipread import releases
 from lipread.cli import parallel
 from lipread.cli.reading import TranscriptionRequest
-from lipread.downloads import Download, fetch
 from lipread.errors import LipreadError, ModelError
-from lipread.loading import load, load_model
-from lipread.locating import find_model
 from lipread.models.importers import convert
+from lipread.zoo import releases
+from lipread.zoo.downloads import Download, fetch
+from lipread.zoo.loading import load, load_model
+from lipread.zoo.locating import find_model
 
 COMMIT = "c0ffee" * 6 + "abcd"
 
@@ -192,7 +192,7 @@ def test_offline_mode_is_respected(server, monkeypatch):
 
 INSTALL = """
 import os, pickle, sys
-from lipread import releases
+from lipread.zoo import releases
 from lipread.models.export import folder as export
 if sys.argv[1] == "die":
     export.save_weights = lambda *_, **options: os._exit(9)

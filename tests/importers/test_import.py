@@ -10,7 +10,6 @@ from support.checkpoints import OUTPUTS, PIECES, SETTINGS, auto_avsr, write_rele
 
 from lipread import drawing
 from lipread.errors import ModelError
-from lipread.loading import load_model
 from lipread.models.importers.checkpoint import read_checkpoint
 from lipread.models.importers.convert import convert
 from lipread.models.importers.family import Source
@@ -18,6 +17,7 @@ from lipread.runtime.attention_decoder import OnnxDecoder
 from lipread.runtime.folder import read_info
 from lipread.runtime.neural_lm import open_language_model
 from lipread.runtime.onnx_network import OnnxNetwork
+from lipread.zoo.loading import load_model
 
 TOKENS = ("<blank>", *PIECES, "<eos>")
 

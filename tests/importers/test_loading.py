@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from lipread.errors import LipreadError
-from lipread.loading import load_model
-from lipread.locating import BUNDLED, find_model
-from lipread.releases import releases_of
+from lipread.zoo.loading import load_model
+from lipread.zoo.locating import BUNDLED, find_model
+from lipread.zoo.releases import releases_of
 
 
 def test_a_name_wins_over_a_folder_of_that_name(tmp_path, monkeypatch):
@@ -28,7 +28,7 @@ def test_listing_and_finding_models_imports_nothing_heavy():
     script = """
 import sys
 from lipread.cli.commands.models import models
-from lipread.locating import find_model
+from lipread.zoo.locating import find_model
 models(), find_model("grid")
 sys.exit(" ".join({"torch", "onnxruntime", "huggingface_hub", "av"} & sys.modules.keys()) or 0)
 """

@@ -7,7 +7,6 @@ from support.int8 import can_overflow
 from support.tiny_models import ARCHITECTURES, CLASSES, RECURRENT, TOKENS, random_clip, tiny_info, tiny_model
 from torch.nn import functional
 
-from lipread.loading import load_model
 from lipread.models.architecture import Architecture
 from lipread.models.export import precision, write_model_folder
 from lipread.models.speech_model import SpeechModel
@@ -15,6 +14,7 @@ from lipread.models.torch_network import ModuleNetwork, TorchNetwork
 from lipread.runtime.folder import graph_file, read_info
 from lipread.runtime.onnx_network import OnnxNetwork
 from lipread.search.settings import SearchSettings
+from lipread.zoo.loading import load_model
 
 
 @pytest.fixture

@@ -51,9 +51,9 @@ def test_whisper_is_not_downloaded_for_silence_even_when_asked_for(nothing_cache
 
 def test_speech_that_is_heard_ahead_has_its_recogniser_prepared_before_the_faces_are_gone_through():
     events = []
-    spec = replace(lipread.load().for_speech.spec, prepare=lambda: events.append("prepared"))
+    spec = replace(lipread.load().recogniser.spec, prepare=lambda: events.append("prepared"))
     deaf = SimpleNamespace(spec=spec, recognise=lambda utterance, state: [])
-    lipread.Reader(deaf, for_speech=deaf).transcribe(lipread.SAMPLE, watch=events.append)
+    lipread.Reader(deaf).transcribe(lipread.SAMPLE, watch=events.append)
     assert events.index("prepared") == 0 and events.count("prepared") == 1 < len(events)
 
 

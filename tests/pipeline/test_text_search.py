@@ -22,8 +22,8 @@ from lipread.pipeline.frame_outputs import FrameSegment
 from lipread.pipeline.text_search import TextSearch, TextSearchOptions
 from lipread.recognisers.ctc import OPEN_VOCABULARY, CtcRecogniser
 from lipread.text.script import script_words
+from lipread.text.segments import Candidate, Segment, Word
 from lipread.text.subtitles import parse_cues
-from lipread.text.transcript import Candidate, Segment, Word
 
 LINE, OTHER = "Set green with M 4, please!", "Bin blue at F 2 now."
 SPEECH = (0.79, 2.31)

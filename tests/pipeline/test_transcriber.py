@@ -10,9 +10,9 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from support.scripted import GRAMMAR, RATE, TOKENS, lips, play, script, scripted_reader, voice
 
-from lipread.activity.endpointing import ISOLATED_PHRASES, trim_to_speech
+from lipread.activity.endpointing import ISOLATED_PHRASES, PhraseEndpointer, trim_to_speech
 from lipread.recognisers.protocol import RecogniserSpec
-from lipread.text.transcript import Segment
+from lipread.text.segments import Segment
 
 A, B = "go red now", "stop blue soon"
 sentences = st.tuples(*map(st.sampled_from, [("go", "stop"), ("red", "blue"), ("now", "soon")])).map(" ".join)
@@ -288,7 +288,8 @@ def frame_counter():
         return [Segment(0, len(utterance.frames) / RATE, f"{len(utterance.frames)} frames")]
 
     return SimpleNamespace(
-        spec=RecogniserSpec("counter", ("video",), ISOLATED_PHRASES, ""), recognise=recognise
+        spec=RecogniserSpec("counter", ("video",), ISOLATED_PHRASES, "", endpointer=PhraseEndpointer),
+        recognise=recognise,
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from support.scripted import RATE, TOKENS, ScriptedNetwork, lips, play, script, scripted_reader, voice
 
+from lipread.activity.endpointing import PackingEndpointer
 from lipread.recognisers.attention import AttentionRecogniser
 from lipread.recognisers.ctc import CtcRecogniser
 from lipread.recognisers.whisper.recogniser import ENDPOINTING
@@ -37,7 +38,7 @@ class Packing:
 
     @property
     def spec(self):
-        return replace(self.model.spec, endpointing=ENDPOINTING)
+        return replace(self.model.spec, endpointing=ENDPOINTING, endpointer=PackingEndpointer)
 
     def recognise(self, utterance, state):
         return self.model.read(*utterance.inputs(utterance.frames))

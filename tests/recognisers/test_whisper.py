@@ -19,21 +19,21 @@ from tokenizers import Tokenizer
 
 import lipread
 from lipread.errors import LipreadError
-from lipread.loading import load_recogniser
 from lipread.media.decode import Media
 from lipread.recognisers.protocol import Utterance
 from lipread.recognisers.whisper import decoding
 from lipread.recognisers.whisper.features import log_mel
-from lipread.recognisers.whisper.folder import with_graphs
 from lipread.recognisers.whisper.network import WhisperNetwork
 from lipread.recognisers.whisper.options import WhisperOptions
 from lipread.recognisers.whisper.recogniser import WhisperRecogniser
 from lipread.recognisers.whisper.sentences import drop_echoes, sentences
 from lipread.recognisers.whisper.timing import warp
-from lipread.releases import install, releases_of
 from lipread.text.languages import language_code
 from lipread.text.normalise import normalise
-from lipread.text.transcript import Word
+from lipread.text.segments import Word
+from lipread.zoo.loading import load_recogniser
+from lipread.zoo.releases import install, releases_of
+from lipread.zoo.whisper import with_graphs
 
 OPTIONS = WhisperOptions()
 

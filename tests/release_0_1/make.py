@@ -18,8 +18,8 @@ from lipread.drawing.clip import write_clip
 from lipread.models.torch_network import ModuleNetwork
 from lipread.runtime.neural_lm import open_language_model
 from lipread.runtime.onnx_network import OnnxNetwork
+from lipread.text.segments import Segment
 from lipread.text.subtitles import write_timed_vtt
-from lipread.text.transcript import Segment
 from lipread.training.recipe import Recipe
 from lipread.training.recipe_files import check_recipe, read_recipe
 from lipread.training.run_folder import RunFolder

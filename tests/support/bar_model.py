@@ -10,8 +10,8 @@ from lipread.corpora.prepared import Clip
 from lipread.models.architecture import Architecture
 from lipread.models.export import write_model_folder
 from lipread.models.speech_model import SpeechModel
+from lipread.text.segments import Word
 from lipread.text.tokens import Tokenizer
-from lipread.text.transcript import Word
 
 GRAMMAR = "one | two\nred | blue\nhats | cups\nnow | soon\n"
 SLOTS = [line.split(" | ") for line in GRAMMAR.splitlines()]

@@ -5,7 +5,7 @@ from support.prepared import write_prepared
 
 from lipread.corpora.prepared import Clip
 from lipread.face.settings import CropSettings
-from lipread.text.transcript import Word
+from lipread.text.segments import Word
 
 WORDS = ("ab", "cd", "ef")
 CROP = CropSettings(width=16, height=16)

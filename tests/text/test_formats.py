@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from lipread.errors import LipreadError
 from lipread.text.captions import LINE_LENGTH, MAX_CUE_S, one_line
 from lipread.text.formats import FORMATS, render
+from lipread.text.segments import Candidate, Segment, Word
 from lipread.text.subtitles import parse_cues
-from lipread.text.transcript import Candidate, Segment, Transcript, Word
+from lipread.text.transcript import Transcript
 
 
 def spoken(text, start=0.0, pace=0.3, **fields):

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lipread.errors import LipreadError
+from lipread.text.segments import Segment, Word
 from lipread.text.subtitles import parse_cues, read_cues, write_timed_vtt
-from lipread.text.transcript import Segment, Word
 
 SRT = "1\n00:00:01,000 --> 00:00:02,500\n<i>Déjà</i>\nvu\n\n2\n00:00:03,000 --> 00:00:04,000\n{\\an8}42\n"
 VTT = (

@@ -6,8 +6,8 @@ from support.prepared import write_prepared
 
 from lipread.corpora.prepared import Clip
 from lipread.models.view import View
+from lipread.text.segments import Word
 from lipread.text.tokens import Tokenizer
-from lipread.text.transcript import Word
 from lipread.training.augment import picture, sentences, sound, timing
 from lipread.training.augment.excerpt import UNKNOWN, Excerpt, Span
 from lipread.training.augment.settings import AugmentSettings

@@ -17,12 +17,12 @@ from tensorboardX.proto.event_pb2 import Event
 from lipread.corpora.prepared import Clip
 from lipread.errors import LipreadError
 from lipread.evaluation.results import Evaluation
-from lipread.loading import load_model
-from lipread.locating import find_model
 from lipread.models.export import write_model_folder
 from lipread.models.systems import SwinLipDecoder
 from lipread.training.exporting import export_run
 from lipread.training.initialisation import load_swinlip
+from lipread.zoo.loading import load_model
+from lipread.zoo.locating import find_model
 
 
 @pytest.fixture(autouse=True)

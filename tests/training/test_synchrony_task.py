@@ -3,9 +3,9 @@ import pytest
 from support.toy_speech import WORDS, say, write_sentences
 
 from lipread.errors import LipreadError
-from lipread.loading import load_model
 from lipread.runtime.synchrony import SynchronyNetwork
 from lipread.training.exporting import export_run
+from lipread.zoo.loading import load_model
 
 SMALL = [
     "synchrony={view={height=8, width=8, shrink=2}, channels=[8, 8, 16]}",

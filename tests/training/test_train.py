@@ -10,12 +10,12 @@ from support.toy_speech import HEARING, say, write_sentences, write_words
 from lipread.corpora.prepared import Clip
 from lipread.errors import LipreadError
 from lipread.face.settings import CropSettings
-from lipread.loading import load_model
 from lipread.runtime.folder import read_info
 from lipread.runtime.neural_lm import open_language_model, read_language_info
 from lipread.text.tokens import Tokenizer
 from lipread.training.dataset import ClipDataset
 from lipread.training.exporting import export_run
+from lipread.zoo.loading import load_model
 
 
 def history(run):

@@ -1,10 +1,9 @@
 """Active speaker detection: whose lips a voice belongs to, and how far the sound is from the picture."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,11 +16,11 @@ from lipread.activity.turns import SpeakerOptions, forward_backward, lag_prior, 
 from lipread.activity.voice import VoiceOptions, is_voiced
 from lipread.arrays import Floats, Integers
 from lipread.face.settings import CropSettings
-from lipread.text.transcript import Segment
+from lipread.text.segments import Segment
+from lipread.text.sentences import ends_sentence
 
 # In place of a face's number: no one speaks, or someone whose lips are not in view does.
 _SILENCE, _NOBODY = -2, -1
-_SENTENCE_END = re.compile(r"[.?!\u2026\u3002\uff1f\uff01\u061f\u0964]\W*$")
 
 
 @dataclass(frozen=True)
@@ -112,9 +111,9 @@ class ActiveSpeakerDetector:
             return []
         words = [word for segment in segments for word in segment.words or (segment,)]
         after_sentence = [
-            not before or bool(_SENTENCE_END.search(before))
+            not before or ends_sentence(before, word)
             for segment in segments
-            for before in ("", *(word.word for word in segment.words[:-1]))
+            for before, word in pairwise(["", *([word.word for word in segment.words] or [""])])
         ]
         times = np.array([(word.start, word.end) for word in words])
         starts, stops = (np.rint(times.T * self._rate).astype(int) - self._held.start).clip(

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from lipread.downloads import bar_console
+from lipread.zoo.downloads import bar_console
 
 
 def say(message: str) -> None:

@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from lipread.errors import LipreadError
-from lipread.walking import VIDEO_SUFFIXES, find_files
+from lipread.media.walking import VIDEO_SUFFIXES, find_files
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,8 @@ from lipread.errors import LipreadError
 from lipread.files import write_text
 from lipread.text.captions import one_line
 from lipread.text.formats import FORMATS, OutputFormat, as_json, render
-from lipread.text.transcript import Segment, Transcript
+from lipread.text.segments import Segment
+from lipread.text.transcript import Transcript
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,12 @@ from lipread.cli.inputs import Job
 from lipread.cli.reading import Request
 from lipread.errors import DownloadError, LipreadError
 from lipread.files import check_output
-from lipread.loading import model_bytes
 from lipread.pipeline.reader import FileOptions, Reader
 from lipread.pipeline.transcription import Progress
-from lipread.releases import watching_downloads
 from lipread.runtime.onnx_session import default_threads
-from lipread.workers import cluster_pool, local_pool, thread_pool
+from lipread.runtime.workers import cluster_pool, local_pool, thread_pool
+from lipread.zoo.loading import model_bytes
+from lipread.zoo.releases import watching_downloads
 
 Result = TypeVar("Result")
 # Reads one file. It must be a module's function, or a partial of one, to be sent to a worker.

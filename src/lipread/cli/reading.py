@@ -9,8 +9,8 @@ import typer
 
 from lipread.cli import options
 from lipread.errors import LipreadError
-from lipread.loading import load
-from lipread.locating import DEFAULT_MODEL, bundled_models
+from lipread.zoo.loading import load
+from lipread.zoo.locating import DEFAULT_MODEL, bundled_models
 
 if TYPE_CHECKING:
     from lipread.pipeline.reader import FileOptions, Reader

@@ -13,7 +13,7 @@ from lipread.corpora.manifest import Clip
 from lipread.corpora.prepared import DataInfo
 from lipread.errors import LipreadError
 from lipread.face.settings import CropSettings
-from lipread.text.transcript import Word
+from lipread.text.segments import Word
 
 Span = tuple[float, float]
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from lipread.corpora.speakers import SpeakerLabels
 from lipread.corpora.speech import spoken_lines, spoken_text, spoken_words
+from lipread.text.segments import Word
 from lipread.text.subtitles import Cue
-from lipread.text.transcript import Word
 
 # About twice the pace of ordinary speech. A Chinese, Japanese or Korean character counts as three.
 MAX_CHARACTERS_PER_S = 35

@@ -8,8 +8,8 @@ from lipread.errors import MediaError
 from lipread.files import write_text
 from lipread.pipeline.transcription import Transcription
 from lipread.text.captions import MAX_CUE_S, split_segment
+from lipread.text.segments import Segment, Word
 from lipread.text.subtitles import write_timed_vtt
-from lipread.text.transcript import Segment, Word
 
 MIN_CONFIDENCE = 0.7
 

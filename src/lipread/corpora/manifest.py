@@ -12,7 +12,7 @@ import numpy as np
 
 from lipread.arrays import Integers
 from lipread.errors import LipreadError
-from lipread.text.transcript import Word
+from lipread.text.segments import Word
 
 # A quote inside a JSON string is escaped, so no text can pass for this key.
 _FRAMES = re.compile(rb'[{,]\s*"frames":\s*(\d+)')

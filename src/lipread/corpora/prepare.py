@@ -16,8 +16,8 @@ from lipread.corpora.store import Record, StoreWriter, open_store
 from lipread.errors import LipreadError
 from lipread.face.settings import CropSettings
 from lipread.files import StrPath, whole_file
+from lipread.runtime.workers import Pool, cluster_pool, local_pool, usable_cores
 from lipread.text.formats import spreadsheet_text
-from lipread.workers import Pool, cluster_pool, local_pool, usable_cores
 
 SKIPPED_FILE = "skipped.tsv"
 MOST_CLIPS_A_JOB = 16

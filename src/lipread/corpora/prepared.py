@@ -16,8 +16,7 @@ from lipread.corpora.manifest import Clip, Split
 from lipread.errors import LipreadError
 from lipread.face import lip_shape
 from lipread.face.settings import CropSettings
-from lipread.settings import Settings
-from lipread.stored import read_versioned
+from lipread.settings import Settings, read_versioned
 
 __all__ = ["Clip", "DataInfo", "PreparedData", "Split"]
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
-from lipread.walking import VIDEO_SUFFIXES, walk
+from lipread.media.walking import VIDEO_SUFFIXES, walk
 
 TEXT_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa", ".txt")
 # Written into the subtitles that `lipread label` makes.

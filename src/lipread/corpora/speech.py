@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from lipread.text.normalise import normalise
-from lipread.text.transcript import Word
+from lipread.text.segments import Word
 
 # {LG}, [applause] and (laughs), in Western or full-width brackets.
 _BRACKETS = {"{": "}", "[": "]", "(": ")", "\uff08": "\uff09", "\u3010": "\u3011"}

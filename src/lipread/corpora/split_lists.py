@@ -10,7 +10,7 @@ from lipread.corpora.corpus import Corpus, Entry, Skip
 from lipread.corpora.lists import is_note, read_lines
 from lipread.corpora.splits import split_in, split_named
 from lipread.errors import LipreadError
-from lipread.walking import VIDEO_SUFFIXES
+from lipread.media.walking import VIDEO_SUFFIXES
 
 log = logging.getLogger(__name__)
 

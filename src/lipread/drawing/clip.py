@@ -12,7 +12,7 @@ from lipread.drawing.portrait import HEIGHT, ORIGIN, WIDTH, Looks, paint_portrai
 from lipread.drawing.utterance import plan_utterance
 from lipread.drawing.voice import speak
 from lipread.media.encode import write_video
-from lipread.text.transcript import Word
+from lipread.text.segments import Word
 
 FRAME_RATE = 25
 _PIVOT = (ORIGIN[0], HEIGHT)

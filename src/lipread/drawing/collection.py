@@ -11,8 +11,8 @@ from lipread.errors import LipreadError
 from lipread.files import whole_folder, write_text
 from lipread.search.grammar import Grammar
 from lipread.text.normalise import normalise
+from lipread.text.segments import Segment
 from lipread.text.subtitles import write_timed_vtt
-from lipread.text.transcript import Segment
 
 _MAX_ATTEMPTS = 1000
 

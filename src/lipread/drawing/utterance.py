@@ -7,7 +7,7 @@ import numpy as np
 from lipread.drawing.phonemes import PHONEMES, SILENCE, Phoneme, Pose
 from lipread.drawing.spelling import pronounce
 from lipread.errors import LipreadError
-from lipread.text.transcript import Word
+from lipread.text.segments import Word
 
 MAX_CHARACTERS = 400
 _SHORTEST_CLIP = 3.0

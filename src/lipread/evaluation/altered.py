@@ -9,7 +9,7 @@ import numpy as np
 from lipread.arrays import SAMPLE_RATE, Floats, Integers, Pixels
 from lipread.evaluation.samples import Sample
 from lipread.media.noise import babble, mix
-from lipread.text.transcript import Word
+from lipread.text.segments import Word
 
 Kind = Literal[
     "clean",

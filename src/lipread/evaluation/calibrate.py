@@ -29,7 +29,7 @@ from lipread.runtime.onnx_session import default_threads
 from lipread.search.grammar import Grammar
 from lipread.search.timing import timed_words
 from lipread.text.scoring import matches
-from lipread.text.transcript import Word
+from lipread.text.segments import Word
 
 MOST_CLIPS = 64
 ENOUGH_CLIPS, MOST_ROUNDS = 40, 4

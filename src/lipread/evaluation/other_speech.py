@@ -12,8 +12,8 @@ from lipread.corpora.codec import sample_count
 from lipread.errors import LipreadError, MediaError
 from lipread.evaluation.samples import Sample
 from lipread.face.clip import read_clip
+from lipread.media.walking import VIDEO_SUFFIXES, find_files
 from lipread.runtime.folder import ModelInfo
-from lipread.walking import VIDEO_SUFFIXES, find_files
 
 logger = logging.getLogger(__name__)
 

@@ -6,11 +6,10 @@ from pathlib import Path
 
 from lipread.corpora.prepared import Clip
 from lipread.files import whole_file, write_text
-from lipread.settings import Settings
-from lipread.stored import read_versioned
+from lipread.settings import Settings, read_versioned
 from lipread.text.formats import spreadsheet_text
 from lipread.text.scoring import matches
-from lipread.text.transcript import Segment
+from lipread.text.segments import Segment
 
 FORMAT_VERSION = 1
 RESULTS_FILE = "evaluation.json"

@@ -19,8 +19,7 @@ from lipread.errors import LipreadError
 from lipread.face.settings import CropSettings
 from lipread.files import whole_file
 from lipread.phrases.features import describe, nuisance
-from lipread.settings import Settings
-from lipread.stored import parse_versioned
+from lipread.settings import Settings, parse_versioned
 
 FORMAT_VERSION = 1
 MAX_PHRASES = 500

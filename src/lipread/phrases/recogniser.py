@@ -8,14 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from lipread.activity.endpointing import ISOLATED_PHRASES
+from lipread.activity.endpointing import ISOLATED_PHRASES, PhraseEndpointer
 from lipread.arrays import Floats
 from lipread.errors import LipreadError
 from lipread.phrases.book import PhraseBook
 from lipread.phrases.features import describe
 from lipread.phrases.templates import TemplateOptions, Templates
 from lipread.recognisers.protocol import RecogniserSpec, State, Utterance
-from lipread.text.transcript import Candidate, Segment
+from lipread.search.grammar import Grammar
+from lipread.text.segments import Candidate, Segment
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,16 @@ class MatchOptions:
 def spec_of(book: PhraseBook) -> RecogniserSpec:
     advice = "none of these phrases; if you meant one, give it another take (lipread phrases add)"
     return RecogniserSpec(
-        "a phrase book", ("video",), ISOLATED_PHRASES, advice, False, book.crop, book.frame_rate
+        "a phrase book",
+        ("video",),
+        ISOLATED_PHRASES,
+        advice,
+        False,
+        book.crop,
+        book.frame_rate,
+        "the phrases that you have recorded",
+        endpointer=PhraseEndpointer,
+        sentences=Grammar.one_of(book.phrases) if book.phrases else None,
     )
 
 

@@ -14,8 +14,8 @@ from lipread.search.hypothesis import WordSpan
 from lipread.search.spotting import Hit
 from lipread.search.timing import timed_words
 from lipread.text.script import spoken_form
+from lipread.text.segments import Word
 from lipread.text.tokens import BLANK, Tokenizer
-from lipread.text.transcript import Word
 
 # Emissions that are made from a transcript have a row for each letter, and room for letters that it missed.
 _SPARE_ROWS_BETWEEN_WORDS = 4

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lipread.activity.endpointing import EndpointingOptions
+from lipread.activity.endpointing import Endpointer, EndpointingOptions, EveryFrameEndpointer
 from lipread.arrays import Floats, Integers
 from lipread.recognisers.protocol import FeatureModel, Recogniser, RecogniserSpec, State, Streams, Utterance
 from lipread.runtime.network import without_padding
-from lipread.text.transcript import Segment, Word
+from lipread.text.segments import Segment, Word
 
 # Has the pipeline read one file, lazily: with this recogniser, or with the one that was selected.
 Read = Callable[[Recogniser | None], Iterable[Segment]]
@@ -49,7 +49,7 @@ class Embedding(NamedTuple):
 def read_frames(
     read: Read, spec: RecogniserSpec, rows: Rows, *, skip_silence: bool
 ) -> Iterator[FrameSegment]:
-    spec = replace(spec, endpointing=replace(_PIECES, skip_silence=skip_silence))
+    spec = replace(spec, endpointing=_PIECES, endpointer=Endpointer if skip_silence else EveryFrameEndpointer)
     return (each for each in read(_FrameRecogniser(spec, rows)) if isinstance(each, FrameSegment))
 
 

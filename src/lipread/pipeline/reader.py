@@ -28,8 +28,9 @@ from lipread.recognisers.options import check_min_confidence
 from lipread.recognisers.protocol import FeatureModel, Recogniser
 from lipread.runtime.network import Modality
 from lipread.text.languages import language_code
+from lipread.text.segments import Segment
 from lipread.text.subtitles import NotSubtitles, parse_cues
-from lipread.text.transcript import Segment, Transcript
+from lipread.text.transcript import Transcript
 
 logger = logging.getLogger(__name__)
 
@@ -58,7 +59,6 @@ class FileOptions(TypedDict, total=False):
 class Reader:
     """Made by `lipread.load`. It keeps nothing between calls, so threads may share it.
 
-    `for_speech`, if given, takes the place of `recogniser` for any input whose sound holds speech.
     With `threads=1`, a file is decoded, tracked and read by the calling thread alone.
     """
 
@@ -66,14 +66,13 @@ class Reader:
         self,
         recogniser: Recogniser,
         *,
-        for_speech: Recogniser | None = None,
         language: str | None = None,
         min_confidence: float | None = None,
         options: PipelineOptions | None = None,
         threads: int | None = None,
     ) -> None:
         check_min_confidence(min_confidence)
-        self.recogniser, self.for_speech = recogniser, for_speech
+        self.recogniser = recogniser
         self._language = language and language_code(language)
         self._min_confidence, self._threads = min_confidence, threads
         self._options = options or PipelineOptions()
@@ -139,14 +138,15 @@ class Reader:
 
     def embed(self, path: Source, **options: Unpack[FileOptions]) -> Embedding:
         """The model's features for every frame of every face, still or not, from the lips by default."""
-        spec, modality = self.recogniser.spec, options.get("modality", "auto")
-        if not isinstance(self.recogniser, FeatureModel) or "video" not in spec.streams:
+        model, modality = self._choose("video", lambda: False), options.get("modality", "auto")
+        spec = model.spec
+        if not isinstance(model, FeatureModel) or "video" not in spec.streams:
             raise ModelError(f"{spec.name} has no features of the lips; use a model that has, such as grid")
         if modality == "audio":
             raise LipreadError("features are given for each face, so they need the picture")
         if modality == "auto":
             options["modality"] = "both" if spec.needs_both else "video"
-        return embed(self.recogniser, self.read(path, **options).segments)
+        return embed(model, self.read(path, **options).segments)
 
     def stream(
         self,
@@ -178,7 +178,7 @@ class Reader:
         )
         if modality == "auto" and not media.has_video and "video" in recogniser.spec.streams:
             logger.info("%s: there is no picture, so the sound is read", name)
-        speech_found = modality == "auto" and recogniser is self.for_speech
+        speech_found = modality == "auto" and recogniser.spec.parts is not None
         return replace(self._as_chosen(selection, language), speech_found=speech_found)
 
     def select_live(self, modality: Modality, face: Face, name: str, *, sound: bool) -> Selection:
@@ -191,14 +191,15 @@ class Reader:
     def _as_chosen(self, selection: Selection, language: str | None = None) -> Selection:
         return replace(
             selection,
-            endpointing=self._options.endpointing or selection.endpointing,
+            endpointing=self._options.endpointing,
             language=language_code(language) if language else self._language,
         )
 
     def _choose(self, modality: Modality, holds_speech: Callable[[], bool]) -> Recogniser:
-        if self.for_speech and (modality == "audio" or (modality == "auto" and holds_speech())):
-            return self.for_speech
-        return self.recogniser
+        parts = self.recogniser.spec.parts
+        if parts is None or modality == "audio" or (modality == "auto" and holds_speech()):
+            return self.recogniser
+        return parts.lips
 
     def _holds_speech(self, media: MediaSource) -> bool:
         rate = self.recogniser.spec.frame_rate

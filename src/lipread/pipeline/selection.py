@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Literal, get_args
 
-from lipread.activity.endpointing import EndpointingOptions
+from lipread.activity.endpointing import Endpointer, EndpointingOptions
 from lipread.errors import LipreadError, MediaError, ModelError
 from lipread.recognisers.protocol import Recogniser, RecogniserSpec
 from lipread.runtime.network import Modality
@@ -15,8 +15,8 @@ Face = int | Literal["all"] | None
 @dataclass(frozen=True)
 class Selection:
     recogniser: Recogniser
-    # The user's, or else the recogniser's own.
-    endpointing: EndpointingOptions
+    # The user's, which take the place of the recogniser's own endpointer.
+    endpointing: EndpointingOptions | None
     # Whether words are read from the lips, and from the sound.
     lips: bool
     sound: bool
@@ -34,9 +34,14 @@ class Selection:
     def spec(self) -> RecogniserSpec:
         return self.recogniser.spec
 
+    def endpointer(self, spec: RecogniserSpec, *, live: bool) -> Endpointer:
+        """What cuts the input of the recogniser with this spec."""
+        kind = Endpointer if self.endpointing else spec.endpointer
+        return kind(self.endpointing or spec.endpointing, spec.frame_rate, live=live)
+
     def with_stand_in(self, recogniser: Recogniser) -> "Selection":
         """The same streams for another recogniser, which has its own endpointing."""
-        return replace(self, recogniser=recogniser, endpointing=recogniser.spec.endpointing)
+        return replace(self, recogniser=recogniser, endpointing=None)
 
 
 def select_streams(
@@ -55,7 +60,7 @@ def select_streams(
         raise MediaError(f"{name}: there is no sound{needs}")
     return Selection(
         recogniser,
-        spec.endpointing,
+        None,
         lips="video" in streams and picture,
         sound="audio" in streams and sound,
         faces=picture and modality != "audio",

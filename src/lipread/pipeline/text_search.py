@@ -17,7 +17,9 @@ from lipread.search.alignment import Placement, ScriptIndex
 from lipread.search.spotting import Hit, Phrase, SpottingOptions, spot
 from lipread.text.captions import one_line
 from lipread.text.script import ScriptWord, script_words, spoken_parts
-from lipread.text.transcript import Candidate, Segment, Transcript, Word
+from lipread.text.segments import Candidate, Segment, Word
+from lipread.text.sentences import ends_sentence
+from lipread.text.transcript import Transcript
 
 MAX_PHRASE_WORDS = 100
 MAX_WORDINGS = 200
@@ -173,8 +175,9 @@ class TextSearch:
     def _pieces(self, line: str) -> Iterator[list[ScriptWord]]:
         """Of even lengths within each sentence, since a speaker may stop for long between two."""
         for words in (script_words(part, self._language) for part in spoken_parts(line)):
-            ends = [at for at, word in enumerate(words, 1) if word.ends_sentence or at == len(words)]
-            for start, stop in pairwise([0, *ends]):
+            pairs = enumerate(pairwise(word.written for word in words), 1)
+            ends = [at for at, pair in pairs if ends_sentence(*pair)]
+            for start, stop in pairwise([0, *ends, len(words)] if words else []):
                 count = math.ceil((stop - start) / self._options.piece_words)
                 cuts = [start + (stop - start) * part // count for part in range(count + 1)]
                 yield from (words[first:last] for first, last in pairwise(cuts))

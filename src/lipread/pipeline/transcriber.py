@@ -6,17 +6,16 @@ from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
 from lipread.activity.active_speaker import ActiveSpeakerDetector
-from lipread.activity.endpointing import final_segments, find_utterances
+from lipread.activity.endpointing import CONTEXT_S, Activity, Endpointer
 from lipread.activity.frames import Flags, widen
-from lipread.activity.lip_motion import is_moving
 from lipread.activity.tracks import LipTrack, SoundTrack
 from lipread.activity.voice import VoiceDetector
 from lipread.arrays import Floats, Pixels
 from lipread.face.mouths import MouthFrame
 from lipread.pipeline.options import PipelineOptions
 from lipread.pipeline.selection import Selection
-from lipread.recognisers.protocol import State, Streams, Utterance
-from lipread.text.transcript import Segment
+from lipread.recognisers.protocol import Recogniser, State, Streams, Utterance
+from lipread.text.segments import Segment
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,8 @@ class _Channel:
     """How far one track of lips has been read. The channel with no track reads the sound alone."""
 
     track: LipTrack | None
+    recogniser: Recogniser
+    endpointer: Endpointer
     # The first frame that has no final reading yet, and how far the last reading reached.
     unread: int = 0
     reached: int = 0
@@ -54,11 +55,11 @@ class Transcriber:
     ) -> None:
         self._selection, self._options, self._min_confidence = selection, options, min_confidence
         spec, self._live = selection.spec, live
-        self._rate, self._endpointing = spec.frame_rate, selection.endpointing
+        self._rate = spec.frame_rate
         self._sound = SoundTrack(self._rate, VoiceDetector())
         self._activity = ActiveSpeakerDetector(self._sound, spec.crop, self._rate, options.activity)
         self._tracks: list[LipTrack] = []
-        self._channels = [_Channel(None)] if selection.sound and selection.separable else []
+        self._channels = [self._channel(None)] if selection.sound and selection.separable else []
         self._step = self._next_reading = max(
             self._frames(options.live_step_s if live else options.file_step_s), 1
         )
@@ -93,8 +94,13 @@ class Transcriber:
         self._tracks.append(track := LipTrack(face, first))
         self.face_count = max(self.face_count, face + 1)
         if self._selection.lips and self._selection.face in (None, face):
-            self._channels.append(_Channel(track, unread=first))
+            self._channels.append(self._channel(track))
         return track
+
+    def _channel(self, track: LipTrack | None) -> _Channel:
+        recogniser = self._selection.recogniser
+        endpointer = self._selection.endpointer(recogniser.spec, live=self._live)
+        return _Channel(track, recogniser, endpointer, unread=track.frames.start if track else 0)
 
     def _read_held(self, ended: bool) -> list[Caption]:
         held = self._sound.frames
@@ -109,7 +115,7 @@ class Transcriber:
             if self._selection.face in (None, caption.segment.face)
         ]
         self.read_off_screen |= any(each.segment.face is None and each.segment.sure for each in captions)
-        keep_from = self._first_unread() - self._frames(2 * self._endpointing.context_s)
+        keep_from = self._first_unread() - self._frames(2 * CONTEXT_S)
         self._sound.forget(keep_from)
         for track in self._tracks:
             track.forget(keep_from)
@@ -118,65 +124,43 @@ class Transcriber:
         return captions
 
     def _read_channel(self, channel: _Channel, ended: bool) -> list[Caption]:
-        now, endpointing = self._held(channel).stop, self._endpointing
-        padding, utterances = self._frames(endpointing.padding_s), self._find_utterances(channel, ended)
-        packing = endpointing.pack_utterances and not self._live
-        silence = self._frames(endpointing.max_duration_s if packing else endpointing.min_silence_s)
+        now, endpointer = self._held(channel).stop, channel.endpointer
+        unread, padding = range(channel.unread, now), self._frames(endpointer.options.padding_s)
+        active, strength = self._active(channel, unread), self._activity.strength(channel.track, unread)
+        total = self._sound.frames.stop if ended else None
+        utterances = endpointer.utterances(
+            Activity(unread.start, active, strength, bool(channel.track), total)
+        )
         captions: list[Caption] = []
         for speech, following in zip_longest(utterances, utterances[1:]):
             limit = now if following is None else (speech.stop + following.start + 1) // 2
             frames = widen(speech, padding, range(channel.unread, limit))
-            if not ended and following is None and now - speech.stop < silence:
+            if not ended and following is None and now - speech.stop < endpointer.closing_frames:
                 channel.unread = frames.start
                 return captions + self._read_open(channel, frames, silent=now - speech.stop)
-            captions += self._commit(channel, self._recognise(channel, frames, ended=True), frames)
+            captions += self._commit(channel, self._recognise(channel, frames), frames)
         if channel.partial is not None:
             captions += self._commit(channel, [], range(channel.unread, channel.unread))
         undecided = 0 if ended else padding + self._frames(self._options.onset_delay_s)
         channel.unread = max(channel.unread, now - undecided)
         return captions
 
-    def _find_utterances(self, channel: _Channel, ended: bool) -> list[range]:
-        frames, endpointing = range(channel.unread, self._held(channel).stop), self._endpointing
-        active, strength = self._active(channel, frames), self._activity.strength(channel.track, frames)
-        if (
-            ended
-            and not self._live
-            and self._sound.frames.stop <= self._frames(endpointing.single_utterance_s)
-        ):
-            # A take of a few frames can be over before its motion counts as speech.
-            if channel.track and not active.any() and is_moving(strength, self._rate, brief=True).any():
-                return [frames]
-            endpointing = replace(endpointing, min_silence_s=endpointing.single_utterance_s)
-        return find_utterances(active, strength, frames.start, self._rate, endpointing, live=self._live)
-
     def _read_open(self, channel: _Channel, frames: range, silent: int) -> list[Caption]:
         """Read an utterance that may go on. It has been silent for its last `silent` frames."""
-        endpointing, early_s = self._endpointing, self._endpointing.early_silence_s
-        resting = self._live and early_s is not None and silent >= self._frames(early_s)
-        shows_partials = self._live and endpointing.partial_results
-        if frames.stop <= channel.reached or not (resting or shows_partials or endpointing.incremental):
+        endpointer = channel.endpointer
+        if frames.stop <= channel.reached or not endpointer.reads_early(silent):
             return []
         channel.reached = frames.stop
-        segments = self._recognise(channel, frames, ended=False, retry=resting or not self._live)
-        if resting and segments and (segments[-1].sure or not endpointing.sure_is_complete):
-            return self._commit(channel, segments, frames)
-        captions = []
-        if endpointing.incremental:
-            start_s, now_s = frames.start / self._rate, frames.stop / self._rate
-            final, cut_s = final_segments(segments, start_s, now_s, endpointing, live=self._live)
-            if settled := range(frames.start, min(math.ceil(round(cut_s * self._rate, 3)), frames.stop)):
-                captions = self._commit(channel, final, settled)
-                segments = [each for each in segments if each.start >= cut_s - endpointing.word_tail_s]
-        return captions + self._show_partial(channel, segments) if shows_partials else captions
+        final, covered, pending = endpointer.settle(self._recognise(channel, frames, silent), frames, silent)
+        captions = self._commit(channel, final, covered) if covered else []
+        return captions + self._show_partial(channel, pending) if endpointer.shows_partials else captions
 
-    def _recognise(
-        self, channel: _Channel, frames: range, *, ended: bool, retry: bool = True
-    ) -> list[Segment]:
-        """With `retry`, the lips are read alone where nothing is sure and their voice is missing."""
+    def _recognise(self, channel: _Channel, frames: range, silent: int | None = None) -> list[Segment]:
+        """`silent` is as in `_read_open`, or None for an utterance that has ended."""
+        ended = silent is None
         track, selection, active = channel.track, self._selection, self._active(channel, frames)
         active_s, trailing = active.sum() / self._rate, self._is_trailing(channel, frames)
-        if trailing and active_s < self._endpointing.min_trailing_s:
+        if trailing and active_s < channel.endpointer.min_trailing_s:
             return []
         speaking = ended and not trailing and active_s >= self._options.min_guess_s
 
@@ -191,7 +175,7 @@ class Transcriber:
             utterance = Utterance(
                 frames, self._held(channel), streams, inputs, active, ended, speaking, selection.language
             )
-            found = selection.recogniser.recognise(utterance, channel.state)
+            found = channel.recogniser.recognise(utterance, channel.state)
             return [replace(each.shifted(frames.start / self._rate), face=channel.face) for each in found]
 
         if track is None:
@@ -199,7 +183,7 @@ class Transcriber:
         if not selection.sound or (selection.separable and not self._activity.has_voice(track, frames)):
             return read("video")
         segments = read("both")
-        doubts = self._doubts(segments, frames, ended) if retry and selection.separable else []
+        doubts = self._doubts(channel, segments, frames, silent) if selection.separable else []
         # Where both streams are there, one alone knows less than the two did, however sure it is.
         if all(self._activity.has_voice(track, part) for part in doubts):
             return segments
@@ -207,14 +191,17 @@ class Transcriber:
         unheard = [each for each in seen if not self._activity.has_voice(track, self._span(each, frames))]
         return self._fill_unsure(segments, unheard)
 
-    def _doubts(self, segments: list[Segment], frames: range, ended: bool) -> list[range]:
+    def _doubts(
+        self, channel: _Channel, segments: list[Segment], frames: range, silent: int | None
+    ) -> list[range]:
         """The parts of these frames that are about to become final with no sure reading."""
-        if not segments:
-            return [frames]
-        if not (ended or self._live):
-            start_s, now_s = frames.start / self._rate, frames.stop / self._rate
-            segments, _ = final_segments(segments, start_s, now_s, self._endpointing, live=False)
-        return [self._span(each, frames) for each in segments if not each.sure]
+        if silent is not None and not channel.endpointer.rests(silent):
+            if self._live:
+                return []
+            if segments:
+                final = channel.endpointer.settle(segments, frames, silent).final
+                return [self._span(each, frames) for each in final if not each.sure]
+        return [self._span(each, frames) for each in segments if not each.sure] if segments else [frames]
 
     def _span(self, segment: Segment, within: range) -> range:
         return widen(range(self._frames(segment.start), self._frames(segment.end)), 0, within)
@@ -267,7 +254,7 @@ class Transcriber:
         """Whether the activity in these frames follows the last word with no full silence between."""
         active = self._active(channel, frames)
         onset = frames.start + (int(active.argmax()) if active.any() else 0)
-        return onset / self._rate - channel.last_word_end_s < self._endpointing.min_silence_s
+        return onset / self._rate - channel.last_word_end_s < channel.endpointer.options.min_silence_s
 
     def _active(self, channel: _Channel, frames: range) -> Flags:
         """A voice that belongs to a face is left to that face's channel, if it has one."""

@@ -16,7 +16,8 @@ from lipread.pipeline.prefetch import prefetch
 from lipread.pipeline.selection import Selection
 from lipread.pipeline.transcriber import Transcriber
 from lipread.recognisers.protocol import Recogniser
-from lipread.text.transcript import Segment, Transcript
+from lipread.text.segments import Segment
+from lipread.text.transcript import Transcript
 
 logger = logging.getLogger(__name__)
 

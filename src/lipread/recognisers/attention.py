@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from lipread.activity.endpointing import EndpointingOptions
+from lipread.activity.endpointing import Endpointer, EndpointingOptions
 from lipread.activity.frames import widen
 from lipread.errors import ModelError
 from lipread.recognisers.ctc import CtcRecogniser
@@ -10,10 +10,11 @@ from lipread.recognisers.model import Sentence
 from lipread.recognisers.protocol import State, Utterance
 from lipread.runtime.attention_decoder import OnnxDecoder
 from lipread.runtime.network import Outputs
-from lipread.text.transcript import Segment
+from lipread.text.segments import Segment
 
 # A decoder learns whole sentences, of up to 16 s in Auto-AVSR, and reads pieces of them badly.
-WHOLE_UTTERANCES = EndpointingOptions(min_silence_s=1.0, padding_s=0.4, max_duration_s=15.0, context_s=0.5)
+WHOLE_UTTERANCES = EndpointingOptions(min_silence_s=1.0, padding_s=0.4, max_duration_s=15.0)
+_RUN_UP_S = 0.5
 
 
 class AttentionRecogniser(CtcRecogniser):
@@ -26,8 +27,8 @@ class AttentionRecogniser(CtcRecogniser):
         self.decoder = OnnxDecoder(self._folder, self.info.end_token, self._threads)
 
     @property
-    def endpointing(self) -> EndpointingOptions:
-        return WHOLE_UTTERANCES if self._constrained is None else super().endpointing
+    def endpointing(self) -> tuple[type[Endpointer], EndpointingOptions]:
+        return (Endpointer, WHOLE_UTTERANCES) if self._constrained is None else super().endpointing
 
     @property
     def search_name(self) -> str:
@@ -38,7 +39,7 @@ class AttentionRecogniser(CtcRecogniser):
             return super().recognise(utterance, state)
         # Where running speech was cut, the run-up and run-out let the words at the cut be seen whole.
         frames, rate = utterance.frames, self.info.frame_rate
-        window = widen(frames, round(WHOLE_UTTERANCES.context_s * rate), utterance.context)
+        window = widen(frames, round(_RUN_UP_S * rate), utterance.context)
         segments = self.read(*utterance.inputs(window))
         parts = (
             _within(each.shifted((window.start - frames.start) / rate), len(frames) / rate)

@@ -4,21 +4,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from lipread.activity.endpointing import ISOLATED_PHRASES
+from lipread.activity.endpointing import ISOLATED_PHRASES, PhraseEndpointer
 from lipread.errors import LipreadError
 from lipread.recognisers.confidence_features import weigh_words
 from lipread.recognisers.model import ModelRecogniser, Sentence
 from lipread.recognisers.protocol import Streams
 from lipread.runtime.network import Outputs
+from lipread.search.grammar import Grammar
 from lipread.search.hypothesis import WordSpan
-from lipread.text.transcript import Candidate, Segment
+from lipread.text.segments import Candidate, Segment
 
 CANDIDATES = 5
 
 
 class ClassifierRecogniser(ModelRecogniser):
-    endpointing = ISOLATED_PHRASES
+    endpointing = PhraseEndpointer, ISOLATED_PHRASES
     search_name = "classes"
+
+    @property
+    def sentences(self) -> Grammar:
+        return Grammar.one_of(self.info.tokens)
 
     def _prepare_search(self) -> None:
         if self.options.grammar or self.options.lm:

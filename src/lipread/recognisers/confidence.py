@@ -12,8 +12,7 @@ from lipread.errors import ModelError
 from lipread.files import write_text
 from lipread.recognisers.confidence_features import ConfidenceFeatures
 from lipread.recognisers.protocol import Streams
-from lipread.settings import Settings
-from lipread.stored import read_versioned
+from lipread.settings import Settings, read_versioned
 
 FORMAT_VERSION = 1
 CALIBRATION_FILE = "calibration.json"

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from lipread.activity.endpointing import EndpointingOptions
+from lipread.activity.endpointing import CONTEXT_S, Endpointer, EndpointingOptions
+from lipread.activity.incremental import IncrementalEndpointer, SentenceEndpointer
 from lipread.arrays import Floats
 from lipread.errors import LipreadError
 from lipread.files import is_text
@@ -20,20 +21,11 @@ from lipread.search.constrained import GrammarSearch
 from lipread.search.free import FreeSearch
 from lipread.search.grammar import Grammar
 from lipread.search.hypothesis import Reading
+from lipread.text.segments import Segment
 from lipread.text.tokens import BLANK
-from lipread.text.transcript import Segment
 
-UNDER_GRAMMAR = EndpointingOptions(
-    min_silence_s=2.0,
-    padding_s=0.8,
-    max_duration_s=15.0,
-    incremental=True,
-    sure_is_complete=True,
-    early_silence_s=0.28,
-)
-OPEN_VOCABULARY = EndpointingOptions(
-    min_silence_s=0.8, padding_s=0.4, max_duration_s=8.0, incremental=True, early_silence_s=0.28
-)
+UNDER_GRAMMAR = EndpointingOptions(min_silence_s=2.0, padding_s=0.8, max_duration_s=15.0)
+OPEN_VOCABULARY = EndpointingOptions(min_silence_s=0.8, padding_s=0.4, max_duration_s=8.0)
 
 
 class CtcRecogniser(ModelRecogniser):
@@ -45,8 +37,14 @@ class CtcRecogniser(ModelRecogniser):
         self._free = FreeSearch(self.tokenizer, self.info.frame_rate, choose)
 
     @property
-    def endpointing(self) -> EndpointingOptions:
-        return OPEN_VOCABULARY if self._constrained is None else UNDER_GRAMMAR
+    def endpointing(self) -> tuple[type[Endpointer], EndpointingOptions]:
+        if self._constrained is None:
+            return IncrementalEndpointer, OPEN_VOCABULARY
+        return SentenceEndpointer, UNDER_GRAMMAR
+
+    @property
+    def sentences(self) -> Grammar | None:
+        return self._constrained.grammar if self._constrained else None
 
     @property
     def search_kind(self) -> SearchKind:
@@ -91,9 +89,7 @@ class CtcRecogniser(ModelRecogniser):
             return self.network.run(*utterance.inputs(utterance.frames)).log_probs
         if utterance.streams not in state:
             kind = CachedState if self.info.causal else OverlappingWindows
-            state[utterance.streams] = kind(
-                self.network, round(self.endpointing.context_s * self.info.frame_rate)
-            )
+            state[utterance.streams] = kind(self.network, round(CONTEXT_S * self.info.frame_rate))
         windows: CachedState | OverlappingWindows = state[utterance.streams]
         return windows.log_probs(utterance.frames, utterance.context, utterance.inputs)
 

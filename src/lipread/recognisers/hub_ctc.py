@@ -14,7 +14,7 @@ from lipread.search.constrained import GrammarSearch
 from lipread.search.free import FreeSearch
 from lipread.search.grammar import Grammar
 from lipread.search.timing import timed_words
-from lipread.text.transcript import Segment
+from lipread.text.segments import Segment
 
 ENDPOINTING = EndpointingOptions(min_silence_s=1.5, padding_s=0.8, max_duration_s=24.0)
 # A grammar makes a sentence of any speech. Below this mean probability of its letters, it was not said.

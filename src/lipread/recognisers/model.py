@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from lipread.activity.endpointing import EndpointingOptions
+from lipread.activity.endpointing import CONTEXT_S, Endpointer, EndpointingOptions
 from lipread.activity.frames import widen
 from lipread.arrays import Floats, Pixels
 from lipread.recognisers.confidence import UNCALIBRATED, Calibration, Scale, SearchKind, read_calibration
@@ -16,11 +16,12 @@ from lipread.recognisers.options import ReadOptions
 from lipread.recognisers.protocol import RecogniserSpec, State, Streams, Utterance
 from lipread.runtime.folder import ModelInfo
 from lipread.runtime.network import Network, Outputs, count_frames, without_padding
+from lipread.search.grammar import Grammar
 from lipread.search.hypothesis import WordSpan
 from lipread.search.language_model import LanguageModel
 from lipread.search.timing import timed_words
+from lipread.text.segments import Segment
 from lipread.text.tokens import Tokenizer
-from lipread.text.transcript import Segment
 
 logger = logging.getLogger(__name__)
 
@@ -66,7 +67,12 @@ class ModelRecogniser(ABC):
 
     @property
     @abstractmethod
-    def endpointing(self) -> EndpointingOptions: ...
+    def endpointing(self) -> tuple[type[Endpointer], EndpointingOptions]: ...
+
+    @property
+    @abstractmethod
+    def sentences(self) -> Grammar | None:
+        """All that it can read, if that is a closed set."""
 
     @property
     @abstractmethod
@@ -86,17 +92,20 @@ class ModelRecogniser(ABC):
             "(lipread phrases enroll), adapting it to the speaker (lipread adapt), or another model "
             "(lipread models)"
         )
-        if info.name != "auto-avsr":
+        if self.sentences:
             advice += ": -m auto-avsr reads ordinary English from the lips"
+        endpointer, endpointing = self.endpointing
         return RecogniserSpec(
             info.name,
             info.streams,
-            self.endpointing,
+            endpointing,
             advice,
             info.needs_both,
             info.crop,
             info.frame_rate,
             info.domain,
+            endpointer=endpointer,
+            sentences=self.sentences,
         )
 
     def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
@@ -117,7 +126,7 @@ class ModelRecogniser(ABC):
 
     def features(self, utterance: Utterance, state: State) -> Floats:
         frames = utterance.frames
-        window = widen(frames, round(self.endpointing.context_s * self.info.frame_rate), utterance.context)
+        window = widen(frames, round(CONTEXT_S * self.info.frame_rate), utterance.context)
         features = without_padding(self.network.run(*utterance.inputs(window)).features, len(window))
         return features[frames.start - window.start :][: len(frames)]
 

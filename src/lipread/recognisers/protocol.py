@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
-from lipread.activity.endpointing import EndpointingOptions
+from lipread.activity.endpointing import Endpointer, EndpointingOptions
 from lipread.activity.frames import Flags
 from lipread.arrays import Floats, Pixels
 from lipread.face.settings import CropSettings
+from lipread.search.grammar import Grammar
+from lipread.text.segments import Segment
 from lipread.text.tokens import Tokenizer
-from lipread.text.transcript import Segment
 
 Streams = Literal["video", "audio", "both"]
 # Mouth crops and 16 kHz sound for some frames. A stream that is not to be read is None.
@@ -18,8 +19,18 @@ Inputs = Callable[[range], tuple[Pixels | None, Floats | None]]
 State = dict[Any, Any]
 
 
+class Parts(NamedTuple):
+    """The two recognisers of which one is made."""
+
+    # Reads lips that have no voice, and any input that holds no speech.
+    lips: "Recogniser"
+    speech: "Recogniser"
+
+
 @dataclass(frozen=True)
 class RecogniserSpec:
+    """What a recogniser reads, and how it wants its input."""
+
     name: str
     streams: tuple[Literal["video", "audio"], ...]
     endpointing: EndpointingOptions
@@ -35,6 +46,11 @@ class RecogniserSpec:
     languages: tuple[str, ...] = ()
     # Does now what the first reading would wait for, such as a download. It may be called often, or never.
     prepare: Callable[[], object] = field(default=lambda: None, compare=False, repr=False)
+    # The algorithm that cuts its input, by the times of `endpointing`.
+    endpointer: type[Endpointer] = Endpointer
+    # All that it can read, if that is a closed set.
+    sentences: Grammar | None = None
+    parts: Parts | None = None
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,7 @@ from lipread.errors import ModelError
 from lipread.face.settings import CropSettings
 from lipread.files import StrPath, write_text
 from lipread.search.settings import SearchSettings
-from lipread.settings import Settings
-from lipread.stored import read_versioned
+from lipread.settings import Settings, read_versioned
 
 FORMAT_VERSION = 1
 INFO_FILE = "model.json"

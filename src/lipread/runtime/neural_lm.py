@@ -13,8 +13,7 @@ from lipread.runtime.cached_attention import CachedTransformer
 from lipread.runtime.folder import ModelInfo
 from lipread.runtime.onnx_session import Session, open_session
 from lipread.search.language_model import LanguageModel, Prediction
-from lipread.settings import Settings
-from lipread.stored import read_versioned
+from lipread.settings import Settings, read_versioned
 from lipread.text.tokens import BLANK, Tokenizer
 
 FORMAT_VERSION = 1

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import onnxruntime
 
 from lipread.errors import ModelError
-from lipread.workers import usable_cores
+from lipread.runtime.workers import usable_cores
 
 Session: TypeAlias = onnxruntime.InferenceSession
 

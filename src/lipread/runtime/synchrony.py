@@ -11,8 +11,7 @@ from lipread.arrays import SAMPLE_RATE, Floats
 from lipread.errors import ModelError
 from lipread.face.settings import CropSettings
 from lipread.runtime.onnx_session import open_session
-from lipread.settings import Settings
-from lipread.stored import read_versioned
+from lipread.settings import Settings, read_versioned
 
 FORMAT_VERSION = 1
 INFO_FILE, LIPS_FILE, SOUND_FILE = "synchrony.json", "lips.onnx", "sound.onnx"

@@ -27,6 +27,7 @@ class GrammarSearch:
         self, grammar: Grammar, tokenizer: Tokenizer, hold: int = 1, sentence_cost: float = 0
     ) -> None:
         graph = Graph(grammar, tokenizer, hold, sentence_cost)
+        self.grammar = grammar
         self._states, self._space = graph.states, tokenizer.space
         self._whole = graph.trellis
         self._whole_or_none = replace(graph.trellis, finals=np.append(graph.trellis.finals, START))

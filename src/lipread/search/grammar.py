@@ -1,6 +1,7 @@
 """A grammar: the sentences that may be read, as plain text."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from lipread.errors import LipreadError
@@ -26,6 +27,11 @@ class Grammar:
     """A sentence follows one of the patterns, taking one alternative from each slot in turn."""
 
     patterns: tuple[tuple[Slot, ...], ...]
+
+    @classmethod
+    def one_of(cls, phrases: Iterable[str]) -> "Grammar":
+        """A choice among whole phrases, as they are written."""
+        return cls(((Slot(tuple((phrase,) for phrase in phrases)),),))
 
     @classmethod
     def parse(cls, text: str) -> "Grammar":

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from lipread.search.hypothesis import WordSpan
-from lipread.text.transcript import Word
+from lipread.text.segments import Word
 
 # In seconds. A shorter gap between two words is a part of them, and not a pause.
 SHORTEST_PAUSE = 0.4

@@ -10,12 +10,13 @@ from lipread.media.container import MediaFile, main_stream
 from lipread.media.decode import Media
 from lipread.pipeline.framing import MouthPosition
 from lipread.pipeline.reader import Reader
-from lipread.releases import watching_downloads
 from lipread.server import responses
 from lipread.server.fields import TranscriptionFields
 from lipread.server.upload import Upload, reworded
 from lipread.text.formats import render
-from lipread.text.transcript import Segment, Transcript
+from lipread.text.segments import Segment
+from lipread.text.transcript import Transcript
+from lipread.zoo.releases import watching_downloads
 
 Event = dict[str, Any]
 

@@ -5,10 +5,7 @@ from typing import Literal
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from lipread.recognisers.model import ModelRecogniser
-from lipread.recognisers.protocol import Recogniser
-from lipread.search.grammar import Grammar
-from lipread.server.service import FIRST_MODEL, PHRASES, Served
+from lipread.server.service import FIRST_MODEL, Served
 
 router = APIRouter(prefix="/v1/models")
 
@@ -47,25 +44,17 @@ def list_models(service: Served) -> ModelList:
 @router.get("/{model:path}")
 def get_model(service: Served, model: str) -> Model:
     """One model, and what it reads."""
-    reader = service.reader(model)
-    spec, phrases = reader.recogniser.spec, list(service.store.book().phrases) if model == PHRASES else []
+    spec = service.reader(model).recogniser.spec
+    lips = spec.parts.lips.spec if spec.parts else spec
     return Model(
         id=model,
         alias_of=service.names[0] if model == FIRST_MODEL else None,
-        lips_model=spec.name if "video" in spec.streams and not spec.needs_both else None,
-        speech_model=reader.for_speech.spec.name if reader.for_speech else None,
-        domain="the phrases that you have recorded" if model == PHRASES else spec.domain,
-        languages=list((reader.for_speech or reader.recogniser).spec.languages),
-        sentences=[[Slot(choices=phrases)]] if phrases else _sentences(reader.recogniser),
+        lips_model=lips.name if "video" in lips.streams and not lips.needs_both else None,
+        speech_model=spec.parts.speech.spec.name if spec.parts else None,
+        domain=lips.domain,
+        languages=list(spec.languages),
+        sentences=[
+            [Slot(choices=list(map(" ".join, slot.alternatives)), optional=slot.optional) for slot in pattern]
+            for pattern in (lips.sentences.patterns if lips.sentences else ())
+        ],
     )
-
-
-def _sentences(recogniser: Recogniser) -> list[list[Slot]]:
-    if not isinstance(recogniser, ModelRecogniser):
-        return []
-    if (info := recogniser.info).head == "classes":
-        return [[Slot(choices=list(info.tokens))]]
-    return [
-        [Slot(choices=list(map(" ".join, slot.alternatives)), optional=slot.optional) for slot in pattern]
-        for pattern in (Grammar.parse(info.grammar).patterns if info.grammar else ())
-    ]

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from lipread.activity.endpointing import EndpointingOptions
+from lipread.activity.endpointing import Endpointer, EndpointingOptions
 from lipread.arrays import Pixels
 from lipread.errors import MediaError
 from lipread.phrases.book import MAX_TAKE_SECONDS, Take
@@ -13,7 +13,7 @@ from lipread.pipeline.framing import MouthPosition
 from lipread.recognisers.protocol import State, Utterance
 from lipread.server.phrase_store import PhraseStore
 from lipread.server.refusals import Refusal
-from lipread.text.transcript import Segment
+from lipread.text.segments import Segment
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,8 @@ class BookRecogniser:
                 RecordingOptions.min_silence_s,
                 self.spec.endpointing.padding_s,
                 max_duration_s=2 * MAX_TAKE_SECONDS,
-                partial_results=False,
             )
-            self.spec = replace(self.spec, endpointing=endpointing)
+            self.spec = replace(self.spec, endpointing=endpointing, endpointer=Endpointer)
 
     def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
         if not self._record and (recogniser := self._store.recogniser()):

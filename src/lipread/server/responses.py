@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from lipread.pipeline.framing import MouthPosition
 from lipread.text.formats import segment_json
-from lipread.text.transcript import Segment
+from lipread.text.segments import Segment
 
 AdviceCode = Literal["unsure", "no_speech", "unread"]
 

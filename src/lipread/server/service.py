@@ -30,7 +30,7 @@ class Service:
             )
         # A reader that chooses between two models also serves each under its own name.
         for _, reader in readers:
-            for part in (reader.recogniser, reader.for_speech) if reader.for_speech else ():
+            for part in reader.recogniser.spec.parts or ():
                 self.readers.setdefault(part.spec.name, reader.with_recogniser(part))
         self.files = Pool(settings.workers, settings.workers + settings.queue, "files")
         self.streams = Pool(settings.streams, settings.streams, "live streams")
@@ -47,9 +47,7 @@ class Service:
         if name == PHRASES:
             return first.with_recogniser(BookRecogniser(self.store), min_confidence)
         served = self.readers.get(name, first)
-        reader = served.with_recogniser(served.recogniser, min_confidence)
-        reader.for_speech = served.for_speech
-        return reader
+        return served.with_recogniser(served.recogniser, min_confidence)
 
     def close(self) -> None:
         self.files.close()

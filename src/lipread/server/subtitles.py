@@ -10,7 +10,8 @@ from pydantic import BaseModel, Field
 from lipread.server.capacity import json_body, receive_json
 from lipread.server.service import Served
 from lipread.text.formats import OutputFormat, render
-from lipread.text.transcript import Segment, Transcript, Word
+from lipread.text.segments import Segment, Word
+from lipread.text.transcript import Transcript
 
 router = APIRouter()
 

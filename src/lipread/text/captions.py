@@ -12,7 +12,7 @@ from math import ceil
 import pysubs2
 from pysubs2.formats.webvtt import WebVTTFormat
 
-from lipread.text.transcript import Segment, Word
+from lipread.text.segments import Segment, Word
 
 LINE_LENGTH = 42
 LINES = 2

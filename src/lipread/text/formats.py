@@ -4,13 +4,27 @@ import csv
 import io
 import json
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from lipread.errors import LipreadError
 from lipread.text.captions import Naming, labelled, one_line, write_srt, write_vtt
-from lipread.text.transcript import Segment, Transcript
+from lipread.text.segments import Segment
 
 OutputFormat = Literal["txt", "srt", "vtt", "tsv", "json"]
+
+
+class Transcript(Protocol):
+    """What the formats need of a `lipread.Transcript`."""
+
+    @property
+    def segments(self) -> tuple[Segment, ...]: ...
+    @property
+    def speakers(self) -> tuple[str, ...]: ...
+    @property
+    def text(self) -> str: ...
+    @property
+    def language(self) -> str | None: ...
+    def speaker(self, face: int | None) -> str: ...
 
 
 def render(transcript: Transcript, output_format: str) -> str:

@@ -25,10 +25,6 @@ class ScriptWord(NamedTuple):
     # Normalised, with numbers in words. It may be several words.
     spoken: str
 
-    @property
-    def ends_sentence(self) -> bool:
-        return re.search(r"[.?!\u3002\uff01\uff1f]\W{0,3}$", self.written) is not None
-
 
 def spoken_parts(line: str) -> list[str]:
     """The stretches of a line between its speaker's label and its stage directions."""

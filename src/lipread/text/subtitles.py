@@ -14,7 +14,7 @@ from pysubs2.formats.subrip import SubripFormat
 from lipread.errors import LipreadError
 from lipread.files import StrPath, read_text
 from lipread.text.captions import WORD_JOINER, clock, join_vtt, one_line
-from lipread.text.transcript import Segment, Word
+from lipread.text.segments import Segment, Word
 
 CLOCK = r"(?:\d{1,4}:)?\d{1,2}:\d{1,2}(?:[.,]\d{1,6})?"
 _TIMING_LINE = r"^-?\d+: ?\d(?:[^\n>]{0,20}--|[\d:., ]{0,20}-)>"

@@ -6,58 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lipread.files import write_text
+from lipread.text.formats import render
+from lipread.text.segments import Segment
 
 OFF_SCREEN = "Off screen"
-
-
-@dataclass(frozen=True)
-class Word:
-    word: str
-    start: float
-    end: float
-    probability: float = 1.0
-
-
-@dataclass(frozen=True)
-class Candidate:
-    phrase: str
-    score: float
-
-
-@dataclass(frozen=True)
-class Segment:
-    start: float
-    end: float
-    text: str
-    face: int | None = None  # None when it was read from the sound, with no face to credit
-    confidence: float = 1.0
-    sure: bool = True
-    words: tuple[Word, ...] = ()
-    candidates: tuple[Candidate, ...] = ()
-    language: str | None = None  # an ISO 639 code, from a recogniser that knows several
-
-    def shifted(self, seconds: float) -> "Segment":
-        def moved(time: float) -> float:
-            return round(time + seconds, 3)
-
-        words = tuple(replace(word, start=moved(word.start), end=moved(word.end)) for word in self.words)
-        return replace(self, start=moved(self.start), end=moved(self.end), words=words)
-
-    def part(self, first: int, stop: int) -> "Segment":
-        """The segment of `words[first:stop]` alone, with their spacing as it is in the text."""
-        bounds, at = [], 0
-        for word in self.words[:stop]:
-            start = self.text.index(word.word, at)
-            bounds.append((start, at := start + len(word.word)))
-        words = self.words[first:stop]
-        text = self.text[bounds[first][0] : bounds[-1][1]]
-        return replace(self, start=words[0].start, end=words[-1].end, text=text, words=words)
-
-    def judged(self, min_confidence: float | None) -> "Segment":
-        """With `sure` by this threshold, if there is one, and not by the recogniser's own."""
-        if min_confidence is None or not self.text:
-            return self
-        return replace(self, sure=self.confidence >= min_confidence)
 
 
 @dataclass(frozen=True)
@@ -87,25 +39,20 @@ class Transcript:
         return (self.speakers[face].strip() if face < len(self.speakers) else "") or f"Face {face}"
 
     def to_txt(self) -> str:
-        return self._render("txt")
+        return render(self, "txt")
 
     def to_srt(self) -> str:
-        return self._render("srt")
+        return render(self, "srt")
 
     def to_vtt(self) -> str:
-        return self._render("vtt")
+        return render(self, "vtt")
 
     def to_tsv(self) -> str:
-        return self._render("tsv")
+        return render(self, "tsv")
 
     def to_json(self) -> str:
-        return self._render("json")
+        return render(self, "json")
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the format that the name ends in, whole or not at all. A file of that name is replaced."""
-        write_text(Path(path), self._render(Path(path).suffix.lower().removeprefix(".")))
-
-    def _render(self, output_format: str) -> str:
-        from lipread.text.formats import render
-
-        return render(self, output_format)
+        write_text(Path(path), render(self, Path(path).suffix.lower().removeprefix(".")))

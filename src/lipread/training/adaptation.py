@@ -15,7 +15,6 @@ from torch import nn
 from lipread.corpora.prepared import PreparedData
 from lipread.errors import LipreadError
 from lipread.files import require_vacant
-from lipread.locating import find_model
 from lipread.models.export import write_model_folder
 from lipread.models.heads import CtcHead
 from lipread.models.speech_model import SpeechModel
@@ -34,6 +33,7 @@ from lipread.training.recipe import Recipe
 from lipread.training.recipe_files import check_recipe, read_recipe
 from lipread.training.run_folder import RunFolder
 from lipread.training.train import train
+from lipread.zoo.locating import find_model
 
 log = logging.getLogger(__name__)
 

@@ -21,8 +21,8 @@ from lipread.models.systems import SwinLip
 from lipread.models.video.ensemble import Ensemble
 from lipread.models.video.motion import Motion
 from lipread.models.video.swinlip import SwinLipSettings
-from lipread.runs import is_run
 from lipread.runtime.folder import ModelInfo
+from lipread.runtime.runs import is_run
 from lipread.search.settings import SearchSettings
 from lipread.text.tokens import BLANK, Tokenizer
 from lipread.training.recipe import Recipe
@@ -44,7 +44,7 @@ class Trained(NamedTuple):
 
 def load_trained(name: StrPath) -> Trained:
     """A model by name or folder, or the best checkpoint of a run."""
-    from lipread.locating import find_model
+    from lipread.zoo.locating import find_model
 
     folder = find_model(name, export=False)
     return Trained(*(RunFolder(folder).load_model("best") if is_run(folder) else load_module(folder)))

@@ -33,7 +33,7 @@ class Mixture:
         self.parts = parts
         self.starts = np.cumsum([0, *map(len, weights)])
         self.frames: Integers = np.concatenate([part.frames for part in parts])
-        totals = shares or [np.count_nonzero(each) for each in weights]
+        totals = shares or [int(np.count_nonzero(each)) for each in weights]
         self.weights = np.concatenate(
             [each * total / (each.sum() or 1) for each, total in zip(weights, totals, strict=True)]
         )

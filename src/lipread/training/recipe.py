@@ -1,6 +1,6 @@
 """A recipe: everything that decides what a training run does."""
 
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -176,7 +176,9 @@ class Recipe(Settings):
         named = []
         for name, settings in self.stages.items():
             given = {key: value for key, value in settings if value is not None}
-            data = {key: given.pop(key) for key in ("shares", "batch_frames", "epoch_clips") if key in given}
+            data: dict[str, Any] = {
+                key: given.pop(key) for key in ("shares", "batch_frames", "epoch_clips") if key in given
+            }
             named.append(main._replace(name=name, data=self.data.model_copy(update=data), **given))
         course = self.curriculum
         excerpts = main._replace(

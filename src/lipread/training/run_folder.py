@@ -15,10 +15,9 @@ from lipread.errors import LipreadError
 from lipread.files import StrPath, whole_file, write_text
 from lipread.models.speech_model import SpeechModel
 from lipread.models.storage import stored_architecture
-from lipread.runs import RUN_FILE, is_run
 from lipread.runtime.folder import ModelInfo
-from lipread.settings import Settings
-from lipread.stored import check_version, read_versioned
+from lipread.runtime.runs import RUN_FILE, is_run
+from lipread.settings import Settings, check_version, read_versioned
 from lipread.training.stored_recipes import upgrade_run_recipe
 
 FORMAT_VERSION = 1

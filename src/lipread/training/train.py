@@ -17,7 +17,6 @@ from lipread.corpora.prepared import PreparedData
 from lipread.errors import LipreadError
 from lipread.files import StrPath
 from lipread.models.custom import custom_parts
-from lipread.runs import current_export
 from lipread.training.corpus_shares import Corpora
 from lipread.training.data_checks import report_left_out
 from lipread.training.initialisation import Trained, first_model, load_trained
@@ -32,6 +31,7 @@ from lipread.training.speech_task import SpeechTask
 from lipread.training.synchrony_task import SynchronyTask
 from lipread.training.task import Task
 from lipread.training.vocabulary import training_texts
+from lipread.zoo.runs import current_export
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ import typer
 
 from lipread.cli.console import progress
 from lipread.errors import LipreadError, needs_extra
-from lipread.locating import LIPS_MODEL
+from lipread.zoo.locating import LIPS_MODEL
 
 app = typer.Typer()
 

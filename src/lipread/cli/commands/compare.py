@@ -26,7 +26,7 @@ def compare(
 ) -> None:
     """Say whether two evaluations really differ, with paired 95% intervals, or overlay runs' curves."""
     from lipread.evaluation.results import RESULTS_FILE, Evaluation
-    from lipread.runs import is_run
+    from lipread.runtime.runs import is_run
 
     if missing := [folder for folder in folders if not folder.exists()]:
         raise LipreadError(f"{missing[0]}: no such evaluation or run")

@@ -10,7 +10,7 @@ from lipread.cli import options
 from lipread.cli.console import progress
 from lipread.errors import LipreadError, MediaError
 from lipread.files import check_output, whole_file
-from lipread.locating import LIPS_MODEL, find_model
+from lipread.zoo.locating import LIPS_MODEL, find_model
 
 app = typer.Typer()
 

@@ -75,9 +75,9 @@ def evaluate(
     from lipread.corpora.prepared import PreparedData
     from lipread.evaluation import report
     from lipread.evaluation.evaluate import evaluate as run
-    from lipread.loading import load_model
-    from lipread.locating import find_model
     from lipread.runtime.folder import write_info
+    from lipread.zoo.loading import load_model
+    from lipread.zoo.locating import find_model
 
     if record and decoding != options.Decoding():
         raise LipreadError("--record is for the model's own search, so it takes no search options")

@@ -13,7 +13,7 @@ from lipread.cli.inputs import Job
 from lipread.cli.options import Device, Scheduler
 from lipread.cli.reading import Cropped, Threads, TranscriptionRequest
 from lipread.errors import LipreadError, ModelError
-from lipread.locating import HUB_PREFIX, SPEECH_MODEL
+from lipread.zoo.locating import HUB_PREFIX, SPEECH_MODEL
 
 if TYPE_CHECKING:
     from lipread.corpora.labelling import Labels

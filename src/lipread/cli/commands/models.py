@@ -10,10 +10,17 @@ app = typer.Typer()
 @app.command()
 def models() -> None:
     """List the models that can be loaded by name, and those that are cached."""
-    from lipread.downloads import cache_folder
-    from lipread.locating import BUNDLED, DEFAULT_MODEL, HUB_PREFIX, LIPS_MODEL, SPEECH_MODEL, bundled_models
-    from lipread.releases import RELEASES
     from lipread.runtime.folder import read_info
+    from lipread.zoo.downloads import cache_folder
+    from lipread.zoo.locating import (
+        BUNDLED,
+        DEFAULT_MODEL,
+        HUB_PREFIX,
+        LIPS_MODEL,
+        SPEECH_MODEL,
+        bundled_models,
+    )
+    from lipread.zoo.releases import RELEASES
 
     about = f"{SPEECH_MODEL} for sound that holds speech, and otherwise {LIPS_MODEL} for the lips."
     _show(f"--model {DEFAULT_MODEL}", "the default", about)

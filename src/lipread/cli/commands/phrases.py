@@ -15,7 +15,7 @@ from lipread.errors import LipreadError
 
 if TYPE_CHECKING:
     from lipread.phrases.book import PhraseBook
-    from lipread.text.transcript import Segment
+    from lipread.text.segments import Segment
 
 app = typer.Typer(
     name="phrases", no_args_is_help=True, help="Keep a book of your own phrases, in any language."
@@ -178,7 +178,7 @@ def _is_enrolled(video: Path, book: "PhraseBook", cropped: bool) -> bool:
 
 
 def _videos_at(path: Path) -> list[Path]:
-    from lipread.walking import VIDEO_SUFFIXES, find_files
+    from lipread.media.walking import VIDEO_SUFFIXES, find_files
 
     if not path.is_dir():
         return [path]
@@ -191,7 +191,7 @@ def _videos_at(path: Path) -> list[Path]:
 
 
 def _videos_by_folder(folder: Path) -> Videos:
-    from lipread.walking import VIDEO_SUFFIXES, walk
+    from lipread.media.walking import VIDEO_SUFFIXES, walk
 
     if not folder.is_dir():
         raise LipreadError(f"{folder}: no such folder")

@@ -8,9 +8,9 @@ import typer
 from lipread.cli import options
 from lipread.cli.console import say
 from lipread.errors import needs_extra
-from lipread.loading import load
-from lipread.locating import DEFAULT_MODEL
 from lipread.server.settings import ServerSettings
+from lipread.zoo.loading import load
+from lipread.zoo.locating import DEFAULT_MODEL
 
 app = typer.Typer()
 

@@ -11,7 +11,7 @@ from lipread.corpora.speech import spoken_text
 from lipread.corpora.splits import split_in
 from lipread.errors import LipreadError
 from lipread.files import read_text
-from lipread.walking import VIDEO_SUFFIXES, find_files
+from lipread.media.walking import VIDEO_SUFFIXES, find_files
 
 _OWN_SPLIT = re.compile(r"_([a-z]+)_transcript_lengths")
 _VIDEO_TREE = re.compile(r"_video_(seg\d+s)")

@@ -10,7 +10,7 @@ from lipread.corpora.speech import spoken_text
 from lipread.corpora.splits import split_named
 from lipread.errors import LipreadError
 from lipread.files import read_text
-from lipread.walking import VIDEO_SUFFIXES, find_files
+from lipread.media.walking import VIDEO_SUFFIXES, find_files
 
 LIST_FOLDERS = (".", "433h_data", "30h_data")
 

@@ -18,9 +18,9 @@ from lipread.corpora.speech import spoken_text
 from lipread.corpora.splits import split_named
 from lipread.errors import LipreadError
 from lipread.files import read_text
+from lipread.media.walking import find_copies, find_files
 from lipread.text.captions import clock
 from lipread.text.subtitles import NotSubtitles, read_cues
-from lipread.walking import find_copies, find_files
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from lipread.corpora.corpus import Corpus, Entry, LeftOut, Source
 from lipread.corpora.footage import VideoFile
 from lipread.corpora.lists import read_lines
 from lipread.errors import LipreadError
-from lipread.text.transcript import Word
-from lipread.walking import VIDEO_SUFFIXES, find_files
+from lipread.media.walking import VIDEO_SUFFIXES, find_files
+from lipread.text.segments import Word
 
 log = logging.getLogger(__name__)
 

@@ -15,8 +15,8 @@ from lipread.corpora.readers import grid
 from lipread.errors import LipreadError
 from lipread.face.lip_shape import MEASURES, POINTS, lip_shapes
 from lipread.face.settings import CropSettings
-from lipread.text.transcript import Word
-from lipread.walking import find_files
+from lipread.media.walking import find_files
+from lipread.text.segments import Word
 
 FRAME_RATE = 25
 PAUSES = ("sp", "sil")

@@ -8,8 +8,8 @@ from lipread.corpora.footage import VideoFile
 from lipread.corpora.lists import read_lines
 from lipread.corpora.speech import spoken_text, spoken_words
 from lipread.errors import LipreadError
-from lipread.text.transcript import Word
-from lipread.walking import find_files
+from lipread.media.walking import find_files
+from lipread.text.segments import Word
 
 LRS2_LISTS = ("train", "val", "test")
 # deep_avsr moves a hundredth of pretrain.txt into preval.txt.

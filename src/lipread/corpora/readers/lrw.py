@@ -12,7 +12,7 @@ from lipread.corpora.footage import VideoFile
 from lipread.corpora.splits import split_named
 from lipread.errors import LipreadError
 from lipread.files import read_text
-from lipread.walking import find_files
+from lipread.media.walking import find_files
 
 log = logging.getLogger(__name__)
 

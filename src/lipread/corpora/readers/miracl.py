@@ -4,7 +4,7 @@ import re
 
 from lipread.corpora.corpus import Corpus, Entry, Source
 from lipread.corpora.pictures import FrameFolder
-from lipread.walking import walk
+from lipread.media.walking import walk
 
 FRAME_RATE = 15
 # The corpus numbers its classes, and words and phrases use the same numbers.

@@ -13,7 +13,7 @@ from lipread.corpora.speech import spoken_text
 from lipread.corpora.splits import split_in
 from lipread.errors import LipreadError, needs_extra
 from lipread.files import read_text
-from lipread.walking import find_files
+from lipread.media.walking import find_files
 
 NAME_KEYS = ("path", "file", "video", "id")
 TEXT_KEYS = ("text", "transcript")

@@ -1,11 +1,12 @@
 """Residual blocks of depthwise convolution over time: cheap, and blind beyond a fixed reach."""
 
-from typing import Literal
+from typing import Literal, cast
 
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
+from lipread.models.layers.basic import exporting
 from lipread.settings import Settings
 
 
@@ -75,14 +76,14 @@ class ConvolutionStack(nn.Module):
 
     def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
         batch, frames = x.shape[:2]
-        if lengths is None and not torch.jit.is_tracing() and batch > 1:
+        if lengths is None and not exporting() and batch > 1:
             lengths = torch.full((batch,), frames, device=x.device)
         packing = None if lengths is None else _Packing(lengths, frames, self.reach)
         x = x.flatten(0, 1)
         x = self.entry(x if packing is None else x.index_select(0, packing.sources)).float()
         for block in self.blocks:
             x = block(x, packing)
-        x = self.norm(x)
+        x = cast(Tensor, self.norm(x))
         return (
             x[None]
             if packing is None

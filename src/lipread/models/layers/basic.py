@@ -55,3 +55,8 @@ class FeedForward(nn.Module):
 def projection(input_width: int, width: int) -> nn.Module:
     """A linear layer, only where the widths differ."""
     return nn.Identity() if input_width == width else nn.Linear(input_width, width)
+
+
+def exporting() -> bool:
+    """Whether this call is being traced for ONNX."""
+    return bool(torch.jit.is_tracing())  # type: ignore[attr-defined, no-untyped-call]

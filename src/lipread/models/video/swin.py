@@ -30,7 +30,8 @@ def _attend_by_broadcast(qkv: Tensor, bias: Tensor) -> Tensor:
     query, key, value = qkv.unbind(3)
     scores = (query[:, :, :, None] * key[:, :, None]).sum(-1) * query.shape[-1] ** -0.5
     weights = (scores + bias.permute(0, 2, 3, 1)).softmax(3)
-    return (weights[..., None] * value[:, :, None]).sum(3)
+    attended: Tensor = (weights[..., None] * value[:, :, None]).sum(3)
+    return attended
 
 
 class WindowAttention(nn.Module):

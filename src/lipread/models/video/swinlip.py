@@ -82,14 +82,17 @@ class SwinFrontEnd(VideoFrontEnd):
     def __init__(self, settings: SwinLipSettings) -> None:
         super().__init__(SwinTrunk(settings))
         branch = settings.landmarks
-        self.landmarks = branch and LandmarkReader(ShapeRegressor(self.trunk.width), branch, self.width)
+        self.landmarks = (
+            LandmarkReader(ShapeRegressor(self.trunk.width), branch, self.width) if branch else None
+        )
         self.landmark_share = branch.share if branch else 0.0
 
     def encode(self, features: Tensor, lengths: Tensor | None = None) -> Tensor:
         encoded = super().encode(features, lengths)
         if self.landmarks is None or not self.landmark_share:
             return encoded
-        return encoded + self.landmark_share * (self.landmarks(features, lengths) - encoded)
+        by_shapes: Tensor = self.landmarks(features, lengths)
+        return encoded + self.landmark_share * (by_shapes - encoded)
 
 
 class SwinTrunk(Trunk):

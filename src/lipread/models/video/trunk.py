@@ -15,6 +15,7 @@ from torch.nn import functional
 
 from lipread.models.backends.kinds import Backend
 from lipread.models.front_end import FrontEnd, FrontEndSettings
+from lipread.models.layers.basic import exporting
 from lipread.models.layers.moving_mean import moving_mean
 from lipread.models.layers.padding import centre_in_silence, map_frames, mean_over_time, zero_padding
 from lipread.models.layers.streaming import frames_present, prepend_past
@@ -144,10 +145,6 @@ class StackedConv(nn.Conv3d):
         return functional.conv2d(
             channels_last(input), weight, self.bias, self.plane_stride, self.plane_padding
         )
-
-
-def exporting() -> bool:
-    return bool(torch.jit.is_tracing())  # type: ignore[attr-defined, no-untyped-call]
 
 
 def channels_last(x: Tensor) -> Tensor:

@@ -8,33 +8,30 @@ from pathlib import Path
 
 import numpy as np
 
-from lipread.activity.endpointing import EndpointingOptions
+from lipread.activity.endpointing import EndpointingOptions, PackingEndpointer
 from lipread.activity.frames import Flags, find_runs
 from lipread.arrays import SAMPLE_RATE, Floats
 from lipread.errors import ModelError
 from lipread.recognisers.options import ReadOptions
 from lipread.recognisers.protocol import RecogniserSpec, State, Utterance
 from lipread.recognisers.whisper.decoding import WindowDecoder
-from lipread.recognisers.whisper.folder import with_graphs
 from lipread.recognisers.whisper.network import FRAME_RATE, WINDOW_S, WhisperNetwork
 from lipread.recognisers.whisper.options import WhisperOptions
 from lipread.recognisers.whisper.sentences import drop_echoes, mean_duration_s, sentences
 from lipread.recognisers.whisper.timing import time_words
 from lipread.recognisers.whisper.vocabulary import Vocabulary
 from lipread.text.languages import NAMES
-from lipread.text.transcript import Segment
+from lipread.text.segments import Segment
 
 logger = logging.getLogger(__name__)
 
-ENDPOINTING = EndpointingOptions(
-    min_silence_s=0.6, padding_s=0.4, max_duration_s=WINDOW_S, pack_utterances=True
-)
+ENDPOINTING = EndpointingOptions(min_silence_s=0.6, padding_s=0.4, max_duration_s=WINDOW_S)
 _FRAME = SAMPLE_RATE // FRAME_RATE
 
 
 class _LazyModel:
-    def __init__(self, name: str, find_folder: Callable[[], Path], threads: int | None) -> None:
-        self._name, self._find_folder, self._threads = name, find_folder, threads
+    def __init__(self, find_folder: Callable[[], Path], threads: int | None) -> None:
+        self._find_folder, self._threads = find_folder, threads
         self._lock = threading.Lock()
         self._opened: tuple[WhisperNetwork, Vocabulary] | None = None
 
@@ -42,7 +39,7 @@ class _LazyModel:
         """Download and open the model now, if that has not been done."""
         with self._lock:
             if self._opened is None:
-                folder = with_graphs(self._name, self._find_folder())
+                folder = self._find_folder()
                 self._opened = WhisperNetwork(folder, self._threads), Vocabulary(folder)
             return self._opened
 
@@ -66,7 +63,7 @@ class WhisperRecogniser:
             )
         if device != "cpu":
             logger.info("%s runs on the CPU, whatever the device", name)
-        self.open = _LazyModel(name, find_folder, threads).open
+        self.open = _LazyModel(find_folder, threads).open
         advice = f"{name} is not sure of this speech. Try naming its --language, or a larger model"
         self.spec = RecogniserSpec(
             name,
@@ -76,6 +73,7 @@ class WhisperRecogniser:
             domain="ordinary speech, from the sound",
             languages=tuple(NAMES),
             prepare=self.open,
+            endpointer=PackingEndpointer,
         )
         self._tuning = tuning
         self._beam_size = options.beam_size and min(options.beam_size, tuning.max_beam_size)

@@ -7,12 +7,8 @@ from statistics import fmean
 
 from lipread.recognisers.whisper.options import WhisperOptions
 from lipread.text.normalise import normalise
-from lipread.text.transcript import Segment, Word
-
-# In Latin, Chinese, Arabic, Urdu, Devanagari, Armenian, Ethiopic, Burmese and Khmer script.
-_FULL_STOPS = tuple(".?!\u3002\uff1f\uff01\u061f\u06d4\u0964\u0589\u1362\u104b\u17d4")
-_CLOSERS = "\"')\u00bb\u201d\u2019\u300d "
-_TITLES = {"Mr.", "Mrs.", "Ms.", "Dr.", "Prof.", "St.", "Sr.", "Sra.", "Mt.", "vs."}
+from lipread.text.segments import Segment, Word
+from lipread.text.sentences import ends_sentence
 
 
 def drop_echoes(words: Sequence[Word], options: WhisperOptions) -> list[Word]:
@@ -42,7 +38,7 @@ def sentences(words: Sequence[Word], language: str, options: WhisperOptions) -> 
     stops = [
         at
         for at, (word, following) in enumerate(pairwise(words), 1)
-        if following.start - word.end >= options.sentence_pause_s or _ends_sentence(word.word, following.word)
+        if following.start - word.end >= options.sentence_pause_s or ends_sentence(word.word, following.word)
     ]
     for first, stop in pairwise([0, *stops, len(words)] if words else []):
         text = "".join(word.word for word in words[first:stop]).strip()
@@ -50,10 +46,3 @@ def sentences(words: Sequence[Word], language: str, options: WhisperOptions) -> 
         confidence = fmean(word.probability for word in own)
         sure = confidence >= options.min_confidence
         yield Segment(own[0].start, own[-1].end, text, None, confidence, sure, own, language=language)
-
-
-def _ends_sentence(word: str, following: str) -> bool:
-    word = word.strip().rstrip(_CLOSERS)
-    initials = all(len(part) == 1 and part.isupper() for part in word.split(".")[:-1]) and word.endswith(".")
-    abbreviated = word in _TITLES or (initials and word != "I.")
-    return word.endswith(_FULL_STOPS) and not abbreviated and not following.strip()[0].islower()

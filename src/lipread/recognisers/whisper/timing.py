@@ -11,7 +11,7 @@ from lipread.recognisers.whisper.decoding import Hypothesis
 from lipread.recognisers.whisper.network import FRAME_RATE
 from lipread.recognisers.whisper.options import WhisperOptions
 from lipread.recognisers.whisper.vocabulary import Spelling
-from lipread.text.transcript import Word
+from lipread.text.segments import Word
 
 
 def time_words(

@@ -9,16 +9,18 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lipread.downloads import (
+from lipread.errors import ModelError
+from lipread.files import StrPath
+from lipread.runtime.runs import is_run
+from lipread.zoo.downloads import (
     TRANSFORMERS_CONFIG,
     fetch_repository,
     fetch_transformers_config,
     fetch_transformers_model,
 )
-from lipread.errors import ModelError
-from lipread.files import StrPath
-from lipread.releases import Release, install, releases_of
-from lipread.runs import current_export, is_run
+from lipread.zoo.releases import Release, install, releases_of
+from lipread.zoo.runs import current_export
+from lipread.zoo.whisper import with_graphs
 
 if TYPE_CHECKING:
     from lipread.runtime.folder import ModelInfo
@@ -27,7 +29,7 @@ LIPS_MODEL = "grid"
 SPEECH_MODEL = "whisper-base"
 # `SPEECH_MODEL` for sound that holds speech, and otherwise `LIPS_MODEL`.
 DEFAULT_MODEL = "auto"
-BUNDLED = Path(__file__).with_name("bundled")
+BUNDLED = Path(__file__).parents[1] / "bundled"
 # `owner/name` alone could be a mistyped path, and a mistake must never reach the network.
 HUB_PREFIX = "hf:"
 
@@ -78,9 +80,13 @@ def find_foreign_model(name: StrPath) -> tuple[str, str, Callable[[], Path]] | N
         family = str(json.loads(config.read_bytes())["model_type"])
     except (ValueError, LookupError, TypeError):
         return None
-    if repository:
-        return repository, family, partial(fetch_transformers_model, repository, config)
-    return os.fspath(name), family, lambda: folder
+    title = repository or os.fspath(name)
+
+    def find_folder() -> Path:
+        source = fetch_transformers_model(repository, config) if repository else folder
+        return with_graphs(title, source) if family == "whisper" else source
+
+    return title, family, find_folder
 
 
 def find_language_model(name: StrPath) -> Callable[["ModelInfo"], Path]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from lipread.errors import LipreadError, ModelError, needs_extra
 from lipread.files import StrPath
-from lipread.locating import (
+from lipread.zoo.locating import (
     DEFAULT_MODEL,
     LIPS_MODEL,
     SPEECH_MODEL,
@@ -46,6 +46,7 @@ def load(
     What is None is left to the model. `grammar` is a grammar's text or its file.
     """
     from lipread.pipeline.reader import Reader
+    from lipread.recognisers.auto import AutoRecogniser
 
     common: dict[str, Any] = {
         "device": device,
@@ -56,13 +57,10 @@ def load(
     recogniser = load_recogniser(
         name, grammar=grammar, use_grammar=use_grammar, lm=lm, lm_weight=lm_weight, **common
     )
-    only_for_lips = grammar is not None or lm is not None or not use_grammar
-    for_speech = (
-        load_recogniser(SPEECH_MODEL, **common) if name == DEFAULT_MODEL and not only_for_lips else None
-    )
+    if name == DEFAULT_MODEL and grammar is None and lm is None and use_grammar:
+        recogniser = AutoRecogniser(DEFAULT_MODEL, recogniser, load_recogniser(SPEECH_MODEL, **common))
     return Reader(
         recogniser,
-        for_speech=for_speech,
         language=language,
         min_confidence=min_confidence,
         options=pipeline,

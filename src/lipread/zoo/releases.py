@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from lipread.downloads import Download, cache_folder, fetch, make_once
 from lipread.errors import DownloadError, ModelError, needs_extra
 from lipread.recognisers.whisper import folder as whisper_folder
+from lipread.zoo.downloads import Download, cache_folder, fetch, make_once
 
 logger = logging.getLogger(__name__)
 

@@ -9,12 +9,7 @@ from lipread.errors import ModelError, needs_extra
 
 log = logging.getLogger(__name__)
 
-RUN_FILE = "run.json"
 EXPORTS_FOLDER = ".exports"
-
-
-def is_run(folder: Path) -> bool:
-    return (folder / RUN_FILE).is_file()
 
 
 def current_export(run: Path) -> Path:

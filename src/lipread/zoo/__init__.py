@@ -1,0 +1,1 @@
+"""Finding, fetching and opening a model by its name."""
