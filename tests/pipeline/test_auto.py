@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support.sample import SENTENCE, sample_frames
+from support.sample import SENTENCE, sample_frames, sample_sound
 
 import lipread
 from lipread.media.decode import Media
@@ -26,7 +26,9 @@ def test_ordinary_speech_gives_its_words_for_the_face_that_said_them(cli, shared
     clip = shared / "data/english/tune/05.mp4"
     outcome = cli("transcribe", clip, "-f", "json")
     result = json.loads(outcome.out)
-    assert (result["language"], result["text"][0].isupper()) == ("en", True)
+    assert {
+        (each["language"], each["model"], each["streams"]) for each in result["segments"] if each["text"]
+    } == {("en", "whisper-base", "audio")}
     [answer] = [each for each in result["segments"] if "some destruction of property" in each["text"]]
     [word] = [each for each in answer["words"] if each["word"].startswith("property")]
     assert (answer["sure"], answer["face"] is not None) == (True, True)
@@ -66,8 +68,9 @@ def test_options_that_only_grid_can_serve_choose_it(nothing_cached, cli, options
     assert not nothing_cached.exists()
 
 
-def test_offline_with_nothing_cached_says_what_to_do(nothing_cached, cli):
-    outcome = cli("transcribe", lipread.SAMPLE)
+def test_offline_with_nothing_cached_says_what_to_do(nothing_cached, cli, tmp_path):
+    write_video(tmp_path / "backwards.mp4", sample_frames()[::-1], 25, sample_sound()[::-1].copy())
+    outcome = cli("transcribe", tmp_path / "backwards.mp4")
     assert (outcome.status, outcome.out) == (1, "")
     assert outcome.err.splitlines()[-1].startswith("error: whisper-base could not be downloaded")
     assert "-m grid" in outcome.err.splitlines()[-1]
@@ -79,3 +82,35 @@ def test_a_language_is_the_reader_s_or_the_call_s():
     assert reader.transcribe(lipread.SAMPLE, modality="audio", language="en").language == "en"
     with pytest.raises(lipread.LipreadError, match="Klingon"):
         lipread.load(language="Klingon")
+
+
+def test_a_sentence_that_grid_is_sure_of_needs_no_whisper(nothing_cached):
+    [segment] = lipread.load().transcribe(lipread.SAMPLE).segments
+    assert (segment.text, segment.face, segment.model, segment.streams) == (SENTENCE, 0, "grid", "both")
+    assert not nothing_cached.exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [
+        ("grid/s1/bbaf2n.mpg", [(0, "both", "bin blue at f two now")]),
+        ("odd/sound-only.mp3", [(None, "audio", "bin blue by f nine again")]),
+        ("odd/sound-ends-early.mp4", [(0, "video", "bin blue by f nine again")]),
+        ("faults/voice-over.mp4", [(None, "audio", "lay green at z seven soon")]),
+    ],
+)
+def test_grid_reads_its_own_sentences_from_the_streams_that_say_them(shared, name, said):
+    segments = lipread.load().transcribe(shared / "data" / name).segments
+    assert [(each.face, each.streams, each.text) for each in segments if each.sure] == said
+
+
+def test_each_utterance_of_a_file_goes_to_the_model_that_can_read_it(shared):
+    talk = [each.sound for each in Media(shared / "data/faults/captions/contractions.flac").frames(25)]
+    moving = sample_frames()
+    frames = [*moving, *[moving[0]] * len(talk), *moving]
+    sound = np.concatenate([sample_sound(), *talk, np.zeros_like(sample_sound())])
+    segments = lipread.load().transcribe(frames, frame_rate=25, sound=sound).segments
+    first, *heard, last = [(each.model, each.streams, each.text) for each in segments]
+    assert (first, last) == (("grid", "both", SENTENCE), ("grid", "video", SENTENCE))
+    assert {each[:2] for each in heard} == {("whisper-base", "audio")}
+    assert heard[0][2].startswith("I don't know") and heard[-1][2].endswith("fair.")

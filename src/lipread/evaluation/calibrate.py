@@ -20,7 +20,6 @@ from lipread.evaluation.samples import Sample, load_sample, require_match
 from lipread.recognisers.confidence import UNCALIBRATED, Calibration, SearchKind, write_calibration
 from lipread.recognisers.model import ModelRecogniser, Sentence
 from lipread.recognisers.options import ReadOptions
-from lipread.recognisers.protocol import Streams
 from lipread.recognisers.registry import BY_HEAD
 from lipread.runtime.folder import read_info
 from lipread.runtime.network import Outputs
@@ -29,7 +28,7 @@ from lipread.runtime.onnx_session import default_threads
 from lipread.search.grammar import Grammar
 from lipread.search.timing import timed_words
 from lipread.text.scoring import matches
-from lipread.text.segments import Word
+from lipread.text.segments import Streams, Word
 
 MOST_CLIPS = 64
 ENOUGH_CLIPS, MOST_ROUNDS = 40, 4

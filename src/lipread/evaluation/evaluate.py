@@ -11,9 +11,9 @@ from lipread.evaluation.metrics import summarise
 from lipread.evaluation.results import Evaluation, Result, Trial
 from lipread.evaluation.samples import Sample, load_sample, modalities, require_match
 from lipread.recognisers.model import ModelRecogniser, streams_of
-from lipread.recognisers.protocol import Streams
 from lipread.runtime.folder import ModelInfo
 from lipread.runtime.network import Modality
+from lipread.text.segments import Streams
 
 logger = logging.getLogger(__name__)
 

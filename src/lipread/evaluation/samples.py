@@ -7,8 +7,8 @@ import numpy as np
 from lipread.arrays import SAMPLE_RATE, Floats, Pixels
 from lipread.corpora.prepared import Clip, PreparedData
 from lipread.errors import LipreadError
-from lipread.recognisers.protocol import Streams
 from lipread.runtime.folder import ModelInfo
+from lipread.text.segments import Streams
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,7 @@ class _ModelEmissions(EmissionSource):
             log_probs, space = segment.rows.copy(), self.tokenizer.space
             if space is not None:  # words are searched for without the spaces between them
                 log_probs[:, BLANK] = np.logaddexp(log_probs[:, BLANK], log_probs[:, space])
-            start_s = segment.start - self._model.delay_s(segment.streams)
+            start_s = segment.start - self._model.delay_s(segment.streams or "video")
             yield segment.face, log_probs, start_s + np.arange(len(log_probs)) / self._rate
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from lipread.activity.endpointing import Endpointer, EndpointingOptions, EveryFrameEndpointer
 from lipread.arrays import Floats, Integers
-from lipread.recognisers.protocol import FeatureModel, Recogniser, RecogniserSpec, State, Streams, Utterance
+from lipread.recognisers.protocol import FeatureModel, Recogniser, RecogniserSpec, State, Utterance
 from lipread.runtime.network import without_padding
 from lipread.text.segments import Segment, Word
 
@@ -31,7 +31,6 @@ class FrameSegment(Segment):
     """
 
     rows: Floats = field(compare=False, repr=False)
-    streams: Streams
 
     def part(self, first: int, stop: int) -> "FrameSegment":
         words, rows = self.words[first:stop], self.rows[first * _STEP_FRAMES : stop * _STEP_FRAMES]
@@ -76,4 +75,4 @@ class _FrameRecogniser:
         rows = without_padding(self.rows(utterance, state), frames)
         times_s = [at / self.spec.frame_rate for at in (*range(0, frames, _STEP_FRAMES), frames)]
         steps = tuple(Word("_", *span) for span in pairwise(times_s))
-        return [FrameSegment(0, times_s[-1], "", words=steps, rows=rows, streams=utterance.streams)]
+        return [FrameSegment(0, times_s[-1], "", words=steps, rows=rows)]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from lipread.activity.active_speaker import ActivityOptions
 from lipread.activity.endpointing import EndpointingOptions
+from lipread.face.options import TrackingOptions
 from lipread.pipeline.text_search import TextSearchOptions
 
 
@@ -27,3 +28,4 @@ class PipelineOptions:
     min_unread_share: float = 0.25
     # Two readings that overlap by less are of different speech.
     min_overlap_s: float = 0.2
+    tracking: TrackingOptions = TrackingOptions()

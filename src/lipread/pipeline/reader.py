@@ -25,7 +25,7 @@ from lipread.pipeline.text_search import TextSearch
 from lipread.pipeline.transcriber import Transcriber
 from lipread.pipeline.transcription import Progress, Transcription, Watch
 from lipread.recognisers.options import check_min_confidence
-from lipread.recognisers.protocol import FeatureModel, Recogniser
+from lipread.recognisers.protocol import FeatureModel, Recogniser, Task
 from lipread.runtime.network import Modality
 from lipread.text.languages import language_code
 from lipread.text.segments import Segment
@@ -49,6 +49,9 @@ class FileOptions(TypedDict, total=False):
     cropped: bool
     # A code or a name. The default is the reader's, or else that the model finds it.
     language: str | None
+    # For Whisper: names and jargon to expect, and "translate" for English text.
+    prompt: str | None
+    task: Task
     # For an array of frames: how many make a second, and their mono sound at 16 kHz.
     frame_rate: float
     sound: Floats | None

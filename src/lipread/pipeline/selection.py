@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from lipread.activity.endpointing import Endpointer, EndpointingOptions
 from lipread.errors import LipreadError, MediaError, ModelError
-from lipread.recognisers.protocol import Recogniser, RecogniserSpec
+from lipread.recognisers.protocol import Recogniser, RecogniserSpec, Task
 from lipread.runtime.network import Modality
 
 Face = int | Literal["all"] | None
@@ -27,6 +27,8 @@ class Selection:
     # The one face whose words are wanted, or None for all.
     face: int | None
     language: str | None = None
+    prompt: str | None = None
+    task: Task = "transcribe"
     # Whether the sound was heard ahead and holds speech, so that the recogniser will be needed.
     speech_found: bool = False
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from lipread.arrays import SAMPLE_RATE, Floats, Pixels
 from lipread.errors import LipreadError
-from lipread.face.mouths import MouthFrame, MouthTracker
+from lipread.face.mouths import MouthFrame
 from lipread.media.clock import Frame, PictureClock, SoundClock
 from lipread.media.picture import ArrayPicture, Picture
 from lipread.media.sound import check_sound
@@ -133,7 +133,7 @@ class _Run:
         self.origin, self.ticks = origin, 0
         self.pictures, self.sound = PictureClock(spec.frame_rate), SoundClock(spec.frame_rate)
         self.waiting: deque[Frame] = deque()
-        self.tracker = MouthTracker(spec.crop, spec.frame_rate, cropped=cropped, live=True)
+        self.tracker = transcriber.tracker(cropped=cropped)
         self.transcriber = transcriber
 
     def timed(self, captions: list[Caption]) -> list[Caption]:

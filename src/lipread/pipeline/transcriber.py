@@ -5,17 +5,22 @@ import time
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
+import numpy as np
+
 from lipread.activity.active_speaker import ActiveSpeakerDetector
 from lipread.activity.endpointing import CONTEXT_S, Activity, Endpointer
-from lipread.activity.frames import Flags, widen
+from lipread.activity.frames import Flags, moving_sum, widen
 from lipread.activity.tracks import LipTrack, SoundTrack
 from lipread.activity.voice import VoiceDetector
 from lipread.arrays import Floats, Pixels
-from lipread.face.mouths import MouthFrame
+from lipread.face.mouths import MouthFrame, MouthTracker
 from lipread.pipeline.options import PipelineOptions
 from lipread.pipeline.selection import Selection
-from lipread.recognisers.protocol import Recogniser, State, Streams, Utterance
-from lipread.text.segments import Segment
+from lipread.recognisers.protocol import LipsInView, Recogniser, State, Utterance
+from lipread.text.segments import Segment, Streams
+
+# Lips move for about this long before and after their voice.
+_NEAR_VOICE_S = 0.24
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,9 @@ class Transcriber:
         self._sound = SoundTrack(self._rate, VoiceDetector())
         self._activity = ActiveSpeakerDetector(self._sound, spec.crop, self._rate, options.activity)
         self._tracks: list[LipTrack] = []
-        self._channels = [self._channel(None)] if selection.sound and selection.separable else []
+        self._channels = (
+            [self._channel(None, selection.recogniser)] if selection.sound and selection.separable else []
+        )
         self._step = self._next_reading = max(
             self._frames(options.live_step_s if live else options.file_step_s), 1
         )
@@ -67,6 +74,11 @@ class Transcriber:
         self._horizon = 0
         self.face_count = 0
         self.heard_voice = self.read_off_screen = False
+
+    def tracker(self, *, cropped: bool) -> MouthTracker:
+        """What finds the mouths for `push`."""
+        crop, options = self._selection.spec.crop, self._options.tracking
+        return MouthTracker(crop, self._rate, cropped=cropped, live=self._live, options=options)
 
     @property
     def settled_s(self) -> float:
@@ -94,11 +106,10 @@ class Transcriber:
         self._tracks.append(track := LipTrack(face, first))
         self.face_count = max(self.face_count, face + 1)
         if self._selection.lips and self._selection.face in (None, face):
-            self._channels.append(self._channel(track))
+            self._channels.append(self._channel(track, self._selection.recogniser))
         return track
 
-    def _channel(self, track: LipTrack | None) -> _Channel:
-        recogniser = self._selection.recogniser
+    def _channel(self, track: LipTrack | None, recogniser: Recogniser) -> _Channel:
         endpointer = self._selection.endpointer(recogniser.spec, live=self._live)
         return _Channel(track, recogniser, endpointer, unread=track.frames.start if track else 0)
 
@@ -127,6 +138,9 @@ class Transcriber:
         now, endpointer = self._held(channel).stop, channel.endpointer
         unread, padding = range(channel.unread, now), self._frames(endpointer.options.padding_s)
         active, strength = self._active(channel, unread), self._activity.strength(channel.track, unread)
+        if channel.recogniser.spec.parts:
+            unvoiced = self._unvoiced_lips(unread)
+            active, strength = active | unvoiced, np.maximum(strength, unvoiced)
         total = self._sound.frames.stop if ended else None
         utterances = endpointer.utterances(
             Activity(unread.start, active, strength, bool(channel.track), total)
@@ -169,14 +183,32 @@ class Transcriber:
                 video = track.crops(part) if track and streams != "audio" else None
                 if streams == "video":
                     return video, None
-                sound = self._activity.sound_of(track, part) if selection.lips else self._sound.samples(part)
-                return video, sound
+                own = track or selection.lips
+                return video, self._activity.sound_of(track, part) if own else self._sound.samples(part)
 
+            spec = channel.recogniser.spec
             utterance = Utterance(
-                frames, self._held(channel), streams, inputs, active, ended, speaking, selection.language
+                frames,
+                self._held(channel),
+                streams,
+                inputs,
+                active,
+                ended,
+                speaking,
+                selection.language,
+                selection.prompt,
+                selection.task,
+                LipsInView(self._unvoiced_lips(frames), self._read_lips) if spec.parts else None,
             )
-            found = channel.recogniser.recognise(utterance, channel.state)
-            return [replace(each.shifted(frames.start / self._rate), face=channel.face) for each in found]
+            return [
+                replace(
+                    each.shifted(frames.start / self._rate),
+                    face=channel.face if track else each.face,
+                    model=each.model or spec.name,
+                    streams=each.streams or streams,
+                )
+                for each in channel.recogniser.recognise(utterance, channel.state)
+            ]
 
         if track is None:
             return read("audio")
@@ -190,6 +222,26 @@ class Transcriber:
         seen = read("video")
         unheard = [each for each in seen if not self._activity.has_voice(track, self._span(each, frames))]
         return self._fill_unsure(segments, unheard)
+
+    def _unvoiced_lips(self, frames: range) -> Flags:
+        """Where some lips move and no voice is near."""
+        moving = np.zeros(len(frames), bool)
+        for track in self._tracks:
+            moving |= self._activity.active(track, frames)
+        if not moving.any():
+            return moving
+        moving &= moving_sum(self._activity.active(None, frames), self._frames(_NEAR_VOICE_S)) == 0
+        return moving
+
+    def _read_lips(self, recogniser: Recogniser, frames: range) -> list[Segment]:
+        """Every face that moves in these frames, for a recogniser that otherwise follows the sound."""
+        segments = []
+        for track in self._tracks:
+            channel = self._channel(track, recogniser)
+            shown = widen(frames, 0, self._held(channel))
+            if shown and self._active(channel, shown).any():
+                segments += self._recognise(channel, shown)
+        return segments
 
     def _doubts(
         self, channel: _Channel, segments: list[Segment], frames: range, silent: int | None
@@ -230,7 +282,9 @@ class Transcriber:
         """Make final what was read in these frames. Only here is the user's threshold applied."""
         segments = segments or self._unread_speech(channel, frames)
         if not self._selection.lips:
-            segments = self._activity.attribute(segments)
+            faceless = self._activity.attribute([each for each in segments if each.face is None])
+            seen = [each for each in segments if each.face is not None]
+            segments = sorted(faceless + seen, key=lambda each: each.start)
         if any(each.text for each in segments):
             channel.last_word_end_s = segments[-1].end
         crops = channel.track.crops(frames) if self._live and channel.track and frames else None

@@ -73,7 +73,7 @@ class Transcription:
         """Keeps none of them. `recogniser` stands in for the one that was selected."""
         selection = self.selection.with_stand_in(recogniser) if recogniser else self.selection
         transcriber, rate = self.new_transcriber(selection), selection.spec.frame_rate
-        tracker = MouthTracker(selection.spec.crop, rate, cropped=self.cropped)
+        tracker = transcriber.tracker(cropped=self.cropped)
         held: list[Segment] = []
         in_view: dict[int, int] = {}
         longest_in_view = frames_read = 0

@@ -8,11 +8,10 @@ from lipread.activity.endpointing import ISOLATED_PHRASES, PhraseEndpointer
 from lipread.errors import LipreadError
 from lipread.recognisers.confidence_features import weigh_words
 from lipread.recognisers.model import ModelRecogniser, Sentence
-from lipread.recognisers.protocol import Streams
 from lipread.runtime.network import Outputs
 from lipread.search.grammar import Grammar
 from lipread.search.hypothesis import WordSpan
-from lipread.text.segments import Candidate, Segment
+from lipread.text.segments import Candidate, Segment, Streams
 
 CANDIDATES = 5
 

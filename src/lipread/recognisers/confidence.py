@@ -11,8 +11,8 @@ from pydantic import Field, FiniteFloat
 from lipread.errors import ModelError
 from lipread.files import write_text
 from lipread.recognisers.confidence_features import ConfidenceFeatures
-from lipread.recognisers.protocol import Streams
 from lipread.settings import Settings, read_versioned
+from lipread.text.segments import Streams
 
 FORMAT_VERSION = 1
 CALIBRATION_FILE = "calibration.json"

@@ -13,7 +13,7 @@ from lipread.files import is_text
 from lipread.recognisers.confidence import SearchKind
 from lipread.recognisers.confidence_features import weigh_reading
 from lipread.recognisers.model import ModelRecogniser, Sentence
-from lipread.recognisers.protocol import State, Streams, Utterance
+from lipread.recognisers.protocol import State, Utterance
 from lipread.recognisers.windows import CachedState, OverlappingWindows
 from lipread.runtime.network import Outputs
 from lipread.search.beam import beam_search
@@ -21,7 +21,7 @@ from lipread.search.constrained import GrammarSearch
 from lipread.search.free import FreeSearch
 from lipread.search.grammar import Grammar
 from lipread.search.hypothesis import Reading
-from lipread.text.segments import Segment
+from lipread.text.segments import Segment, Streams
 from lipread.text.tokens import BLANK
 
 UNDER_GRAMMAR = EndpointingOptions(min_silence_s=2.0, padding_s=0.8, max_duration_s=15.0)

@@ -13,14 +13,14 @@ from lipread.arrays import Floats, Pixels
 from lipread.recognisers.confidence import UNCALIBRATED, Calibration, Scale, SearchKind, read_calibration
 from lipread.recognisers.confidence_features import ConfidenceFeatures
 from lipread.recognisers.options import ReadOptions
-from lipread.recognisers.protocol import RecogniserSpec, State, Streams, Utterance
+from lipread.recognisers.protocol import RecogniserSpec, State, Utterance
 from lipread.runtime.folder import ModelInfo
 from lipread.runtime.network import Network, Outputs, count_frames, without_padding
 from lipread.search.grammar import Grammar
 from lipread.search.hypothesis import WordSpan
 from lipread.search.language_model import LanguageModel
 from lipread.search.timing import timed_words
-from lipread.text.segments import Segment
+from lipread.text.segments import Segment, Streams
 from lipread.text.tokens import Tokenizer
 
 logger = logging.getLogger(__name__)

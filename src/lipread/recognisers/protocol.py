@@ -9,10 +9,10 @@ from lipread.activity.frames import Flags
 from lipread.arrays import Floats, Pixels
 from lipread.face.settings import CropSettings
 from lipread.search.grammar import Grammar
-from lipread.text.segments import Segment
+from lipread.text.segments import Segment, Streams
 from lipread.text.tokens import Tokenizer
 
-Streams = Literal["video", "audio", "both"]
+Task = Literal["transcribe", "translate"]
 # Mouth crops and 16 kHz sound for some frames. A stream that is not to be read is None.
 Inputs = Callable[[range], tuple[Pixels | None, Floats | None]]
 # What a recogniser remembers of one speaker from call to call. Only that recogniser looks inside.
@@ -53,6 +53,15 @@ class RecogniserSpec:
     parts: Parts | None = None
 
 
+class LipsInView(NamedTuple):
+    """The faces that are seen during an utterance which was cut from the sound."""
+
+    # For each of the utterance's frames, whether some lips move with no voice.
+    unvoiced: Flags
+    # Has a recogniser read each face in these frames, with its voice. Times are from the start of the input.
+    read: Callable[["Recogniser", range], list[Segment]]
+
+
 @dataclass(frozen=True)
 class Utterance:
     """One speaker's frames, numbered from the start of the input. No later call starts earlier."""
@@ -70,6 +79,11 @@ class Utterance:
     speaking: bool = False
     # The ISO 639 code that the user gave. A recogniser that knows several languages otherwise finds it.
     language: str | None = None
+    # Names and jargon to expect, and whether the text is wanted in English, for a recogniser that can.
+    prompt: str | None = None
+    task: Task = "transcribe"
+    # For a recogniser that follows the sound and has `parts`.
+    lips: LipsInView | None = None
 
 
 class Recogniser(Protocol):

@@ -62,6 +62,8 @@ def segment_json(segment: Segment) -> dict[str, Any]:
             for word in segment.words
         ],
     }
+    known = {"language": segment.language, "model": segment.model, "streams": segment.streams}
+    fields |= {name: value for name, value in known.items() if value}
     if segment.candidates:
         fields["candidates"] = [
             {"phrase": each.phrase, "score": round(each.score, 4)} for each in segment.candidates

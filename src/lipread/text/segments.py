@@ -1,6 +1,9 @@
 """Timed words and sentences. Times are seconds from the start of the file."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
+
+Streams = Literal["video", "audio", "both"]
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class Segment:
     words: tuple[Word, ...] = ()
     candidates: tuple[Candidate, ...] = ()
     language: str | None = None  # an ISO 639 code, from a recogniser that knows several
+    model: str | None = None  # the name of the model that read it
+    streams: Streams | None = None  # what that model read it from
 
     def shifted(self, seconds: float) -> "Segment":
         def moved(time: float) -> float:

@@ -58,7 +58,14 @@ def load(
         name, grammar=grammar, use_grammar=use_grammar, lm=lm, lm_weight=lm_weight, **common
     )
     if name == DEFAULT_MODEL and grammar is None and lm is None and use_grammar:
-        recogniser = AutoRecogniser(DEFAULT_MODEL, recogniser, load_recogniser(SPEECH_MODEL, **common))
+        speech, release = load_recogniser(SPEECH_MODEL, **common), find_release(SPEECH_MODEL)
+
+        def prepare() -> None:
+            """Whisper is downloaded only once some speech turns out to need it."""
+            if release and release.folder.is_dir():
+                speech.spec.prepare()
+
+        recogniser = AutoRecogniser(DEFAULT_MODEL, recogniser, speech, prepare)
     return Reader(
         recogniser,
         language=language,
