@@ -141,9 +141,18 @@ def test_warping_finds_the_best_path(tokens, frames, seed):
     ],
 )
 def test_tokens_become_words_in_any_script(vocabulary, text, words):
-    tokenizer = Tokenizer.from_pretrained("openai/whisper-base")
-    tokens = tokenizer.encode(text, add_special_tokens=False).ids
+    tokens = vocabulary.encode(text)
     assert [each.text.strip() for each in vocabulary.spell(tokens)] == words
+
+
+def test_text_becomes_the_tokens_that_openais_tokenizer_gives(vocabulary):
+    tokenizer = Tokenizer.from_pretrained("openai/whisper-base")
+    for text in (
+        " Okonkwo didn't take 12.5 mg of tacrolimus_x,  we'll see...\n",
+        " ¿Qué tal? Да. 今天我们用Python。 नमस्ते 🙂",
+    ):
+        assert vocabulary.encode(text) == tokenizer.encode(text, add_special_tokens=False).ids
+    assert max(vocabulary.encode("<|endoftext|>")) < vocabulary.end
 
 
 @given(st.lists(st.integers(0, 50256) | st.integers(0, 255), max_size=12))

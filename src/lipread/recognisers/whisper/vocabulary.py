@@ -1,9 +1,12 @@
 """Whisper's tokens, and how they make words in any script."""
 
 import json
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 from lipread.recognisers.whisper.folder import TOKENS_FILE
@@ -14,6 +17,9 @@ _BROKEN = "\N{REPLACEMENT CHARACTER}"
 # The vocabulary writes each byte as a character: a visible one as itself, and the others from U+0100 on.
 _HIDDEN_BYTES = [byte for byte in range(256) if byte <= 0x20 or 0x7F <= byte <= 0xA0 or byte == 0xAD]
 _TO_BYTES = dict(enumerate(_HIDDEN_BYTES, 0x100))
+_FROM_BYTES = {byte: char for char, byte in _TO_BYTES.items()}
+# No token spans two of these pieces: an English suffix, or a run of letters, digits, other signs or spaces.
+_PIECE = re.compile(r"'(?:[stmd]|re|ve|ll)| ?[^\W\d_]+| ?\d+| ?(?:[^\s\w]|_)+|\s+(?!\S)|\s+")
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,8 @@ class _Piece:
 
 
 class Vocabulary:
+    """Turns text into the tokens of a converted model, and its tokens into words."""
+
     def __init__(self, folder: Path) -> None:
         self._byte_spellings = (folder / TOKENS_FILE).read_text(encoding="utf-8").split("\n")
         config = json.loads((folder / "generation_config.json").read_bytes())
@@ -55,6 +63,22 @@ class Vocabulary:
         self.annotations: list[int] = [
             token for token in config.get("suppress_tokens") or () if token < self.end
         ]
+
+    def encode(self, text: str) -> list[int]:
+        """The tokens of a text, by byte-pair encoding. Whisper puts a space before its first word too."""
+        ids, tokens = self._ids, []
+        for piece in _PIECE.findall(text):
+            parts = list(piece.encode(errors="replace").decode("latin-1").translate(_FROM_BYTES))
+            # A token's number is also the rank of the merge that makes it.
+            while merges := [(ids[a + b], at) for at, (a, b) in enumerate(pairwise(parts)) if a + b in ids]:
+                _, at = min(merges)
+                parts[at : at + 2] = [parts[at] + parts[at + 1]]
+            tokens += (ids[part] for part in parts)
+        return tokens
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        return {spelling: token for token, spelling in enumerate(self._byte_spellings[: self.end])}
 
     def spell(self, tokens: Sequence[int]) -> list[Spelling]:
         """The words of these tokens. In a script without spaces, each token of whole characters is one."""
