@@ -2,10 +2,12 @@ import unicodedata
 from collections import Counter
 
 import pytest
-from support.trees import entries_of, frame_numbers, prepared, put, put_video
+from support.trees import entries_of, flat_frames, frame_numbers, prepared, put, put_video, tone
 
 from lipread.corpora.catalogue import read_corpus
+from lipread.corpora.prepared import PreparedData
 from lipread.corpora.sidecars import LABEL_NOTE
+from lipread.media.encode import write_video
 
 SRT = (
     "1\n00:00:00,400 --> 00:00:01,200\n<i>Où est</i> l\u2019été ?\n\n2\n00:00:02,400 --> 00:00:03,200\n你好\n"
@@ -134,3 +136,41 @@ def test_folders_may_name_the_splits(tmp_path):
         put(tmp_path / f"{name}.mp4", "")
     entry = entries_of(read_corpus("folder", tmp_path))["valid/no/1"]
     assert (entry.split, entry.text, entry.speaker) == ("val", "no", "")
+
+
+def test_unlabelled_video_is_cut_into_short_training_clips_with_no_text(cli, tmp_path):
+    for name, frames, sound in [("long", 300, 12), ("mute", 50, 0), ("fades", 250, 4), ("test/kept", 40, 2)]:
+        path = put(tmp_path / f"own/{name}.mp4", "")
+        write_video(path, flat_frames(1).repeat(frames, axis=0), 25, tone(sound) if sound else None)
+    outcome = cli(
+        "prepare",
+        "folder",
+        tmp_path / "own",
+        "-o",
+        tmp_path / "out",
+        "--cropped",
+        "--unlabelled",
+        "--workers",
+        1,
+    )
+    data = PreparedData(tmp_path / "out")
+    assert (outcome.status, data.splits, "val split" in outcome.err) == (0, ("train",), False)
+    clips = {clip.id: (clip.text, round(clip.frames / 25), clip.has_audio) for clip in data.split("train")}
+    assert [clips.pop(f"long/{at}") for at in (1, 2, 3)] == [("", 4, True)] * 3
+    assert "fades/1" in clips
+    skipped = (data.path / "skipped.tsv").read_text()
+    assert all(why in skipped for why in ("nor sound", "no sound in this part", "test/kept/1\thas no text"))
+    assert "prepare folder" in cli("prepare", "grid", tmp_path, "-o", tmp_path / "no", "--unlabelled").err
+
+
+def test_unlabelled_video_is_never_held_out_and_never_trains_on_a_speaker_who_is(tmp_path):
+    for at, name in enumerate(("ann", "bob", "cat", "dan")):
+        put(tmp_path / name / "said.mp4", name)
+        put(tmp_path / name / "said.txt", "hello")
+        put_video(tmp_path / name / "more.mp4", 10 + at, sound=1)
+    entries = read_corpus("folder", tmp_path, unlabelled=True).entries
+    labelled = {entry.speaker: entry.split for entry in entries if entry.text}
+    assert labelled == {entry.speaker: entry.split for entry in read_corpus("folder", tmp_path).entries}
+    assert {(entry.speaker, entry.split) for entry in entries if not entry.text} == {
+        (speaker, "train") for speaker, split in labelled.items() if split == "train"
+    }

@@ -42,15 +42,26 @@ READERS: dict[str, Callable[[Source], Corpus]] = {
 
 
 def read_corpus(
-    name: str, root: Path | str, *, splits: Path | str | None = None, cropped: bool = False
+    name: str,
+    root: Path | str,
+    *,
+    splits: Path | str | None = None,
+    cropped: bool = False,
+    unlabelled: bool = False,
 ) -> Corpus:
-    """List a corpus's clips, each in its split. `cropped` says that the pictures show only the mouth."""
+    """List a corpus's clips, each in its split.
+
+    `cropped` says that the pictures show only the mouth. With `unlabelled`, a `folder`'s videos that have
+    no transcript become training clips with empty text.
+    """
     readers = {_plain(known): reader for known, reader in READERS.items()}
     if _plain(name) not in readers:
         raise LipreadError(f"unknown corpus {name!r}; choose from {', '.join(READERS)}")
     if not Path(root).is_dir():
         raise LipreadError(f"{root}: not a folder")
-    source = Source(Path(root).resolve(), cropped, Path(splits) if splits else None)
+    if unlabelled and _plain(name) != "folder":
+        raise LipreadError(f"--unlabelled is for your own videos: prepare folder, not {name}")
+    source = Source(Path(root).resolve(), cropped, Path(splits) if splits else None, unlabelled)
     corpus = readers[_plain(name)](source)
     if not corpus.entries:
         fault = f"; the first fault: {corpus.skipped[0].reason}" if corpus.skipped else ""
@@ -63,6 +74,8 @@ def read_corpus(
     for entry in corpus.entries:
         entry.stated_split = entry.split
     assign_splits(corpus)
+    if not corpus.entries:
+        raise LipreadError(f"{root}: no usable clips; {corpus.skipped[-1].id} {corpus.skipped[-1].reason}")
     return corpus
 
 

@@ -25,6 +25,7 @@ class Source:
     root: Path
     cropped: bool = False  # the pictures show only the mouth
     lists: Path | None = None  # a folder of split lists
+    unlabelled: bool = False  # videos with no transcript are kept, to be learnt from their sound
 
 
 class Streams(NamedTuple):

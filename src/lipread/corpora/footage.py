@@ -76,6 +76,16 @@ class CaptionedVideo(VideoFile):
         return streams
 
 
+class UnlabelledVideo(CaptionedVideo):
+    """A part of a video that has no text, so that its sound is all there is to learn from."""
+
+    def accept(self, clip: MouthClip | None, frame_rate: int) -> Streams:
+        streams = super().accept(clip, frame_rate)
+        if streams.audio is None or not streams.audio.any():
+            raise LeftOut(f"{self.path}: there is no sound in this part")
+        return streams
+
+
 def read_each(
     footages: Iterable[Footage], crop: CropSettings, frame_rate: int
 ) -> Iterator[Streams | LipreadError]:

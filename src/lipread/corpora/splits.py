@@ -6,7 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 
-from lipread.corpora.corpus import Corpus, Entry
+from lipread.corpora.corpus import Corpus, Entry, Skip
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ def assign_splits(corpus: Corpus, earlier: Mapping[str, str] | None = None) -> N
 
     A clip stays in the split that `earlier` gives for its id, unless split lists say otherwise.
     """
-    entries, earlier = corpus.entries, earlier or {}
+    entries, earlier = [entry for entry in corpus.entries if entry.text], earlier or {}
     for entry in entries:
         entry.split = entry.stated_split or (corpus.usual_split(entry) if corpus.usual_split else "")
     given = {entry.split for entry in entries}
@@ -72,7 +72,25 @@ def assign_splits(corpus: Corpus, earlier: Mapping[str, str] | None = None) -> N
             if entry.split == "pretrain" and entry.speaker in validated and entry.id not in settled:
                 entry.split = HELD_OUT_OF["pretrain"]
     if corpus.originals:
-        _join_copies(corpus, settled)
+        _join_copies(corpus, entries, settled)
+    if len(entries) < len(corpus.entries):
+        _train_on_unlabelled(corpus, entries)
+
+
+def _train_on_unlabelled(corpus: Corpus, labelled: list[Entry]) -> None:
+    """A clip with no text cannot be scored. It trains, unless it, its speaker or its video is held out."""
+
+    def groups(entry: Entry) -> set[Hashable]:
+        return {entry.speaker.casefold(), corpus.video_of(entry)} - {""}
+
+    trained = {group for entry in labelled if entry.split == "train" for group in groups(entry)}
+    held_out = {group for entry in labelled for group in groups(entry)} - trained
+    for entry in (entry for entry in corpus.entries if not entry.text):
+        trains = entry.stated_split in ("", "train", "pretrain") and not groups(entry) & held_out
+        entry.split = (entry.stated_split or "train") if trains else ""
+        if not trains:
+            corpus.skipped.append(Skip(entry.id, "has no text, and is held out of training", failed=False))
+    corpus.entries = [entry for entry in corpus.entries if entry.split]
 
 
 def _hold_out(corpus: Corpus, entries: list[Entry], splits: list[str], settled: set[str]) -> None:
@@ -107,12 +125,11 @@ def _casts(corpus: Corpus, entries: list[Entry]) -> dict[str, Hashable]:
     return {entry.id: root(corpus.video_of(entry)) for entry in entries}
 
 
-def _join_copies(corpus: Corpus, settled: set[str]) -> None:
+def _join_copies(corpus: Corpus, entries: list[Entry], settled: set[str]) -> None:
     """Copies of a clip follow one that has been placed, and a training clip before any other."""
     homes: dict[Hashable, str] = {}
     for entry in sorted(
-        corpus.entries,
-        key=lambda each: (each.id not in settled, not each.stated_split, each.split != "train"),
+        entries, key=lambda each: (each.id not in settled, not each.stated_split, each.split != "train")
     ):
         entry.split = homes.setdefault((corpus.video_of(entry), entry.span), entry.split)
 

@@ -33,6 +33,9 @@ def prepare(
         Path | None, typer.Option(help="A folder of <split>.txt lists of clips or speakers.")
     ] = None,
     cropped: Annotated[bool, typer.Option("--cropped", help="The pictures show only the mouth.")] = False,
+    unlabelled: Annotated[
+        bool, typer.Option("--unlabelled", help="Keep videos that have sound and no transcript, to train on.")
+    ] = False,
     crop_size: Annotated[str, typer.Option(metavar="WxH", help="The crop's size in pixels.")] = "96x96",
     eye_distance: Annotated[
         float | None,
@@ -57,7 +60,7 @@ def prepare(
     from lipread.corpora.prepared import PreparedData
 
     crop = _crop_settings(crop_size, eye_distance, mouth, colour)
-    listed = read_corpus(corpus, root, splits=splits, cropped=cropped)
+    listed = read_corpus(corpus, root, splits=splits, cropped=cropped, unlabelled=unlabelled)
     with progress("cropping") as update:
         outcome = preparation.prepare(
             listed, output, crop, frame_rate, workers=workers, scheduler=scheduler, progress=update
@@ -73,7 +76,7 @@ def prepare(
     for name in data.splits:
         frames = data.split(name).frames
         print(f"{name}: {len(frames)} clips, {frames.sum() / data.info.frame_rate / 60:.1f} minutes")
-    if data.splits == ("train",):
+    if data.splits == ("train",) and any(entry.text for entry in listed.entries):
         say("warning: nothing could be held out, and train needs a val split; add a video, or give --splits")
     if any(skip.failed for skip in outcome.skipped):
         raise typer.Exit(1)

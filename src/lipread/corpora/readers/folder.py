@@ -1,16 +1,17 @@
 """One's own videos: each with a transcript or subtitles beside it, or in one sub-folder for each class."""
 
 import logging
+import math
 import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from lipread.corpora.corpus import Corpus, Entry, LeftOut, Skip, Source, shift_words
 from lipread.corpora.cues import Utterance, utterances
-from lipread.corpora.footage import CaptionedVideo, VideoFile
+from lipread.corpora.footage import CaptionedVideo, UnlabelledVideo, VideoFile
 from lipread.corpora.lists import is_note
 from lipread.corpora.sidecars import LABEL_NOTE, TEXT_SUFFIXES, Video, find_videos
 from lipread.corpora.speakers import SpeakerLabels, is_capitalised
@@ -18,6 +19,7 @@ from lipread.corpora.speech import spoken_text
 from lipread.corpora.splits import split_named
 from lipread.errors import LipreadError
 from lipread.files import read_text
+from lipread.media.decode import Media
 from lipread.media.walking import find_copies, find_files
 from lipread.text.captions import clock
 from lipread.text.subtitles import NotSubtitles, read_cues
@@ -28,6 +30,8 @@ log = logging.getLogger(__name__)
 CUE_MARGIN = 0.25
 # With less of the face than this, much of the text has no lips to go with it.
 LEAST_SEEN = 0.6
+# Unlabelled video is cut into even clips of at most this many seconds.
+UNLABELLED_CLIP_S = 5.0
 
 # Transcripts that only say when a paragraph starts: `0:03`, `00:00:03 Hello` or `Ann Lee (0:03):`.
 _STAMP = r"\d+(?:[:;]\d\d?){1,3}(?:[.,]\d+)?"
@@ -40,7 +44,7 @@ _LRS_TEXT = re.compile(r"\AText:(.*)\nConf:")
 def read(source: Source) -> Corpus:
     videos = list(find_videos(source.root))
     corpus = Corpus("folder", originals=find_copies(video.path for video in videos))
-    classified = not any(video.sidecars for video in videos)
+    classified = not source.unlabelled and not any(video.sidecars for video in videos)
     places = _places(videos, source.root, classified)
     for video, (split, folders) in zip(videos, places, strict=True):
         clip_id = (video.path.parent.relative_to(source.root) / video.name).as_posix()
@@ -51,6 +55,8 @@ def read(source: Source) -> Corpus:
         with corpus.skipping(clip_id):
             if classified and folders:
                 corpus.entries.append(replace(entry, text=folders[-1]))
+            elif source.unlabelled and not video.sidecars:
+                corpus.entries += _unlabelled(entry, source.cropped)
             else:
                 _add_transcribed(corpus, entry, footage, _choose_sidecar(video))
     corpus.name_unread(_orphans(videos, source), source.root, "no video beside it has this name")
@@ -60,6 +66,19 @@ def read(source: Source) -> Corpus:
             raise LipreadError(f"{source.root}: no transcripts, and only one class; try lipread label")
         log.info("no transcripts were found, so the %d sub-folders are classes", len(corpus.classes))
     return corpus
+
+
+def _unlabelled(whole: Entry, cropped: bool) -> list[Entry]:
+    media = Media(path := whole.footage.path)
+    if not media.has_audio:
+        raise LeftOut(f"{path}: has neither a transcript nor sound to learn from")
+    seconds = media.duration or sum(1 for _ in media.frames(10, video=False)) / 10
+    count = math.ceil(seconds / UNLABELLED_CLIP_S)
+    spans = pairwise(round(seconds * at / count, 3) for at in range(count + 1))
+    return [
+        replace(whole, id=f"{whole.id}/{at}", footage=UnlabelledVideo(path, cropped, span, None, LEAST_SEEN))
+        for at, span in enumerate(spans, 1)
+    ]
 
 
 def _orphans(videos: list[Video], source: Source) -> Iterator[Path]:
