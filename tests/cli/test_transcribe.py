@@ -15,6 +15,7 @@ from support.sample import SENTENCE, sample_frames, sample_sound
 import lipread
 from lipread.cli import parallel
 from lipread.cli.inputs import Job, name_outputs
+from lipread.cli.origins import RECORD
 from lipread.media.encode import write_video
 from lipread.pipeline import live_source
 from lipread.zoo.loading import model_bytes
@@ -92,7 +93,7 @@ def test_a_model_is_small_by_its_size_and_not_by_its_name():
 def test_outputs_replace_neither_each_other_nor_an_input(transcribe, tmp_path):
     inputs = [copy_sample(tmp_path / name) for name in ("one/clip.mp4", "two/clip.mp4", "out/video.txt")]
     outcome = transcribe(*inputs, "--modality", "audio", "-o", tmp_path / "out")
-    assert files_in(tmp_path / "out") == ["clip-2.txt", "clip.txt", "video-2.txt", "video.txt"]
+    assert files_in(tmp_path / "out") == [RECORD, "clip-2.txt", "clip.txt", "video-2.txt", "video.txt"]
     assert inputs[2].read_bytes() == lipread.SAMPLE.read_bytes()
     assert "clip-2.txt" in outcome.err
 
@@ -124,7 +125,7 @@ def test_ctrl_c_stops_the_work_and_leaves_only_whole_files(tmp_path, files):
             time.sleep(0.02)
         process.send_signal(signal.SIGINT)
         errors = process.communicate(timeout=120)[1]
-    written = [path for path in tmp_path.iterdir() if path.is_file()]
+    written = [path for path in tmp_path.iterdir() if path.is_file() and path.name != RECORD]
     assert (process.returncode, errors.strip()) == (130, "")
     assert 0 < len(written) < files
     assert all(path.stem.isdecimal() and path.read_text() == SENTENCE + "\n" for path in written)

@@ -6,7 +6,7 @@ from support.trees import entries_of, flat_frames, frame_numbers, prepared, put,
 
 from lipread.corpora.catalogue import read_corpus
 from lipread.corpora.prepared import PreparedData
-from lipread.corpora.sidecars import LABEL_NOTE
+from lipread.corpora.sidecars import LABEL_NOTE, find_videos
 from lipread.media.encode import write_video
 
 SRT = (
@@ -174,3 +174,13 @@ def test_unlabelled_video_is_never_held_out_and_never_trains_on_a_speaker_who_is
     assert {(entry.speaker, entry.split) for entry in entries if not entry.text} == {
         (speaker, "train") for speaker, split in labelled.items() if split == "train"
     }
+
+
+def test_labels_stay_with_their_video_when_a_namesake_is_added(tmp_path):
+    put_video(tmp_path / "talk.mp4", 50)
+    (labelled,) = find_videos(tmp_path)
+    put(tmp_path / "talk.vtt", vtt((0, 1, "first"), header=f"WEBVTT\n\nNOTE {labelled.label_note}"))
+    put_video(tmp_path / "talk.mov", 40)
+    assert {each.name: len(each.sidecars) for each in find_videos(tmp_path)} == {"talk.mov": 0, "talk.mp4": 1}
+    (entry,) = read_corpus("folder", tmp_path).entries
+    assert (entry.footage.path.name, entry.text) == ("talk.mp4", "first")

@@ -2,30 +2,38 @@
 
 import os
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
+from lipread.cli.origins import Origin, read_origins
 from lipread.errors import LipreadError
-from lipread.media.walking import VIDEO_SUFFIXES, find_files
+from lipread.media.walking import SOUND_SUFFIXES, VIDEO_SUFFIXES, find_files
 
 
 @dataclass(frozen=True)
 class Job:
+    """One file to read, and the name that its output should have."""
+
     path: Path
     # The output's place under the output folder, without a suffix.
     stem: str
     in_folder: bool = False
 
 
-def find_jobs(inputs: Sequence[Path]) -> list[Job]:
-    """A folder stands for its videos, at any depth. One that has none stays, to fail in its turn."""
+def find_jobs(inputs: Sequence[Path], *, with_sound: bool = False) -> list[Job]:
+    """A job for each input. A folder stands for its videos at any depth, and `with_sound` its sound files.
+
+    A folder that has none stays, to fail in its turn.
+    """
+    suffixes = VIDEO_SUFFIXES | SOUND_SUFFIXES if with_sound else VIDEO_SUFFIXES
     jobs = []
     for given in inputs:
-        videos = list(find_files(given, VIDEO_SUFFIXES)) if os.path.isdir(given) else []  # noqa: PTH112
-        jobs += [Job(path, str(path.relative_to(given).with_suffix("")), in_folder=True) for path in videos]
-        if not videos:
+        found = list(find_files(given, suffixes)) if os.path.isdir(given) else []  # noqa: PTH112
+        jobs += [Job(path, str(path.relative_to(given).with_suffix("")), in_folder=True) for path in found]
+        if not found:
             jobs.append(Job(given, given.stem))
     return jobs
 
@@ -33,7 +41,7 @@ def find_jobs(inputs: Sequence[Path]) -> list[Job]:
 def name_outputs(
     jobs: Sequence[Job], folder: Path, suffix: str, also_read: Sequence[Path] = ()
 ) -> list[Path]:
-    """`folder/<stem>.<suffix>`, or `<stem>-2` and so on where that is an input or another output.
+    """Each job's output: the one it had before, or `folder/<stem>.<suffix>`, or `<stem>-2` if that is taken.
 
     For one job, a `folder` whose name ends in the suffix is the output itself.
     """
@@ -47,23 +55,55 @@ def name_outputs(
             raise LipreadError(f"{folder}: that is an input; choose another name")
         return [folder]
     root = Path(os.path.realpath(folder))
+    stems, held = _recorded_stems(jobs, root)
+    real = (Path(os.path.realpath(path)) for path in inputs)
+    held |= {_key(path.with_suffix("")) for path in real if path.suffix.lower() == f".{suffix}"}
+    new = [number for number in range(len(jobs)) if number not in stems]
+    wanted = Counter(_key(root / jobs[number].stem) for number in new)
+    numbers = {key: count(2) for key in wanted}
 
-    def key(name: str) -> str:
-        # Some file systems tell neither case nor the forms of an accent apart.
-        return unicodedata.normalize("NFC", str(root / name)).casefold()
+    def is_free(stem: str, job: Job) -> bool:
+        key = _key(root / stem)
+        # A file of unknown origin is taken for a job's output only if it can be no other job's.
+        unwritten = not os.path.lexists(root / f"{stem}.{suffix}")
+        is_own = (unwritten or wanted[key] == 1) if stem == job.stem else (unwritten and key not in wanted)
+        return is_own and key not in held
 
-    taken = {key(os.path.realpath(path)) for path in inputs}
-    plain = {key(f"{job.stem}.{suffix}") for job in jobs}
-    numbers: dict[str, Iterator[int]] = {}
-    outputs = []
-    for job in jobs:
-        name = f"{job.stem}.{suffix}"
-        if key(name) in taken:
-            numbered = (f"{job.stem}-{n}.{suffix}" for n in numbers.setdefault(key(name), count(2)))
-            name = next(each for each in numbered if key(each) not in taken and key(each) not in plain)
-        taken.add(key(name))
-        outputs.append(folder / name)
-    return outputs
+    # Players look for a video's subtitles under its name, so videos choose first.
+    for number in sorted(new, key=lambda each: jobs[each].path.suffix.lower() in SOUND_SUFFIXES):
+        job = jobs[number]
+        choices = chain([job.stem], (f"{job.stem}-{n}" for n in numbers[_key(root / job.stem)]))
+        stems[number] = next(stem for stem in choices if is_free(stem, job))
+        held.add(_key(root / stems[number]))
+    return [folder / f"{stems[number]}.{suffix}" for number in range(len(jobs))]
+
+
+def _recorded_stems(jobs: Sequence[Job], root: Path) -> tuple[dict[int, str], set[str]]:
+    """The stem that each job's outputs had in earlier runs, and the keys of all stems that have an owner."""
+    held, owners, earlier = set(), {}, defaultdict(list)
+    for parent in {Path(job.stem).parent for job in jobs}:
+        for name, origin in read_origins(root / parent).items():
+            owners[stem := parent / Path(name).stem] = origin
+            if (root / parent / name).exists():
+                held.add(_key(root / stem))
+    for stem, origin in owners.items():
+        for mark in origin:
+            earlier[stem.parent / Path(origin.place).stem, mark].append(str(stem))
+    stems: dict[int, str] = {}
+    claimed = set()
+    origins = [Origin.of(job.path) for job in jobs] if earlier else []
+    for marks in zip(*origins, strict=True):  # every job by its place, and then the rest by fingerprint
+        for number, mark in enumerate(marks):
+            for found in earlier.get((Path(jobs[number].stem), mark), ()):
+                if number not in stems and _key(root / found) not in claimed:
+                    stems[number] = found
+                    claimed.add(_key(root / found))
+    return stems, held | claimed
+
+
+def _key(path: Path) -> str:
+    """Some file systems tell neither case nor the forms of an accent apart."""
+    return unicodedata.normalize("NFC", str(path)).casefold()
 
 
 def _check_folder(folder: Path) -> None:

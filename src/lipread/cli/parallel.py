@@ -4,12 +4,13 @@ import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
 
 from lipread.cli.console import interruptible, progress, report, say, show_log
 from lipread.cli.inputs import Job
+from lipread.cli.origins import Origin, read_origins, record_origin
 from lipread.cli.reading import Request
 from lipread.errors import DownloadError, LipreadError
 from lipread.files import check_output
@@ -59,6 +60,8 @@ def read_all(
                 if isinstance(result, Exception):
                     raise result
                 deliver(result, jobs[number].path, outputs[number])
+                if (output := outputs[number]) is not None:
+                    record_origin(output, jobs[number].path, create=len(jobs) > 1 or jobs[0].in_folder)
             except DownloadError:
                 raise  # no fault of this file, and the next would meet it too
             except (LipreadError, OSError) as error:
@@ -71,18 +74,23 @@ def _unwritten(
     jobs: Sequence[Job], outputs: Sequence[Path | None], overwrite: bool
 ) -> tuple[list[int], bool]:
     """The jobs to do, and whether any was refused. To find a folder partly done is to resume it."""
-    wanted, refused = [], False
+    wanted, refused, origins = [], False, cache(read_origins)
     for number, (job, output) in enumerate(zip(jobs, outputs, strict=True)):
         try:
             if output is not None:
                 check_output(output, overwrite)
             wanted.append(number)
         except LipreadError as error:
-            if job.in_folder and output is not None and output.is_file():
+            assert output is not None
+            origin = origins(output.parent).get(output.name)
+            if origin and origin.fingerprint != Origin.of(job.path).fingerprint:
+                report(LipreadError(f"{job.path}: changed since {output} was written; add --overwrite"))
+            elif job.in_folder and output.is_file():
                 say(f"{output}: already there, and kept; --overwrite would replace it")
+                continue
             else:
                 report(error)
-                refused = True
+            refused = True
     return wanted, refused
 
 
@@ -151,7 +159,7 @@ def _read(
     number, path = job
     try:
         if path.is_dir():
-            raise LipreadError(f"{path}: there is no video in this folder")
+            raise LipreadError(f"{path}: there is nothing to read in this folder")
         return number, task(reader, path, request.file_options(advance))
     except (LipreadError, OSError) as error:
         return number, error

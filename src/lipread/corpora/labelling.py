@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
-from lipread.corpora.sidecars import LABEL_NOTE, Video
+from lipread.corpora.sidecars import Video
 from lipread.errors import MediaError
 from lipread.files import write_text
 from lipread.pipeline.transcription import Transcription
@@ -39,7 +39,7 @@ def write_labels(video: Video, labels: Labels) -> None:
     path = video.path.with_name(f"{video.name}.vtt")
     if labels.kept and not path.exists():  # the user may have saved one since the folder was listed
         subtitles = write_timed_vtt(map(_by_spaces, labels.kept))
-        write_text(path, subtitles.replace("\n", f"\n\nNOTE {LABEL_NOTE}\n", 1), overwrite=False)
+        write_text(path, subtitles.replace("\n", f"\n\nNOTE {video.label_note}\n", 1), overwrite=False)
 
 
 def _by_spaces(cue: Segment) -> Segment:

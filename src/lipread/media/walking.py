@@ -7,26 +7,10 @@ from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-VIDEO_SUFFIXES = frozenset(
-    [
-        ".3gp",
-        ".avi",
-        ".flv",
-        ".m2ts",
-        ".m4v",
-        ".mkv",
-        ".mov",
-        ".mp4",
-        ".mpeg",
-        ".mpg",
-        ".mts",
-        ".mxf",
-        ".ogv",
-        ".ts",
-        ".webm",
-        ".wmv",
-    ]
-)
+_VIDEO = "3gp avi flv m2ts m4v mkv mov mp4 mpeg mpg mts mxf ogv ts webm wmv"
+_SOUND = "aac ac3 aif aifc aiff amr au caf eac3 flac m4a m4b mka mp2 mp3 mpga oga ogg opus w64 wav weba wma"
+VIDEO_SUFFIXES = frozenset(f".{ending}" for ending in _VIDEO.split())
+SOUND_SUFFIXES = frozenset(f".{ending}" for ending in _SOUND.split())
 
 
 def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
@@ -46,6 +30,7 @@ def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
 
 
 def find_files(root: Path, suffixes: Container[str]) -> Iterator[Path]:
+    """The files at any depth that have one of these suffixes, in any case."""
     for folder, names in walk(root):
         yield from (path for name in names if (path := folder / name).suffix.lower() in suffixes)
 

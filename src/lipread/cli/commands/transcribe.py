@@ -25,10 +25,11 @@ def transcribe(
     request: reading.TranscriptionRequest,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Read the speech in videos, as timed text. The default format is txt."""
+    """Read the speech in videos or sound, as timed text. The default format is txt."""
     from lipread.cli.parallel import read_all
 
-    jobs = find_jobs(files)
+    needs_face = request.modality in ("video", "both") or request.phrases or request.chosen_face is not None
+    jobs = find_jobs(files, with_sound=not needs_face)
     also_read = [Path(path) for path in (request.grammar, request.lm, request.phrases) if path]
     writer = Writer(output, jobs, "txt", also_read)
 

@@ -113,7 +113,8 @@ def _choose_sidecar(video: Video) -> Path:
     if not paths:
         raise LeftOut(f"{video.path}: no .txt, .srt or .vtt beside it; lipread label can write one")
     own_name = video.name + paths[0].suffix
-    if video.has_namesake and video.path.suffix.lower() not in paths[0].stem.lower():
+    is_shared = video.has_namesake and video.path.suffix.lower() not in paths[0].stem.lower()
+    if is_shared and any(video.label_note not in read_text(path) for path in paths):
         raise LipreadError(f"{paths[0]}: fits several videos; name it {own_name}")
     if len({path.stem.casefold() for path in paths}) > 1:
         raise LipreadError(f"{video.path}: subtitles in several languages; name the spoken one {own_name}")
