@@ -22,9 +22,10 @@ def voiced(sound):
     return is_voiced(VoiceDetector().probabilities(frames(sound)), 25, VoiceOptions())
 
 
-@pytest.mark.parametrize(("gain", "hiss"), [(1, 0), (0.02, 0), (1, 0.05)])
-def test_a_voice_is_found_whether_quiet_or_in_noise(gain, hiss):
-    found = voiced(gain * sample_sound() + hiss * HISS)
+@pytest.mark.parametrize(("gain", "hiss"), [(1, 0), (0.02, 0), (0.002, 0), (1, 0.05)])
+@pytest.mark.parametrize("offset", [0, 0.4])
+def test_a_voice_is_found_whether_quiet_offset_or_in_noise(gain, hiss, offset):
+    found = voiced(gain * sample_sound() + hiss * HISS + offset)
     assert found[SPEECH].mean() > 0.8
     assert not found[:15].any()
 

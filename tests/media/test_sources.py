@@ -116,6 +116,19 @@ def test_the_first_track_that_is_not_silent_is_heard(tmp_path, tracks, gain):
     assert sound_of(path, start=1).std() == pytest.approx(gain * LOUDNESS, rel=0.02)
 
 
+@pytest.mark.parametrize("layout", ["3.0", "5.1", "5.1(side)", "7.1"])
+@pytest.mark.parametrize(("centre", "others"), [(0.2 * VOICE, 0.1 * np.sin(3000 * TIME)), (0 * VOICE, VOICE)])
+def test_surround_sound_is_heard_from_its_centre_unless_that_is_unused(tmp_path, layout, centre, others):
+    names = [channel.name for channel in av.AudioLayout(layout).channels]
+    samples = np.array([centre if name == "FC" else others for name in names], np.float32)
+    with av.open(path := tmp_path / "a.flac", "w") as container:
+        stream = container.add_stream("flac", 48000, layout=layout)
+        piece = av.AudioFrame.from_ndarray(samples, "fltp", layout)
+        piece.sample_rate, piece.pts = 48000, 0
+        container.mux([*stream.encode(piece), *stream.encode()])
+    assert np.corrcoef(sound_of(path)[:16000], VOICE[:48000:3])[0, 1] > 0.95
+
+
 @pytest.mark.parametrize(("channels", "used"), [(3, 2), (6, 3), (10, 9), (32, 3)])
 def test_a_voice_on_any_one_of_a_recorders_channels_is_heard(channels, used):
     samples = np.zeros((len(VOICE), channels), "<i2")

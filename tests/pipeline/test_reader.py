@@ -104,6 +104,11 @@ def test_a_loud_beep_does_not_erase_quieter_speech(reader, shared):
     assert reader.transcribe(shared / "data/faults/quiet-then-beep.wav").text == "bin blue at f two now"
 
 
+def test_stereo_in_opposite_phase_is_heard(reader, shared):
+    heard = reader.transcribe(shared / "data/faults/opposite-phase.mp4", modality="audio")
+    assert heard.text == "bin blue at f two now"
+
+
 def test_a_phrase_book_keeps_the_reader_s_threshold(tmp_path):
     book = PhraseBook()
     for name, crops in {"one": np.s_[:30], "two": np.s_[:20:-1]}.items():

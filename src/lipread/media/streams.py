@@ -58,6 +58,7 @@ def sparing(packets: Packets, stream: av.VideoStream, origin: float, frame_rate:
 
 
 def frame_interval(stream: av.VideoStream) -> float:
+    """The seconds between two frames, by the rate that the stream claims."""
     return 1 / max(float(stream.guessed_rate or 25), 1)
 
 
@@ -127,11 +128,9 @@ def timed_sound(frames: Iterable[av.AudioFrame], origin: float) -> Iterator[tupl
     frames = (frame for frame in frames if frame.sample_rate >= _LOWEST_SAMPLE_RATE)
     for _, alike in groupby(frames, lambda frame: (frame.format.name, frame.layout.name, frame.sample_rate)):
         first = next(alike)
-        # FFmpeg would guess what unnamed channels are for, and drop some of a field recorder's microphones.
-        unnamed = first.layout.name.endswith(" channels")
-        layout = first.layout if unnamed or first.layout.nb_channels == 1 else av.AudioLayout("stereo")
+        layout = _mixing_layout(first.layout)
         # It keeps a mix of channels within full scale only when it makes integers.
-        resampler, downmix = av.AudioResampler("s16", layout, SAMPLE_RATE), Downmixer()
+        resampler, downmix = av.AudioResampler("s16", layout, SAMPLE_RATE), Downmixer(layout.name == "3.0")
         for frame in chain(_joined(chain([first], alike)), [None]):
             for piece in resampler.resample(frame):
                 time = time if (stamp := piece.time) is None else stamp - origin
@@ -145,6 +144,14 @@ def timed_sound(frames: Iterable[av.AudioFrame], origin: float) -> Iterator[tupl
                     ),
                 )
                 time += piece.samples / SAMPLE_RATE
+
+
+def _mixing_layout(layout: av.AudioLayout) -> av.AudioLayout:
+    """The channels that FFmpeg is to leave for `Downmixer`."""
+    # It would guess what unnamed channels are for, and drop some of a field recorder's microphones.
+    if layout.name.endswith(" channels") or layout.nb_channels == 1:
+        return layout
+    return av.AudioLayout("3.0" if any(channel.name == "FC" for channel in layout.channels) else "stereo")
 
 
 def _joined(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
