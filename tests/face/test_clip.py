@@ -8,7 +8,7 @@ from support.videos import CROP, crops, difference, encode, frames_of, spans, ta
 
 from lipread.errors import MediaError, NoFaceError
 from lipread.face.clip import read_clip, read_images, read_ranges
-from lipread.face.geometry import Square
+from lipread.face.geometry import Square, row_by_row
 from lipread.face.mouths import MouthTracker
 from lipread.face.networks import FAR, find_landmarks, square_round
 from lipread.face.options import TrackingOptions
@@ -29,7 +29,7 @@ def turns(tmp_path_factory):
 def test_landmarks_and_crops_agree_with_mediapipe(shared, name):
     golden, path = np.load(shared / "golden/face_mesh.npz"), shared / f"data/grid/s1/{name}.mpg"
     frames = frames_of(path, stop=0.8)
-    square = FAR.find(frames[0].picture, Square(180 + 144j, 360))[0]
+    (square,) = FAR.find(frames[0].picture, Square(180 + 144j, 360), 0.5)
     for frame in frames:
         landmarks = find_landmarks(frame.picture, square)
         square = square_round(landmarks)
@@ -49,6 +49,35 @@ def test_landmarks_and_crops_agree_with_mediapipe(shared, name):
 )
 def test_real_faces_are_tracked(shared, name, expected):
     assert spans(MouthTracker(CROP, 25).track(frames_of(shared / "data/odd" / name))) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "stop", "expected"),
+    [
+        ("faults/speakers/cut.mp4", 4, {0: (0, 75), 1: (76, 99)}),
+        ("english/scenes/car.mp4", 2, {0: (0, 49)}),
+    ],
+    ids=["two women across a cut", "one who turns in changing light"],
+)
+def test_each_person_has_one_number_of_their_own(shared, name, stop, expected):
+    assert spans(MouthTracker(CROP, 25).track(frames_of(shared / "data" / name, stop=stop))) == expected
+
+
+def test_every_face_of_a_call_is_numbered_row_by_row(shared):
+    frames = frames_of(shared / "data/faults/speakers/tiles-16.mp4", stop=0.6)
+    mouths = next(MouthTracker(CROP, 25).track(frames)).mouths
+    tiles = {face: 4 * (mouth.y // 180) + mouth.x // 320 for face, mouth in mouths.items()}
+    assert tiles == {number: number for number in range(16)}
+
+
+@pytest.mark.parametrize(
+    "places",
+    [[300j, 400 + 160j], [0, 320 + 20j, 640 - 20j, 160 + 180j, 480 + 190j], [50, 300j], [90j, 110]],
+    ids=["one stands", "three over two", "one over another", "cheek to cheek"],
+)
+def test_a_row_holds_faces_of_different_heights(places):
+    face = 40 * np.array([-0.5, 0.5, 0.8j, 1.2j])
+    assert row_by_row([face + place for place in places[::-1]]) == list(range(len(places)))[::-1]
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 """What a head looks like: enough to know it again in one recording, and of no use in another."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -11,21 +12,22 @@ import numpy as np
 from lipread.arrays import Floats, Pixels
 from lipread.face.geometry import MOUTH, Points, eye_line, similarity
 from lipread.face.options import TrackingOptions
-from lipread.media.picture import Colour, Picture
+from lipread.media.picture import Colour, Picture, Plane
 
 # The layout of a head's patch, in its pixels. The rows below the head show the clothes.
 _WIDTH = 48
 _HEIGHT = 64
 _CLOTHES_HEIGHT = 20
 _EYE_DISTANCE = 18
-_HAIR_SKIN_CLOTHES = (np.s_[2:10, 14:34], np.s_[26:42, 16:32], np.s_[-18:, 4:44])
+_HAIR_SKIN_CLOTHES = (np.s_[:20, 8:40], np.s_[20:56, 10:38], np.s_[62:, :])
 # How far a head is looked for from one frame to the next.
 _REACH = 20
 _CELL = 4
 _FACE_CELLS = np.s_[5:12, 2:10]
 _ORIENTATIONS = 8
-# Of luma and the two chromas. Brightness varies most with pose.
-_COLOUR_WEIGHTS = np.array([0.4, 1, 1], np.float32)
+# Of luma and the two chromas: the bins of a histogram, and the levels at which they start and end.
+_BINS = [16, 12, 12]
+_LOWEST, _HIGHEST = (0, 106, 90), (255, 165, 149)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -33,26 +35,37 @@ class View:
     """A head in one frame."""
 
     index: int
-    # Normalised histograms of oriented gradients: of the whole head, and of the face within it.
+    # A normalised histogram of oriented gradients.
     shape: Floats
-    features: Floats
-    # The mean colours of hair, skin and clothes. NaN where one is out of the picture.
+    # Square roots of the colour histograms of hair, skin and clothes. Zero where one is out of the picture.
     colours: Floats
 
     @classmethod
     def of(cls, index: int, picture: Picture, anchors: Points) -> "View":
-        patch = _patch(picture, anchors, "rgb", below=_CLOTHES_HEIGHT)
-        ycc = cv2.cvtColor(patch, cv2.COLOR_RGB2YCrCb)
-        grey = ycc[..., 0].astype(np.uint8)
-        colours = [
-            cv2.mean(ycc[part], grey[part])[:3]
-            if np.count_nonzero(grey[part]) > 0.3 * grey[part].size
-            else (np.nan,) * 3
-            for part in _HAIR_SKIN_CLOTHES
-        ]
-        shape = _shape(grey[:_HEIGHT])
-        features = normalised(shape.reshape(_HEIGHT // _CELL, -1, _ORIENTATIONS)[_FACE_CELLS])
-        return cls(index, shape, features, np.array(colours, np.float32) * _COLOUR_WEIGHTS)
+        """The head that has these anchors."""
+        ycc = cv2.cvtColor(_patch(picture, anchors, "rgb", below=_CLOTHES_HEIGHT), cv2.COLOR_RGB2YCrCb)
+        colours = np.array([_histogram(ycc[part]) for part in _HAIR_SKIN_CLOTHES])
+        return cls(index, _shape(ycc[:_HEIGHT, :, 0].astype(np.uint8)), colours)
+
+    @property
+    def face(self) -> Floats:
+        """The part of the shape that lies within the face."""
+        return normalised(self.shape.reshape(_HEIGHT // _CELL, -1, _ORIENTATIONS)[_FACE_CELLS])
+
+
+def likenesses(these: Sequence[View], those: Sequence[View]) -> Floats:
+    """For every pair: 1 for the same picture, and about 0 for strangers.
+
+    It is the correlation of the shapes, less the share by which the colours fail to overlap. Colours outlast
+    a turn of the head, and a turn one way looks like the mirror image of a turn the other way.
+    """
+    shapes, others = (np.array([view.shape for view in views]) for views in (these, those))
+    cells = shapes.reshape(len(these), -1, _WIDTH // _CELL, _ORIENTATIONS)
+    mirrored = cells[:, :, ::-1, _ORIENTATIONS // 2 - np.arange(_ORIENTATIONS)].reshape(shapes.shape)
+    first, second = (np.array([view.colours for view in views]) for views in (these, those))
+    shown = first.any(axis=2).astype(np.float32) @ second.any(axis=2).T
+    overlap = first.reshape(len(these), -1) @ second.reshape(len(those), -1).T / np.maximum(shown, 1)
+    return cast(Floats, np.maximum(shapes @ others.T, mirrored @ others.T) + overlap - 1)
 
 
 class Gallery:
@@ -63,72 +76,49 @@ class Gallery:
 
     def __init__(self, first: View, options: TrackingOptions, frame_rate: int) -> None:
         self._options, self._trial = options, options.trial_s * frame_rate
-        self._kept = [first]
+        self.kept = [first]
         self._on_trial: list[View] = []
 
     @property
     def views(self) -> list[View]:
-        return self._kept + self._on_trial
-
-    def likeness(self, views: list[View]) -> float:
-        """Of the best pair: 1 for the same picture, and about 0.4 for strangers."""
-        return float(self._likenesses(views, self.views).max())
-
-    def knows(self, view: View) -> bool:
-        """Whether this person has looked so before."""
-        return bool(self._likenesses([view], self._kept).max() > self._options.min_likeness)
+        """Those that are kept, and those on trial."""
+        return self.kept + self._on_trial
 
     def has_face(self, view: View) -> bool:
-        """Whether this is the very face, in the same light, whatever now lies around it."""
-        options = self._options
-        limits = (options.max_jolt_hair_levels, options.max_jolt_skin_levels)
+        """Whether this is the very face, with the same hair and skin, whatever now lies around it."""
         return any(
-            view.features @ other.features > options.min_jolt_match
-            and not (np.linalg.norm(view.colours - other.colours, axis=1)[:2] > limits).any()
+            view.face @ other.face > self._options.min_jolt_match
+            and (view.colours * other.colours).sum(axis=1)[:2].min() > self._options.min_jolt_colour_overlap
             for other in self.views
         )
 
-    def allows(self, view: View) -> bool:
-        """Whether a turn or a change of light could make this person look so."""
-        (shape, colour), options = self._compare([view], self._kept), self._options
-        return bool(shape.max() > options.min_shape_match or colour.min() < options.max_colour_levels)
-
     def add(self, view: View) -> None:
+        """Put a view on trial, and keep those whose trial is over."""
         self._on_trial.append(view)
-        while view.index - self._on_trial[0].index >= self._trial:
+        while self._on_trial and view.index - self._on_trial[0].index >= self._trial:
             self.keep(self._on_trial.pop(0))
 
     def keep(self, view: View) -> None:
-        if self._likenesses([view], self._kept).max() < self._options.max_view_likeness:
-            self._kept.append(view)
-        if len(self._kept) > self._options.max_views:
+        """Take a view as surely this person's."""
+        if likenesses([view], self.kept).max() < self._options.max_view_likeness:
+            self.kept.append(view)
+        if len(self.kept) > self._options.max_views:
             # The newer of the closest pair goes.
-            del self._kept[int(np.tril(self._likenesses(self._kept, self._kept), -1).max(axis=1).argmax())]
+            del self.kept[int(np.tril(likenesses(self.kept, self.kept), -1).max(axis=1).argmax())]
 
     def drop_latest(self) -> None:
+        """Forget the views that are on trial."""
         self._on_trial.clear()
-
-    def _likenesses(self, these: list[View], those: list[View]) -> Floats:
-        shape, colour = self._compare(these, those)
-        return shape - self._options.colour_penalty_per_level * colour
-
-    def _compare(self, these: list[View], those: list[View]) -> tuple[Floats, Floats]:
-        """For every pair: the correlation of their shapes, and the mean distance between their colours."""
-        head = np.array([view.shape for view in these]) @ np.array([view.shape for view in those]).T
-        face = np.array([view.features for view in these]) @ np.array([view.features for view in those]).T
-        apart = np.array([view.colours for view in these])[:, None] - [view.colours for view in those]
-        distance = np.linalg.norm(apart, axis=3)
-        shown = np.isfinite(distance).sum(axis=2)
-        colour = np.where(shown, np.fmax(distance, 0).sum(axis=2) / np.maximum(shown, 1), 255)
-        return np.maximum(head, face - self._options.face_only_penalty), colour
 
 
 def follow_head(before: Picture, after: Picture, anchors: Points) -> tuple[complex, float]:
-    """How far a head has moved, whichever way it faces, and the correlation of its shape once moved."""
+    """How far a head has moved, whichever way it faces, and its likeness once moved."""
     head, area = _patch(before, anchors, "grey"), _patch(after, anchors, "grey", margin=_REACH)
-    x, y = cv2.minMaxLoc(cv2.matchTemplate(area, head, cv2.TM_CCOEFF_NORMED))[3]
-    shift = complex(x - _REACH, y - _REACH) * eye_line(anchors) / _EYE_DISTANCE
-    return shift, float(_shape(head) @ _shape(area[y : y + _HEIGHT, x : x + _WIDTH]))
+    # In fifths of a pixel, or a head that moves slowly would be left behind.
+    scores = cv2.matchTemplate(area, head, cv2.TM_CCOEFF_NORMED)
+    peak = cv2.minMaxLoc(cv2.resize(scores, None, fx=5, fy=5, interpolation=cv2.INTER_CUBIC))[3]
+    shift = complex(*((np.array(peak) - 2) / 5 - _REACH)) * eye_line(anchors) / _EYE_DISTANCE
+    return shift, likenesses([View.of(0, before, anchors)], [View.of(0, after, anchors + shift)]).item()
 
 
 def is_dissolve(pictures: Sequence[Picture], anchors: Points, options: TrackingOptions) -> bool:
@@ -159,6 +149,24 @@ def _patch(picture: Picture, anchors: Points, colour: Colour, margin: int = 0, b
     region = similarity(eye_line(anchors) / _EYE_DISTANCE, complex(width, height) / 2, centre)
     # A blend across a cut would look like both people.
     return picture.unblended.sample(region, width, height + below, colour)
+
+
+def _histogram(ycc: Plane) -> Floats:
+    inside = (ycc[..., 0] > 0).astype(np.uint8)
+    if inside.mean() < 0.3:
+        return np.zeros(math.prod(_BINS), np.float32)
+    ranges = [level for low, high in zip(_LOWEST, _HIGHEST, strict=True) for level in (low, high + 1)]
+    counts = cv2.calcHist([ycc.clip(_LOWEST, _HIGHEST).astype(np.uint8)], [0, 1, 2], inside, _BINS, ranges)
+    # Shared with the neighbouring bins, so that a slight change of light changes little.
+    luma, chroma = _sharing(_BINS[0]), _sharing(_BINS[1])
+    counts = luma @ (chroma @ np.asarray(counts) @ chroma).reshape(len(luma), -1)
+    return cast(Floats, np.sqrt(counts / counts.sum()).ravel())
+
+
+@cache
+def _sharing(bins: int) -> Floats:
+    apart = np.abs(np.subtract.outer(np.arange(bins), np.arange(bins)))
+    return np.where(apart < 3, np.exp(-(apart**2.0)), 0).astype(np.float32)
 
 
 def _shape(grey: Pixels) -> Floats:

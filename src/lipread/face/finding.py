@@ -57,8 +57,12 @@ class FaceFinder:
 
         def look(view: _View) -> None:
             view.thumbnail, view.time, view.newcomers = thumbnail, time, ()
-            for square in view.detector.find(picture, view.square):
-                if not any(map(square.same_place, taken)):
+            proposals = view.detector.find(picture, view.square, options.min_upright_detection_score)
+            for square, score in proposals.items():
+                upright = any(math.cos(face.angle - square.angle) > 0.7 for face in taken)
+                if (upright or score > options.min_detection_score) and not any(
+                    map(square.same_place, taken)
+                ):
                     observation = Observation.at(picture, square, new=True)
                     if observation and not any(map(observation.square.same_place, taken)):
                         taken.append(observation.square)

@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass, replace
 
-from lipread.face.appearance import Gallery, View, follow_head, is_dissolve
+from lipread.face.appearance import Gallery, View, follow_head, is_dissolve, likenesses
 from lipread.face.geometry import JITTER, Points, Square
 from lipread.face.observation import Move, Observation
 from lipread.face.options import TrackingOptions
@@ -104,30 +104,33 @@ class Follower:
     def _head_shift(self, picture: Picture) -> complex | None:
         """None if the picture changes abruptly there, as at a cut."""
         shift, continuity = follow_head(self._picture, picture, self._anchors)
-        return shift if continuity > self._options.min_continuity else None
+        return shift if continuity > self._options.min_likeness else None
 
     def _recognises(self, index: int, observation: Observation, unbroken: bool) -> bool:
         """Whether a face carries on this track. If so, it joins the gallery."""
         view, gallery = View.of(index, observation.picture, observation.anchors), self.track.gallery
-        if unbroken:
-            same = self._allows(view)
-        else:
-            # After a jump in size, the same person needs a new track, or the crop would glide between them.
-            same = (
-                0.75 < observation.square.side / self.square.side < 1.33
-                and self.square.same_place(observation.square)
-                and (gallery.likeness([view]) > self._options.min_likeness or gallery.has_face(view))
+        # After a jump in size, the same person needs a new track, or the crop would glide between them.
+        carries_on = unbroken or (
+            0.75 < observation.square.side / self.square.side < 1.33
+            and self.square.same_place(observation.square)
+            and (
+                likenesses([view], gallery.views).max() > self._options.min_likeness or gallery.has_face(view)
             )
+        )
+        same = carries_on and self._allows(view)
         if same:
             gallery.add(view)
             self._viewed = index
         return same
 
     def _allows(self, view: View) -> bool:
-        gallery = self.track.gallery
-        if gallery.knows(view):
-            return True
-        if gallery.allows(view) and not is_dissolve(self._pictures, self._anchors, self._options):
+        """Whether a turn or a change of light, and not a dissolve, can have made this person look so."""
+        gallery, options = self.track.gallery, self._options
+        likeness = likenesses([view], gallery.kept).max()
+        if likeness > options.min_likeness or (
+            likeness > options.min_likeness_followed
+            and not is_dissolve(self._pictures, self._anchors, options)
+        ):
             return True
         # The last few views may be part of the way to someone else.
         gallery.drop_latest()

@@ -4,7 +4,7 @@ A point is the complex number x + iy, so that turning and scaling is one multipl
 """
 
 import cmath
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -57,6 +57,26 @@ def eye_line(anchors: Points) -> complex:
     """From one eye to the other, on the mean face when it is laid over these anchors by least squares."""
     shape = anchors - anchors.sum() / len(anchors)
     return complex(np.vdot(shape, shape) / np.vdot(shape, _MEAN_SHAPE))
+
+
+def row_by_row(faces: Sequence[Points]) -> list[int]:
+    """The order in which faces would be read: rows from the top, and each row from the left.
+
+    People side by side differ in height, so a row ends only at a face that lies under one of its own.
+    """
+    places = [complex(anchors[MOUTH]) for anchors in faces]
+
+    def is_under(lower: int, upper: int) -> bool:
+        step = places[lower] - places[upper]
+        face_height = 1.25 * (abs(eye_line(faces[lower])) + abs(eye_line(faces[upper])))
+        return step.imag > abs(step.real) / 2 and step.imag > face_height
+
+    rows: list[list[int]] = []
+    for face in sorted(range(len(faces)), key=lambda face: places[face].imag):
+        if not rows or any(is_under(face, other) for other in rows[-1]):
+            rows.append([])
+        rows[-1].append(face)
+    return [face for row in rows for face in sorted(row, key=lambda face: places[face].real)]
 
 
 def steady(path: Mapping[int, Points], index: int, reach: int) -> Points:

@@ -2,6 +2,7 @@
 
 from itertools import count
 
+from lipread.face.appearance import likenesses
 from lipread.face.following import Track
 from lipread.face.options import TrackingOptions
 
@@ -20,7 +21,8 @@ class People:
 
     def recognise(self, track: Track) -> Track | None:
         """Give a track the number of whoever it surely is, and return their last track."""
-        likeness = {other: other.gallery.likeness(track.gallery.views) for other in self.away(track)}
+        views = track.gallery.views
+        likeness = {other: likenesses(views, other.gallery.views).max() for other in self.away(track)}
         before = max(likeness, key=likeness.__getitem__, default=None)
         if before is None or likeness[before] <= self._options.min_likeness:
             return None

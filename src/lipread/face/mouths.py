@@ -9,7 +9,7 @@ import numpy as np
 
 from lipread.arrays import Floats, Pixels
 from lipread.face.following import Track
-from lipread.face.geometry import MOUTH, crop_region, eye_line, steady
+from lipread.face.geometry import MOUTH, crop_region, eye_line, row_by_row, steady
 from lipread.face.identity import People
 from lipread.face.options import TrackingOptions
 from lipread.face.settings import CropSettings
@@ -156,10 +156,12 @@ class MouthTracker:
         return brief and not self._live and not (track.ended and track.seen == self._last)
 
     def _mouths(self, index: int, picture: Picture | None) -> dict[Track, Mouth]:
-        """From left to right."""
+        """In the order in which newcomers are numbered."""
         crop, mouths = self._crop, {}
         present = [track for track in self._faces.tracks if index in track.path]
-        for track in sorted(present, key=lambda track: track.path[index][MOUTH].real):
+        if any(track.number is None for track in present):
+            present = [present[at] for at in row_by_row([track.path[index] for track in present])]
+        for track in present:
             anchors = steady(track.path, index, self._reach)
             if picture is None:
                 pixels = np.zeros(crop.shape, np.uint8)

@@ -76,29 +76,29 @@ class Detector:
     size: int
     # Each grid of anchors: its cells along one side, and the anchors in a cell.
     grids: tuple[tuple[int, int], ...]
-    threshold: float
 
-    def find(self, picture: Picture, view: Square) -> list[Square]:
-        """Where the mesh should look for each face in a part of the picture, the likeliest first."""
+    def find(self, picture: Picture, view: Square, min_score: float) -> dict[Square, float]:
+        """Where the mesh should look for each face in a view, with its score, the highest first."""
         image = picture.sample(view.region(self.size), self.size, self.size, "rgb")
         rows, logits = _network(self.name, -1.0)(image)
         logits = logits.ravel()
-        likely = np.flatnonzero(logits > math.log(self.threshold / (1 - self.threshold)))
+        likely = np.flatnonzero(logits > math.log(min_score / (1 - min_score)))
         likely = likely[np.argsort(-logits[likely])]
         # The box's centre, its size, then the two eyes.
         rows = rows[0, likely, :8].astype(np.float64).view(np.complex128)
         centres = view.place((rows[:, 0] + _anchors(self.grids)[likely] * self.size) / self.size)
         sides = np.maximum(rows[:, 1].real, rows[:, 1].imag) * _MARGIN * view.side / self.size
         angles = np.angle(rows[:, 3] - rows[:, 2]) + view.angle
-        faces: list[Square] = []
-        for square in map(Square, centres.tolist(), sides.tolist(), angles.tolist()):
+        squares = map(Square, centres.tolist(), sides.tolist(), angles.tolist())
+        faces: dict[Square, float] = {}
+        for square, logit in zip(squares, logits[likely].tolist(), strict=True):
             if not any(square.same_place(face) for face in faces):
-                faces.append(square)
+                faces[square] = 1 / (1 + math.exp(-logit))
         return faces
 
 
-NEAR = Detector("face_detection_short_range", 128, ((16, 2), (8, 6)), 0.5)
-FAR = Detector("face_detection_full_range_sparse", 192, ((48, 1),), 0.5)
+NEAR = Detector("face_detection_short_range", 128, ((16, 2), (8, 6)))
+FAR = Detector("face_detection_full_range_sparse", 192, ((48, 1),))
 
 
 def find_landmarks(picture: Picture, square: Square, sureness: float = 0.0) -> Points | None:

@@ -20,6 +20,10 @@ class TrackingOptions:
     # Hair and shoulders change thin strips. Among them that side is this share of their face's, until a view
     # has rested for `max_rest_s`.
     min_neighbour_share: float = 0.2
+    # The detector gives some clear faces less than a half, but also takes a few that are upside down for
+    # upright at such scores. So the lower one holds only once a face has shown which way is up.
+    min_detection_score: float = 0.5
+    min_upright_detection_score: float = 0.3
     # Tiles go down to this side, in which a readable face is large enough to find.
     min_tile_px: int = 480
     # Searches of tiles and turned views: how many can be saved up, and how fast they are earned with faces in
@@ -42,23 +46,16 @@ class TrackingOptions:
     # A lost face is bridged for this long; and for this long while its head can be followed, as in a turn.
     max_gap_s: float = 0.5
     max_turn_s: float = 2.0
-    # A head's shape correlates at least this well from one frame to the next, unless there is a cut.
-    min_continuity: float = 0.8
 
-    # The likeness that shows two views to be of one person. Different people in one studio reached 0.76.
-    min_likeness: float = 0.79
-    # Faces are more alike than whole heads, so the face alone, as in a close-up, counts for this much less.
-    face_only_penalty: float = 0.13
-    # What each 8-bit level of difference in colour takes from a likeness.
-    colour_penalty_per_level: float = 0.005
+    # The likeness that shows two views to be of one person, or a head to go on from one frame to the next.
+    # Of 2,225 pairs of strangers, the most alike reached 0.67, and 0.75 in black and white.
+    min_likeness: float = 0.76
     # A jolt, as in video that is cropped to the face, changes a head's outline but hardly the face within
-    # it, or the colours of hair and skin. Different people in one studio came within 3.3 and 1.2 levels.
+    # it, or the colours of hair and skin.
     min_jolt_match: float = 0.78
-    max_jolt_hair_levels: float = 2.5
-    max_jolt_skin_levels: float = 1.5
-    # A turn keeps a head's colours and a change of light its shape. One that keeps neither is another's.
-    min_shape_match: float = 0.6
-    max_colour_levels: float = 14.0
+    min_jolt_colour_overlap: float = 0.95
+    # A head that is followed without a break may turn and change its light, until it is as unlike as this.
+    min_likeness_followed: float = 0.1
     # That is judged by views at least this old.
     trial_s: float = 1.0
     # A dissolve is looked for over this long. Of the change in a head, a mix of the first and last pictures
