@@ -42,6 +42,7 @@ class Hub(BaseHTTPRequestHandler):
     def answer(self):
         path, files = self.path.partition("?")[0], self.server.files
         self.server.requests.append((path, self.headers["Range"]))
+        self.server.logins.append(self.headers["Authorization"])
         status, headers, body = 200, {"X-Repo-Commit": COMMIT}, b""
         if "/us/model" not in path:
             status, headers = 404, {"X-Error-Code": "RepoNotFound"}
@@ -81,6 +82,7 @@ def server(files, tmp_path, monkeypatch):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
     server.files = {path.name: path.read_bytes() for path in files.iterdir()}
     server.requests, server.cut_after, server.resumes = [], None, True
+    server.logins = []
     url = server.url = f"http://127.0.0.1:{server.server_port}"
 
     def pin(name, served=None):
@@ -181,6 +183,25 @@ def test_a_file_that_has_gone_is_named(server):
     del server.files["model.json"]
     with pytest.raises(ModelError, match=r"model\.json: the server answered 404.*lipread import"):
         find_model("auto-avsr")
+
+
+def test_the_token_goes_to_the_mirror_and_not_to_other_addresses(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "hf_made_up")
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", False)
+    download = releases.RELEASES[0].downloads[0]
+    fetch(download, tmp_path / "mirror")
+    fetch(replace(download, url=server.url + download.url), tmp_path / "other")
+    assert server.logins == ["Bearer hf_made_up", None]
+
+
+@pytest.mark.parametrize("name", ["auto-avsr", "hf:us/model"])
+@pytest.mark.parametrize(("scheme", "cause"), [("socks5", "pip install socksio"), ("gopher", "proxy")])
+def test_a_proxy_that_cannot_be_used_gets_one_line(server, monkeypatch, name, scheme, cause):
+    monkeypatch.setitem(sys.modules, "socksio", None)
+    monkeypatch.setenv("all_proxy", server.url.replace("http", scheme))
+    close_session()
+    with pytest.raises(ModelError, match=cause):
+        load(name)
 
 
 def test_offline_mode_is_respected(server, monkeypatch):

@@ -1,16 +1,14 @@
-"""The cache, and downloads into it that are checked against a pinned size and SHA-256."""
+"""Downloads: of single files that are pinned by size and SHA-256, and of folders on the Hugging Face Hub."""
 
 import hashlib
 import logging
-import os
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from http import HTTPStatus
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from lipread.errors import ModelError
@@ -28,6 +26,8 @@ TRANSFORMERS_CONFIG = "config.json"
 
 @dataclass(frozen=True)
 class Download:
+    """A file that is only ever accepted with these very bytes."""
+
     name: str
     # A path that starts with a slash is on the Hugging Face Hub, or on the mirror that HF_ENDPOINT names.
     url: str
@@ -43,58 +43,22 @@ def bar_console() -> "Console":
     return Console(stderr=True)
 
 
-def cache_folder() -> Path:
-    if chosen := os.environ.get("LIPREAD_CACHE"):
-        return Path(chosen).expanduser()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lipread"
-
-
-def make_once(folder: Path, name: str, make: Callable[[Path, Path], None]) -> Path:
-    """A folder of the cache. Of processes that ask at once, one does the work while the others wait.
-
-    `make` is given a place for its downloads, which outlasts a failure, and the folder to write.
-    """
-    if folder.is_dir():
-        return folder
-    from filelock import FileLock, Timeout
-
-    lock = FileLock(folder.with_suffix(".lock"))
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        lock.acquire(blocking=False)
-    except Timeout:
-        logger.info("waiting for another process, which is fetching %s", name)
-        lock.acquire()
-    except OSError as error:
-        raise ModelError(
-            f"{folder.parent}: {error.strerror}; set LIPREAD_CACHE to a folder for {name}"
-        ) from error
-    try:
-        if not folder.is_dir():
-            work = folder.with_suffix(".unfinished")
-            # A conversion that was killed leaves its half-written folder here.
-            shutil.rmtree(work / "out", ignore_errors=True)
-            make(work, work / "out" / name)
-            (work / "out" / name).rename(folder)
-            shutil.rmtree(work, ignore_errors=True)
-    finally:
-        lock.release()
-    return folder
-
-
 def fetch(download: Download, folder: Path, progress: Callable[[int], None] = lambda size: None) -> Path:
     """Download a file into `folder`, or finish doing so. The caller keeps other processes out.
 
     `progress` is given the size of the file when the server answers, and then as it grows.
     """
     from huggingface_hub import constants
+    from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
     path = folder / download.name
     folder.mkdir(parents=True, exist_ok=True)
     path.touch()
-    url = constants.ENDPOINT + download.url if download.url.startswith("/") else download.url
+    # The user's token goes to the Hub or its mirror, and to nobody else.
+    on_hub = download.url.startswith("/")
+    url, login = (constants.ENDPOINT + download.url, build_hf_headers()) if on_hub else (download.url, {})
     if path.stat().st_size < download.size:
-        _append_rest(url, path, download.size, progress)
+        _append_rest(url, login, path, download.size, progress)
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     if digest != download.sha256:
@@ -103,22 +67,25 @@ def fetch(download: Download, folder: Path, progress: Callable[[int], None] = la
     return path
 
 
-def _append_rest(url: str, path: Path, size: int, progress: Callable[[int], None]) -> None:
-    from huggingface_hub import get_session
+def _append_rest(
+    url: str, login: dict[str, str], path: Path, size: int, progress: Callable[[int], None]
+) -> None:
+    """`hf_hub_download` would discard an interrupted download, and cannot be stopped from a thread."""
     from huggingface_hub.errors import HTTPError  # type: ignore[attr-defined]
     from rich.progress import DownloadColumn, Progress
 
     done = path.stat().st_size
-    headers = {"Range": f"bytes={done}-", "Accept-Encoding": "identity"}
+    headers = login | {"Range": f"bytes={done}-", "Accept-Encoding": "identity"}
     console = bar_console()
     columns = *Progress.get_default_columns(), DownloadColumn()
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     timeout = CONNECT_TIMEOUT_S, READ_TIMEOUT_S, READ_TIMEOUT_S, READ_TIMEOUT_S
     try:
-        with get_session().stream("GET", url, headers=headers, timeout=timeout) as response:
+        with _session().stream("GET", url, headers=headers, timeout=timeout) as response:
             if not response.is_success:
+                advice = "; check HF_TOKEN" if login and response.status_code in (401, 403) else ""
                 raise ModelError(
-                    f"{url}: the server answered {response.status_code} {response.reason_phrase}"
+                    f"{url}: the server answered {response.status_code} {response.reason_phrase}{advice}"
                 )
             if response.status_code != HTTPStatus.PARTIAL_CONTENT:
                 done = 0
@@ -181,10 +148,25 @@ def fetch_transformers_model(repository: str, config: Path) -> Path:
     return config.parent
 
 
+def _session() -> Any:
+    """The HTTP client of `huggingface_hub`, which takes its proxies from the environment when it is made."""
+    from huggingface_hub import get_session
+
+    try:
+        return get_session()
+    except ImportError as error:
+        raise ModelError("a SOCKS proxy is set, which needs: pip install socksio") from error
+    except Exception as error:  # each client library has its own errors for a bad address or certificate file
+        raise ModelError(
+            f"the proxy or certificate settings cannot be used ({type(error).__name__})"
+        ) from error
+
+
 @contextmanager
 def _hub_errors(repository: str, wanted: str) -> Iterator[None]:
     from huggingface_hub import errors
 
+    _session()
     try:
         yield
     except errors.HFValidationError as error:

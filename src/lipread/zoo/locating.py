@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 LIPS_MODEL = "grid"
 SPEECH_MODEL = "whisper-base"
-# `SPEECH_MODEL` for sound that holds speech, and otherwise `LIPS_MODEL`.
+# `LIPS_MODEL` for each utterance that it is sure of, and otherwise `SPEECH_MODEL`.
 DEFAULT_MODEL = "auto"
 BUNDLED = Path(__file__).parents[1] / "bundled"
 # `owner/name` alone could be a mistyped path, and a mistake must never reach the network.
@@ -90,7 +90,7 @@ def find_foreign_model(name: StrPath) -> tuple[str, str, Callable[[], Path]] | N
 
 
 def find_language_model(name: StrPath) -> Callable[["ModelInfo"], Path]:
-    """Checks the name now. The result gives its file or folder for a model, and downloads it if need be."""
+    """A function that gives a language model's path, and downloads it if need be. The name is checked now."""
     release = releases_of("lm").get(name) if isinstance(name, str) else None
     repository, path = _repository(name), Path(name)
     if not (release or repository or path.exists()):
@@ -109,11 +109,12 @@ def find_language_model(name: StrPath) -> Callable[["ModelInfo"], Path]:
 
 
 def bundled_models() -> list[str]:
+    """The names of the models that come with the package."""
     return sorted(path.parent.name for path in BUNDLED.glob("*/model.json"))
 
 
 def find_release(name: StrPath) -> Release | None:
-    """Whisper's sizes also answer to their repositories' names."""
+    """The release of this name, if any. Whisper's sizes also answer to their repositories' names."""
     if not isinstance(name, str):
         return None
     return releases_of("model").get(re.sub(rf"^({HUB_PREFIX})?openai/(?=whisper-)", "", name))

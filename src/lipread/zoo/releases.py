@@ -11,7 +11,9 @@ from typing import Literal
 
 from lipread.errors import DownloadError, ModelError, needs_extra
 from lipread.recognisers.whisper import folder as whisper_folder
-from lipread.zoo.downloads import Download, cache_folder, fetch, make_once
+from lipread.zoo.cache import cache_folder, make_once, remove_stale
+from lipread.zoo.downloads import Download, fetch
+from lipread.zoo.whisper import WHISPER_CONVERSION
 
 logger = logging.getLogger(__name__)
 
@@ -28,6 +30,8 @@ CHECKPOINT, TOKENS = "model.pth", "tokens.txt"
 
 @dataclass(frozen=True)
 class Release:
+    """A model that is known by name: what to download, and how to convert it."""
+
     name: str
     kind: Kind
     summary: str
@@ -42,16 +46,17 @@ class Release:
     family: str | None = None
     # The language model that it reads with by default.
     lm: str | None = None
-    # Raise this when converting gives a different folder, so that no older one is taken from a cache.
-    conversion: int = 1
+    # Change this when converting gives a different folder, so that no older one is taken from a cache.
+    conversion: str = "1"
 
     @property
     def size(self) -> int:
+        """The bytes to download."""
         return sum(download.size for download in self.downloads)
 
     @property
     def folder(self) -> Path:
-        """Exists only once it is complete."""
+        """Its place in the cache, which exists only once it is complete."""
         pins = f"{self.conversion} {[download.sha256 for download in self.downloads]}"
         return cache_folder() / f"{self.name}-{self.kind}-{hashlib.sha256(pins.encode()).hexdigest()[:12]}"
 
@@ -87,7 +92,7 @@ def _whisper(size: str, summary: str, revision: str, *pins: tuple[int, str]) -> 
         _whisper_converter,
         "Connect once to get it, or read without it: -m grid, or --modality video",
         family="whisper",
-        conversion=whisper_folder.CONVERSION,
+        conversion=WHISPER_CONVERSION,
     )
 
 
@@ -197,6 +202,7 @@ RELEASES = [
 
 
 def releases_of(kind: Kind) -> dict[str, Release]:
+    """The models, or the language models, by name."""
     return {release.name: release for release in RELEASES if release.kind == kind}
 
 
@@ -211,7 +217,7 @@ def watching_downloads(progress: DownloadProgress) -> Iterator[None]:
 
 
 def install(release: Release) -> Path:
-    """The release's folder, which is downloaded and converted if it is not in the cache."""
+    """The release's folder, which is downloaded and converted if the cache has no sound copy."""
 
     def make(work: Path, target: Path) -> None:
         convert = release.converter(release)
@@ -219,7 +225,10 @@ def install(release: Release) -> Path:
         logger.info("converting %s, which is done once, into %s", release.name, release.folder)
         convert(work, target)
 
-    return make_once(release.folder, release.name, make)
+    folder = make_once(release.folder, release.name, release.conversion, make)
+    for each in RELEASES:
+        remove_stale(each.folder)
+    return folder
 
 
 def _download(release: Release, work: Path) -> None:

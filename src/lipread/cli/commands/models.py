@@ -1,3 +1,5 @@
+"""`lipread models`."""
+
 import textwrap
 
 import typer
@@ -11,7 +13,7 @@ app = typer.Typer()
 def models() -> None:
     """List the models that can be loaded by name, and those that are cached."""
     from lipread.runtime.folder import read_info
-    from lipread.zoo.downloads import cache_folder
+    from lipread.zoo.cache import cache_folder
     from lipread.zoo.locating import (
         BUNDLED,
         DEFAULT_MODEL,
@@ -22,7 +24,7 @@ def models() -> None:
     )
     from lipread.zoo.releases import RELEASES
 
-    about = f"{SPEECH_MODEL} for sound that holds speech, and otherwise {LIPS_MODEL} for the lips."
+    about = f"Each utterance with {LIPS_MODEL} where that is sure, and any other voice with {SPEECH_MODEL}."
     _show(f"--model {DEFAULT_MODEL}", "the default", about)
     for name in bundled_models():
         info = read_info(BUNDLED / name)
