@@ -1,12 +1,13 @@
 """`align`, `find` and `rank` on GRID, joined and silent: `python -m benchmarks.text_search [SPLIT ...]`.
 
-Each video goes through the pipeline once, and every search is made on its emissions.
+Each video goes through the pipeline once, and every search is made on its emissions. `--find` measures only
+`find`, and at several values of `even_word_cost`, which is chosen on `val`.
 """
 
 import argparse
 import random
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections import defaultdict
+from collections.abc import Sequence
 from itertools import accumulate
 from pathlib import Path
 
@@ -14,25 +15,28 @@ import lipread
 from benchmarks.grid_entries import grid_entries
 from benchmarks.harness import Bench
 from benchmarks.reading_accuracy import SOURCE_RATE, joined, pictures
-from lipread.corpora.corpus import Entry
+from lipread.corpora.corpus import Entry, Span
 from lipread.corpora.readers.grid import GRAMMAR
-from lipread.pipeline.emissions import open_emissions
+from lipread.pipeline.emissions import ModelEmissions
 from lipread.pipeline.text_search import TextSearch, TextSearchOptions
+from lipread.recognisers.confidence import sigmoid
 from lipread.search.grammar import Grammar
 
 SLOTS = [[" ".join(each) for each in slot.alternatives] for slot in Grammar.parse(GRAMMAR).patterns[0]]
 PHRASES = 100
-Searches = Callable[[TextSearchOptions], TextSearch]
+# Precision falls as more phrases are looked for, so every split is asked for those of this many sentences.
+ASKED_SENTENCES = 127
+WORD_COSTS = (0.5, 0.7, 0.9, 1.1, 1.3, 1.5, 1.8)
 
 
-def searches(reader: lipread.Reader, video: Path) -> Searches:
+def search_of(reader: lipread.Reader, video: Path) -> TextSearch:
     transcription, kept = reader.read(video, modality="video"), []
 
     def read(recogniser):
         kept.extend([] if kept else transcription.segments(recogniser))
         return kept
 
-    return partial(TextSearch, partial(open_emissions, reader.recogniser, read, "en", by_face=True), "en")
+    return TextSearch(ModelEmissions(reader.recogniser, read, by_face=True))
 
 
 def other_sentence(rng: random.Random, unlike: str) -> str:
@@ -66,20 +70,48 @@ def align_rows(search: TextSearch, entries: Sequence[Entry], starts: Sequence[fl
     }
 
 
-def find_rows(search: TextSearch, entries: Sequence[Entry], starts: Sequence[float]) -> dict[str, float]:
-    said: dict[str, list[tuple[float, float]]] = {}
+def phrase_times(entries: Sequence[Entry], starts: Sequence[float]) -> dict[str, list[Span]]:
+    said = defaultdict(list)
     for entry, start in zip(entries, starts, strict=True):
-        for at in range(len(entry.words) - 2):
-            words = entry.words[at : at + 3]
-            said.setdefault(" ".join(w.word for w in words), []).append(
+        for words in (entry.words[at : at + 3] for at in range(len(entry.words) - 2)):
+            said[" ".join(each.word for each in words)].append(
                 (start + words[0].start, start + words[-1].end)
             )
-    right = given = wanted = 0
-    for phrase in random.Random(0).sample(sorted(said), min(PHRASES, len(said))):
-        middles = [(each.start + each.end) / 2 for each in search.find(phrase).segments if each.sure]
+    return said
+
+
+def precision_and_recall(
+    found: dict[str, lipread.Transcript], said: dict[str, list[Span]], min_confidence: float = 0.5
+) -> tuple[float, float]:
+    right = given = 0
+    for phrase, places in found.items():
+        middles = [
+            (each.start + each.end) / 2 for each in places.segments if each.confidence >= min_confidence
+        ]
         right += sum(any(start <= middle <= end for middle in middles) for start, end in said[phrase])
-        given, wanted = given + len(middles), wanted + len(said[phrase])
-    return {"find: precision": right / max(given, 1), "find: recall": right / wanted}
+        given += len(middles)
+    return right / max(given, 1), right / sum(len(said[phrase]) for phrase in found)
+
+
+def find_rows(search: TextSearch, said: dict[str, list[Span]]) -> dict[str, float]:
+    phrases = random.Random(0).sample(sorted(said), min(PHRASES, len(said)))
+    precision, recall = precision_and_recall({phrase: search.find(phrase) for phrase in phrases}, said)
+    return {"find: precision": precision, "find: recall": recall}
+
+
+def threshold_rows(search: TextSearch, said: dict[str, list[Span]], sentences: int) -> dict[str, float]:
+    rng, options, rows = random.Random(0), TextSearchOptions(), {}
+    others = [other_sentence(rng, "").split() for _ in range(ASKED_SENTENCES - sentences)]
+    phrases = {*said, *(" ".join(words[at : at + 3]) for words in others for at in range(len(words) - 2))}
+    found = {phrase: search.find(phrase) for phrase in phrases}
+    for cost in WORD_COSTS:
+        figures = precision_and_recall(
+            found, said, sigmoid((options.even_word_cost - cost) / options.cost_scale)
+        )
+        rows |= dict(
+            zip((f"all phrases at {cost}: {name}" for name in ("precision", "recall")), figures, strict=True)
+        )
+    return rows
 
 
 def rank_rows(clips: Sequence[TextSearch], entries: Sequence[Entry]) -> dict[str, float]:
@@ -101,30 +133,27 @@ def rank_rows(clips: Sequence[TextSearch], entries: Sequence[Entry]) -> dict[str
     }
 
 
-def measurer(
-    reader: lipread.Reader, entries: Sequence[Entry], video: Path
-) -> Callable[[TextSearchOptions], dict[str, float]]:
+def measure(
+    reader: lipread.Reader, entries: Sequence[Entry], video: Path, only_find: bool
+) -> dict[str, float]:
     starts = [0, *accumulate(len(pictures(entry)) / SOURCE_RATE for entry in entries)][:-1]
-    whole, clips = (
-        searches(reader, joined(entries, video)),
-        [searches(reader, entry.footage.path) for entry in entries],
-    )
-    return lambda options: (
-        align_rows(whole(options), entries, starts)
-        | find_rows(whole(options), entries, starts)
-        | rank_rows([clip(options) for clip in clips], entries)
-    )
+    whole, said = search_of(reader, joined(entries, video)), phrase_times(entries, starts)
+    if only_find:
+        return find_rows(whole, said) | threshold_rows(whole, said, len(entries))
+    clips = [search_of(reader, entry.footage.path) for entry in entries]
+    return align_rows(whole, entries, starts) | find_rows(whole, said) | rank_rows(clips, entries)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.text_search", description=__doc__)
     parser.add_argument("splits", nargs="*", metavar="SPLIT", default=["test", "unseen"])
     parser.add_argument("--model", default="grid")
+    parser.add_argument("--find", action="store_true")
     arguments, bench = parser.parse_args(), Bench()
     reader = lipread.load(arguments.model, threads=1)
     columns = [
-        measurer(reader, grid_entries(bench, split), bench.cache / "forms" / f"joined-{split}.mp4")(
-            TextSearchOptions()
+        measure(
+            reader, grid_entries(bench, split), bench.cache / "forms" / f"joined-{split}.mp4", arguments.find
         )
         for split in arguments.splits
     ]

@@ -3,7 +3,6 @@
 import json
 import tracemalloc
 from functools import partial
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,11 +16,12 @@ import lipread
 from lipread.face.clip import read_clip
 from lipread.face.settings import CropSettings
 from lipread.media.encode import write_video
-from lipread.pipeline.emissions import open_emissions
+from lipread.pipeline.emissions import ModelEmissions
 from lipread.pipeline.frame_outputs import FrameSegment
-from lipread.pipeline.text_search import TextSearch, TextSearchOptions
+from lipread.pipeline.heard_text import HeardText
+from lipread.pipeline.text_search import TextSearch, TextSearchOptions, open_emissions
 from lipread.recognisers.ctc import OPEN_VOCABULARY, CtcRecogniser
-from lipread.text.script import script_words
+from lipread.text.script import script_words, spoken_form
 from lipread.text.segments import Candidate, Segment, Word
 from lipread.text.subtitles import parse_cues
 
@@ -100,6 +100,36 @@ def test_speech_that_is_heard_is_aligned_and_searched_by_its_sound(shared):
     assert (yes.start, destruction.end) == pytest.approx((10.1, 24.2), abs=0.6)
 
 
+def test_the_sound_forgives_a_mishearing_and_not_a_word_that_was_added_or_changed(shared):
+    reading = lipread.load().read(shared / "data/vlogs/tune/02.mp4", modality="audio")
+    search = TextSearch(open_emissions(reading.selection, reading.segments, reading.media))
+    said, edited = (
+        "I'm not with my preceptor anymore.",
+        "We don't really see each other not except for ugly once.",
+    )
+    first, second = search.align(f"{said}\n{edited}").segments
+    assert (first.text, first.sure, second.sure) == (said, True, True)
+    assert [word for word in second.text.split() if "?" in word] == ["[not?]", "[ugly?]"]
+    assert (search.find("each other").text, search.find("cept").text) == ("each other each other", "")
+    assert (
+        search.rank(["we do really see each other", "we don't really see each other"]).text[:8] == "we don't"
+    )
+
+
+@pytest.mark.parametrize("name", ["spelt-numbers", "chinese"])
+def test_a_script_is_timed_however_whisper_would_have_written_it(shared, name):
+    script = shared / f"data/faults/captions/{name}.txt"
+    found = lipread.load().align(script.with_suffix(".flac"), script)
+    assert found.to_txt().split() == script.read_text(encoding="utf-8").split()
+    assert all(each.end - each.start > 1 for each in found.segments)
+
+
+def test_a_grid_clip_with_its_sound_is_searched_at_the_defaults(shared):
+    reader, clip = lipread.load(), next((shared / "data/grid/s1").glob("bbaf2n.*"))
+    assert reader.align(clip, OTHER).text == reader.rank(clip, [LINE, OTHER]).text == OTHER
+    assert (reader.find(clip, "bin blue").text, reader.find(clip, "bin green").text) == ("bin blue", "")
+
+
 def test_embed_gives_every_frame_of_every_face_still_or_not(cli, twice, tmp_path):
     assert cli("embed", twice, lipread.SAMPLE, "-o", tmp_path).status == 0
     both, sample = np.load(tmp_path / "twice.npz"), np.load(tmp_path / "sample.npz")
@@ -134,8 +164,8 @@ def test_a_model_of_the_sound_alone_gives_each_line_to_the_face_that_says_it():
         played = play(recogniser, [lips(left), lips(right)], voice(left + right))
         return [caption.segment for _, caption in played.captions]
 
-    source = partial(open_emissions, scripted_reader(streams=("audio",)), read, "en", by_face=False)
-    lines = TextSearch(source, "en", TextSearchOptions()).align("Go red now.\nStop blue soon.").segments
+    source = ModelEmissions(scripted_reader(streams=("audio",)), read, by_face=False)
+    lines = TextSearch(source).align("Go red now.\nStop blue soon.").segments
     assert [(line.face, line.sure) for line in lines] == [(0, True), (1, True)]
     assert [line.start for line in lines] == pytest.approx([10 / 25, 38 / 25], abs=0.05)
 
@@ -149,10 +179,8 @@ def spoken(kind, sentences, min_confidence=None, **options):
         FrameSegment(start, 0, "", 0, rows=rows, streams="video")
         for start, rows in zip(starts, parts, strict=False)
     ]
-    source = partial(
-        open_emissions, CtcRecogniser(info_for(tokenizer), None), lambda _: segments, "en", by_face=True
-    )
-    return TextSearch(source, "en", TextSearchOptions(**options), min_confidence), starts
+    source = ModelEmissions(CtcRecogniser(info_for(tokenizer), None), lambda _: segments, by_face=True)
+    return TextSearch(source, TextSearchOptions(**options), min_confidence), starts
 
 
 def sentences(count, seed=0):
@@ -228,9 +256,7 @@ def test_a_model_that_cannot_tell_tokens_apart_is_sure_of_no_script():
     flat = np.log(np.random.default_rng(0).dirichlet([50] * len(tokenizer), 75)).astype(np.float32)
     segments = [FrameSegment(0, 3, "", 0, rows=flat, streams="video")]
     model = CtcRecogniser(info_for(tokenizer), None)
-    search = TextSearch(
-        partial(open_emissions, model, lambda _: segments, "en", by_face=True), "en", TextSearchOptions()
-    )
+    search = TextSearch(ModelEmissions(model, lambda _: segments, by_face=True))
     assert (
         search.align("open the door").text == search.find("red door").text == search.rank(["door"]).text == ""
     )
@@ -246,10 +272,9 @@ def test_a_classifier_s_unsure_guess_is_not_found():
     heard = [
         Segment(at, at + 1, "stop", 0, sure=not at, candidates=(Candidate("stop", 0.5),)) for at in (0, 5)
     ]
-    source = partial(
-        open_emissions, SimpleNamespace(spec=SimpleNamespace(name="x")), lambda _: heard, "en", by_face=True
-    )
-    assert [each.start for each in TextSearch(source, "en", TextSearchOptions()).find("stop").segments] == [0]
+    assert [
+        each.start for each in TextSearch(HeardText("x", lambda _: heard, None)).find("stop").segments
+    ] == [0]
 
 
 def test_finding_holds_no_more_for_a_longer_file():
@@ -264,16 +289,44 @@ def test_finding_holds_no_more_for_a_longer_file():
     assert peak(1200) < 1.5 * peak(200)
 
 
+def written_as(*sentences, language=None):
+    """A search of a recogniser that wrote these sentences, a word a second, and cannot be asked again."""
+    heard = []
+    for at, text in enumerate(sentences):
+        words = tuple(Word(word, 20 * at + n, 20 * at + n + 0.9) for n, word in enumerate(text.split()))
+        heard.append(Segment(words[0].start, words[-1].end, text, 2, words=words, language=language))
+    return TextSearch(HeardText("x", lambda _: heard, None))
+
+
 def test_a_recogniser_with_no_emissions_is_searched_by_its_words_however_it_writes_numbers():
-    words = tuple(
-        Word(text, at, at + 0.9) for at, text in enumerate(["Meet", "at", "gate", "F9", "tonight."])
-    )
-    heard = [Segment(0, 4.9, "", 2, words=words)]
-    source = partial(
-        open_emissions, SimpleNamespace(spec=SimpleNamespace(name="x")), lambda _: heard, "en", by_face=False
-    )
-    best = TextSearch(source, "en", TextSearchOptions()).find("gate f nine").segments[0]
+    best = written_as("Meet at gate F9 tonight.").find("gate f nine").segments[0]
     assert (best.sure, best.face, best.start, best.end) == (True, 2, 2, pytest.approx(3.9, abs=0.01))
+    script = "Forty percent paid thirteen dollars and five cents."
+    assert written_as("40% paid $13.05.").align(script).text == script
+    assert written_as("Son 25 euros.", language="es").find("veinticinco").text == "veinticinco"
+
+
+def test_only_whole_words_are_found_and_a_line_takes_the_place_where_it_is_whole():
+    search = written_as("We currently have parents.", "Pay the rent.", "A different rental.")
+    assert [each.start for each in search.find("rent").segments if each.sure] == [22]
+    assert [each.start for each in search.align("Rent!").segments] == [22]
+    assert search.find("pay rent").text == ""
+
+
+def test_a_word_that_was_not_said_is_marked_and_the_rest_of_its_line_stands():
+    search = written_as("I did see the man at the door.", "He was the only one there.", language="en")
+    found = search.align('ANN: Um, I did not see the man (nods) at the door.\nHe was the "ugly" one there.')
+    assert found.to_txt().splitlines() == [
+        "ANN: Um, I did [not?] see the man (nods) at the door.",
+        'He was the "[ugly?]" one there.',
+    ]
+    assert [word.word for line in found.segments for word in line.words if word.probability < 0.5] == [
+        "[not?]",
+        '"[ugly?]"',
+    ]
+    assert "'not' in line 1" in found.advice
+    assert search.rank(["I did not see the man"]).text == ""
+    assert search.rank(["I did not see the man", "I did see the man"]).text == "I did see the man"
 
 
 @pytest.mark.parametrize(
@@ -289,9 +342,10 @@ def test_a_recogniser_with_no_emissions_is_searched_by_its_words_however_it_writ
             ["In", "1999 ...", "007", "paid", "3.5"],
             "in nineteen ninety nine zero zero seven paid three point five",
         ),
+        ("£1, $0.50 & 5%", ["£1,", "$0.50 &", "5%"], "one pound fifty cents and five percent"),
+        ("안녕 세상", ["안녕", "세상"], "안녕 세상"),
         ("你好。世界", ["你", "好。", "世", "界"], "你 好 世 界"),
     ],
 )
 def test_a_script_s_words_keep_their_punctuation_and_numbers_are_said_in_words(line, written, said):
-    words = script_words(line)
-    assert ([word.written for word in words], " ".join(word.spoken for word in words)) == (written, said)
+    assert (script_words(line), " ".join(map(spoken_form, written))) == (written, said)

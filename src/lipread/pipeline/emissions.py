@@ -2,24 +2,23 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lipread.arrays import Floats, Integers
+from lipread.errors import LipreadError, ModelError
 from lipread.pipeline.frame_outputs import Read, read_frames
-from lipread.recognisers.protocol import CtcModel, Recogniser
+from lipread.recognisers.protocol import CtcModel
 from lipread.search.hypothesis import WordSpan
 from lipread.search.spotting import Hit
 from lipread.search.timing import timed_words
 from lipread.text.script import spoken_form
 from lipread.text.segments import Word
-from lipread.text.tokens import BLANK, Tokenizer
+from lipread.text.tokens import BLANK
 
-# Emissions that are made from a transcript have a row for each letter, and room for letters that it missed.
-_SPARE_ROWS_BETWEEN_WORDS = 4
-_IMPOSSIBLE_LOG_PROB = -30.0
 # A silence between two utterances becomes blank rows at this rate, up to a limit.
 _SILENCE_ROWS_PER_S = 25
 _MAX_SILENCE_ROWS = 100
@@ -28,120 +27,141 @@ _MAX_HELD_S = 60.0
 
 
 class Emissions(NamedTuple):
+    """Rows of log-probabilities, and where each came from. A face or a word of -1 is none."""
+
     log_probs: Floats  # [rows, tokens]
-    times_s: NDArray[np.float64]  # [rows]
-    faces: Integers  # [rows], with -1 for no face
+    times_s: NDArray[np.float64]
+    faces: Integers
+    # For rows that were made from a transcript, the number of the word that each spells.
+    words: Integers
+
+
+class Place(NamedTuple):
+    """Where one phrase fits, and how well. A word's cost is about minus the log of its probability."""
+
+    phrase: int
+    gain: float
+    # Timed, with no text yet.
+    words: tuple[Word, ...]
+    costs: list[float]
+    face: int | None
+    # The numbers of a transcript's words that lie here.
+    heard: range = range(0)
+
+    @property
+    def middles(self) -> tuple[float, float]:
+        """The middles of its first and last words, in seconds."""
+        first, last = self.words[0], self.words[-1]
+        return (first.start + first.end) / 2, (last.start + last.end) / 2
+
+
+class Claim(NamedTuple):
+    """That these written words are said at this place."""
+
+    words: Sequence[str]
+    place: Place
 
 
 class EmissionSource(ABC):
-    tokenizer: Tokenizer
-    # The fewest rows that a token lasts, and the rate to which their times are exact.
-    hold: int
-    _rate: int
+    """One file as one model reads it. Spell all that is to be searched for before asking for its blocks."""
 
-    def __init__(self, recogniser: Recogniser, read: Read, *, by_face: bool) -> None:
+    # The fewest rows that a token lasts, and the rate to which their times are exact.
+    hold, rate = 1, 1000
+    # Whether it can tell that one word of a line was not said. The lips cannot: too many look alike.
+    judges_words = False
+
+    def __init__(self, name: str, *, by_face: bool) -> None:
         """With `by_face`, faces may speak at once, so each has its own blocks."""
-        self.name = recogniser.spec.name
-        self._read, self._by_face = read, by_face
+        self.name, self._by_face = name, by_face
 
     @abstractmethod
-    def _pieces(self) -> Iterator[tuple[int | None, Floats, NDArray[np.float64]]]:
-        """The face, the rows and their times, for each utterance in order."""
+    def spell(self, word: str) -> tuple[int, ...]:
+        """The tokens of a written word."""
+
+    @abstractmethod
+    def _utterances(self) -> Iterator[Emissions]: ...
 
     def blocks(self, length: int, overlap: int) -> Iterator[Emissions]:
         """The utterances, joined and cut again into blocks of `length` rows that share `overlap` rows."""
-        held: dict[int | None, list[Emissions]] = {}
-        for face, log_probs, times_s in self._pieces():
-            piece = Emissions(log_probs, times_s, np.full(len(times_s), -1 if face is None else face))
-            parts = held.setdefault(face if self._by_face else None, [])
+        held: dict[int, list[Emissions]] = {}
+        for piece in self._utterances():
+            parts = held.setdefault(int(piece.faces[0]) if self._by_face else -1, [])
             parts += [_silence(parts[-1], piece), piece] if parts else [piece]
             while sum(len(part.faces) for part in parts) > length:
                 joined = _join(parts)
                 yield Emissions._make(array[:length] for array in joined)
                 parts[:] = [Emissions._make(array[length - overlap :] for array in joined)]
-            for gone in [
-                key for key, rest in held.items() if rest[-1].times_s[-1] < times_s[0] - _MAX_HELD_S
-            ]:
+            oldest_s = piece.times_s[0] - _MAX_HELD_S
+            for gone in [face for face, rest in held.items() if rest[-1].times_s[-1] < oldest_s]:
                 yield _join(held.pop(gone))
         yield from map(_join, held.values())
 
-    def timed_words(self, block: Emissions, hit: Hit) -> tuple[Word, ...]:
-        """Without their text."""
+    def place(self, block: Emissions, hit: Hit) -> Place:
+        """A hit in a block, with its times and its face."""
         firsts, lasts = (
-            np.rint(block.times_s[rows] * self._rate).tolist() for rows in (hit.firsts, hit.lasts)
+            np.rint(block.times_s[rows] * self.rate).tolist() for rows in (hit.firsts, hit.lasts)
         )
         spans = [
             WordSpan("", int(first), int(last) + 1, probability, probability)
             for first, last, probability in zip(firsts, lasts, np.exp(-hit.costs).tolist(), strict=True)
         ]
-        return tuple(timed_words(spans, self._rate, round(block.times_s[-1] * self._rate) + 1))
+        words = tuple(timed_words(spans, self.rate, round(block.times_s[-1] * self.rate) + 1))
+        face = mode(block.faces[hit.firsts].tolist())
+        return Place(hit.phrase, hit.gain, words, hit.costs.tolist(), None if face < 0 else face)
+
+    def check_phrases(self, claims: Sequence[Claim], tolerance: float) -> list[Place]:
+        """The places, judged again by a source that knows more than its emissions say."""
+        return [claim.place for claim in claims]
+
+    def check_script(
+        self, pieces: Sequence[Sequence[str]], places: Sequence[Place | None], tolerance: float
+    ) -> list[Place | None]:
+        """The same for the pieces of a script, which are in order, and may gain or lose their places."""
+        return list(places)
 
 
-def open_emissions(
-    recogniser: Recogniser, read: Read, language: str, text: str, *, by_face: bool
-) -> EmissionSource:
-    """`text` is all that will be searched for, in its spoken form."""
-    if isinstance(recogniser, CtcModel):
-        return _ModelEmissions(recogniser, read, by_face=by_face)
-    return _TranscriptEmissions(recogniser, read, language, text, by_face=by_face)
+class ModelEmissions(EmissionSource):
+    """The emissions of a CTC model."""
 
+    def __init__(self, model: CtcModel, read: Read, language: str | None = None, *, by_face: bool) -> None:
+        super().__init__(model.spec.name, by_face=by_face)
+        self.hold, self.rate = model.token_hold, model.spec.frame_rate
+        self._model, self._read, self._language = model, read, language or "en"
 
-class _ModelEmissions(EmissionSource):
-    def __init__(self, model: CtcModel, read: Read, *, by_face: bool) -> None:
-        super().__init__(model, read, by_face=by_face)
-        self.tokenizer, self.hold, self._rate = model.tokenizer, model.token_hold, model.spec.frame_rate
-        self._model = model
+    def spell(self, word: str) -> tuple[int, ...]:
+        spoken = spoken_form(word, self._language)
+        try:
+            return tuple(token for part in spoken.split() for token in self._model.tokenizer.encode(part))
+        except LipreadError as error:
+            lips = "-m auto-avsr reads any English from the lips, and " if spoken.isascii() else ""
+            raise ModelError(
+                f"{self.name} cannot spell {word!r}; {lips}-m whisper-base reads any language from the sound"
+            ) from error
 
-    def _pieces(self) -> Iterator[tuple[int | None, Floats, NDArray[np.float64]]]:
+    def _utterances(self) -> Iterator[Emissions]:
         for segment in read_frames(self._read, self._model.spec, self._model.emissions, skip_silence=True):
-            log_probs, space = segment.rows.copy(), self.tokenizer.space
+            log_probs, space, rows = segment.rows.copy(), self._model.tokenizer.space, len(segment.rows)
             if space is not None:  # words are searched for without the spaces between them
                 log_probs[:, BLANK] = np.logaddexp(log_probs[:, BLANK], log_probs[:, space])
-            start_s = segment.start - self._model.delay_s(segment.streams or "video")
-            yield segment.face, log_probs, start_s + np.arange(len(log_probs)) / self._rate
+            times_s = (
+                segment.start - self._model.delay_s(segment.streams or "video") + np.arange(rows) / self.rate
+            )
+            faces = np.full(rows, -1 if segment.face is None else segment.face)
+            yield Emissions(log_probs, times_s, faces, np.full(rows, -1))
 
 
-class _TranscriptEmissions(EmissionSource):
-    """For a recogniser that has no emissions: its words as if it had spelt them out, a letter at a time."""
-
-    def __init__(
-        self, recogniser: Recogniser, read: Read, language: str, text: str, *, by_face: bool
-    ) -> None:
-        super().__init__(recogniser, read, by_face=by_face)
-        self.tokenizer, self.hold, self._rate = Tokenizer.from_texts("characters", [text]), 1, 1000
-        self._language = language
-
-    def _pieces(self) -> Iterator[tuple[int | None, Floats, NDArray[np.float64]]]:
-        ids, other = {letter: at for at, letter in enumerate(self.tokenizer.spellings)}, len(self.tokenizer)
-        for segment in self._read(None):
-            if segment.candidates and not segment.sure:
-                continue  # a guess among a few fixed answers would match by chance
-            columns: list[int] = []
-            times_s: list[float] = []
-            for word in segment.words or [Word(segment.text, segment.start, segment.end)]:
-                letters = spoken_form(word.word, self._language).replace(" ", "")
-                rows = [column for letter in letters for column in (ids.get(letter, other), BLANK)][:-1]
-                columns += rows + [BLANK] * _SPARE_ROWS_BETWEEN_WORDS
-                inside = (
-                    np.linspace(word.start, word.end, len(rows))
-                    if len(rows) > 1
-                    else [(word.start + word.end) / 2] * len(rows)
-                )
-                times_s += [*inside, *[word.end] * _SPARE_ROWS_BETWEEN_WORDS]
-            yield segment.face, _certain(columns, other + 1), np.array(times_s)
+def certain_rows(tokens: Sequence[int], width: int, others: float = -30.0) -> Floats:
+    """Rows that each give one token a log-probability of 0, and the rest that of `others`."""
+    log_probs = np.full((len(tokens), width), others, np.float32)
+    log_probs[np.arange(len(tokens)), np.array(tokens, np.int64)] = 0
+    return log_probs
 
 
 def _silence(before: Emissions, after: Emissions) -> Emissions:
     silence_s = max(after.times_s[0] - before.times_s[-1], 0)
     count = min(int(silence_s * _SILENCE_ROWS_PER_S), _MAX_SILENCE_ROWS)
-    log_probs = _certain([BLANK] * count, before.log_probs.shape[1])
-    return Emissions(log_probs, np.full(count, before.times_s[-1]), np.full(count, before.faces[-1]))
-
-
-def _certain(tokens: Sequence[int], width: int) -> Floats:
-    log_probs = np.full((len(tokens), width), _IMPOSSIBLE_LOG_PROB, np.float32)
-    log_probs[np.arange(len(tokens)), np.array(tokens, np.int64)] = 0
-    return log_probs
+    log_probs = certain_rows([BLANK] * count, before.log_probs.shape[1])
+    return Emissions(log_probs, *(np.full(count, column[-1]) for column in before[1:]))
 
 
 def _join(parts: Sequence[Emissions]) -> Emissions:

@@ -16,12 +16,11 @@ from lipread.files import StrPath, is_text, read_text
 from lipread.media import source
 from lipread.media.in_memory import ArrayMedia
 from lipread.media.source import MediaSource, open_source
-from lipread.pipeline.emissions import open_emissions
 from lipread.pipeline.frame_outputs import Embedding, embed
 from lipread.pipeline.options import PipelineOptions
 from lipread.pipeline.selection import Face, Selection, select_streams, wanted_streams
 from lipread.pipeline.stream import Stream
-from lipread.pipeline.text_search import TextSearch
+from lipread.pipeline.text_search import TextSearch, open_emissions
 from lipread.pipeline.transcriber import Transcriber
 from lipread.pipeline.transcription import Progress, Transcription, Watch
 from lipread.recognisers.options import check_min_confidence
@@ -218,11 +217,8 @@ class Reader:
         self, path: Source, options: FileOptions, ask: Callable[[TextSearch], Transcript]
     ) -> Transcript:
         transcription = self.read(path, **options)
-        selection, language = transcription.selection, transcription.selection.language or "en"
-        source = partial(
-            open_emissions, selection.recogniser, transcription.segments, language, by_face=selection.lips
-        )
-        found = ask(TextSearch(source, language, self._options.text_search, self._min_confidence))
+        source = open_emissions(transcription.selection, transcription.segments, transcription.media)
+        found = ask(TextSearch(source, self._options.text_search, self._min_confidence))
         return replace(found, warnings=transcription.warnings)
 
 

@@ -1,60 +1,71 @@
-"""Written text as it is spoken: each word keeps its case and punctuation, beside what a speaker would say."""
+"""Written text as it is spoken: its words, and what a speaker would say for each."""
 
 import re
 import unicodedata
 from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple
+from itertools import pairwise
 
 from unicode_rbnf import FormatPurpose, RbnfEngine
 
-from lipread.text.captions import one_line
 from lipread.text.normalise import normalise
 
 _NUMBER = re.compile(r"(?P<value>\d{1,3}(?:,\d{3})+(?!\d)|\d+\.\d+|\d+)(?P<ordinal>(?:st|nd|rd|th)\b)?", re.I)
 _YEAR = re.compile(r"1[1-9]\d\d|20[1-9]\d")
 # Longer numbers, and those with a leading zero, are read out digit by digit.
 _DIGIT_BY_DIGIT = re.compile(r"0\d+|[\d.]{10,}")
+_CURRENCIES = {
+    "$": ("dollar", "dollars", "cents"),
+    "€": ("euro", "euros", "cents"),
+    "£": ("pound", "pounds", "pence"),
+}
+_MONEY = re.compile(r"(?P<sign>[$€£])(?P<whole>\d+(?:,\d{3})*)(?:\.(?P<cents>\d\d))?(?![.,]?\d)")
+_SYMBOLS = str.maketrans({"%": " percent ", "&": " and ", "°": " degrees ", "+": " plus "})
 # What a script holds that nobody says: `[laughs]`, `(aside)`, and an opening `ANN:` or `- Dr. Lee (off):`.
 _DIRECTION = re.compile(r"\[[^\[\]]*\]|\([^()]*\)|\{[^{}]*\}|\uff08[^\uff08\uff09]*\uff09")
 _LABEL = re.compile(r"\W*(?P<name>[^\W\d][\w.'#-]*(?: [\w.'#-]+){0,3})\s*:(?!\S)")
 
 
-class ScriptWord(NamedTuple):
-    written: str
-    # Normalised, with numbers in words. It may be several words.
-    spoken: str
-
-
-def spoken_parts(line: str) -> list[str]:
-    """The stretches of a line between its speaker's label and its stage directions."""
-    marked = _DIRECTION.sub("\n", one_line(line))
+def without_directions(line: str) -> str:
+    """The line with a line break for each character of its speaker's label and its stage directions."""
+    marked = _DIRECTION.sub(lambda found: "\n" * len(found[0]), line)
     label = _LABEL.match(marked)
     if label and label["name"][0].isupper() and not any(word[0].islower() for word in label["name"].split()):
-        marked = marked[label.end() :]
-    return marked.split("\n")
+        return "\n" * label.end() + marked[label.end() :]
+    return marked
 
 
-def script_words(line: str, language: str = "en") -> list[ScriptWord]:
-    """Punctuation that stands alone joins a neighbour. In Chinese or Japanese, a character is a word."""
-    line = one_line(line)
-    spans = [(start, stop) for start, stop in _word_spans(line) if normalise(line[start:stop])]
-    starts = [0, *(start for start, _ in spans[1:]), len(line)]
-    return [
-        ScriptWord(line[starts[at] : starts[at + 1]].strip(), spoken_form(line[start:stop], language))
-        for at, (start, stop) in enumerate(spans)
-    ]
+def script_words(line: str) -> list[str]:
+    """The written words of a line, each with its punctuation. In Chinese or Japanese, a character is one."""
+    starts = [start for start, stop in _word_spans(line) if normalise(line[start:stop])]
+    return [line[start:stop].strip() for start, stop in pairwise([0, *starts[1:], len(line)]) if starts]
 
 
 def spoken_form(text: str, language: str = "en") -> str:
+    """Normalised text, with its numbers in words, and in English its sums of money and its symbols too."""
+    language = language.partition("-")[0]
+    if language == "en":
+        text = _MONEY.sub(_money_in_words, text).translate(_SYMBOLS)
     return normalise(_NUMBER.sub(lambda number: f" {_in_words(number, language)} ", text))
+
+
+def marked_unsaid(word: str) -> str:
+    """A written word as `[word?]`, inside any punctuation that it has."""
+    spoken = [at for at, char in enumerate(word) if unicodedata.category(char)[0] in "LMNS" or char == "%"]
+    return f"{word[: spoken[0]]}[{word[spoken[0] : spoken[-1] + 1]}?]{word[spoken[-1] + 1 :]}"
+
+
+def _money_in_words(money: re.Match[str]) -> str:
+    (one, several, small), whole, cents = _CURRENCIES[money["sign"]], money["whole"], int(money["cents"] or 0)
+    parts = [f"{whole} {one if whole == '1' else several}"] * (whole != "0" or not cents)
+    return f" {' and '.join(parts + [f'{cents} {small}'] * bool(cents))} "
 
 
 def _word_spans(line: str) -> Iterator[tuple[int, int]]:
     for word in re.finditer(r"\S+", line):
         start = word.start()
         for at in range(start + 1, word.end()):
-            if unicodedata.east_asian_width(line[at]) == "W" and line[at].isalpha():
+            if unicodedata.name(line[at], "").startswith(("CJK", "HIRAGANA", "KATAKANA")):
                 yield start, at
                 start = at
         yield start, word.end()
