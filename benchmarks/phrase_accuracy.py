@@ -24,7 +24,7 @@ from lipread.errors import MediaError, NoFaceError
 from lipread.media.encode import write_video
 from lipread.phrases.book import PhraseBook, Take
 from lipread.phrases.enrolment import read_take
-from lipread.phrases.features import describe
+from lipread.phrases.features import hog_features
 from lipread.phrases.recogniser import PhraseRecogniser, spec_of
 from lipread.recognisers.protocol import State, Utterance
 from lipread.text.segments import Segment
@@ -87,7 +87,7 @@ class Recording:
 
     @cached_property
     def _features(self) -> dict[str, Floats]:
-        return {name: describe(found[0]) for name, found in self.utterances.items() if len(found) == 1}
+        return {name: hog_features(found[0]) for name, found in self.utterances.items() if len(found) == 1}
 
     def read(self, matcher: PhraseRecogniser, condition: str) -> Segment:
         """Anything but one utterance is a miss."""

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from support.trees import put
 
 from lipread.corpora.catalogue import read_corpus
-from lipread.corpora.cues import utterances
+from lipread.corpora.cues import spoken_cues
 from lipread.text.captions import clock
 from lipread.text.normalise import normalise
 from lipread.text.subtitles import parse_cues
@@ -22,7 +22,7 @@ def srt(*cues):
 
 
 def said(*cues):
-    return [each for each in utterances(parse_cues(srt(*cues))) if not each.fault]
+    return [each for each in spoken_cues(parse_cues(srt(*cues))) if not each.fault]
 
 
 def spans(*cues):

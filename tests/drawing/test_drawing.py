@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from lipread import drawing
 from lipread.arrays import SAMPLE_RATE
 from lipread.corpora.readers.grid import GRAMMAR, SLOTS
+from lipread.drawing.articulation import articulate
 from lipread.drawing.collection import sample_sentences
 from lipread.drawing.phonemes import PHONEMES
 from lipread.drawing.spelling import pronounce
-from lipread.drawing.utterance import plan_utterance
 from lipread.errors import LipreadError
 from lipread.face.clip import read_clip
 from lipread.face.settings import CropSettings
@@ -47,14 +47,14 @@ def test_no_two_grid_words_and_no_two_phonemes_sound_the_same():
 
 @given(st.text(max_size=30))
 def test_any_text_can_be_spoken(text):
-    utterance = plan_utterance(text, np.random.default_rng(0))
-    assert all(0 < word.start < word.end < utterance.seconds for word in utterance.words)
-    assert bool(utterance.words) == any(pronounce(word) for word in text.split())
+    articulation = articulate(text, np.random.default_rng(0))
+    assert all(0 < word.start < word.end < articulation.seconds for word in articulation.words)
+    assert bool(articulation.words) == any(pronounce(word) for word in text.split())
 
 
 def test_lips_meet_for_p_and_part_for_a_vowel():
-    utterance = plan_utterance("palm", np.random.default_rng(0))
-    closed, parted = (utterance.pose_at(phone.start + 0.03).parting for phone in utterance.phones[1:3])
+    articulation = articulate("palm", np.random.default_rng(0))
+    closed, parted = (articulation.pose_at(phone.start + 0.03).parting for phone in articulation.phones[1:3])
     assert closed < 0 < 0.5 < parted
 
 

@@ -16,9 +16,9 @@ from lipread.media.encode import write_video
 from lipread.phrases import enrolment
 from lipread.phrases.book import MAX_TAKES, PhraseBook, Take, editing
 from lipread.phrases.enrolment import add_takes, make_take, read_take
-from lipread.phrases.features import describe
+from lipread.phrases.features import hog_features
 from lipread.phrases.recogniser import PhraseRecogniser
-from lipread.phrases.templates import warp
+from lipread.phrases.templates import dtw
 
 # Each phrase, and what the drawn face mouths for it.
 PHRASES = {"I’m cold": "i am cold", "Un café": "un cafe please", "水をください": "mizu o kudasai"}  # noqa: RUF001
@@ -63,7 +63,7 @@ def plain_warp(costs, penalty):
 
 @given(arrays(np.float32, st.tuples(*[st.integers(1, 7)] * 3), elements=st.floats(0, 2, width=32)))
 def test_warping_equals_the_textbook_recurrence(costs):
-    assert warp(costs, 0.1) == pytest.approx(
+    assert dtw(costs, 0.1) == pytest.approx(
         [plain_warp(pair, 0.1) for pair in costs.transpose(2, 0, 1)], abs=1e-4
     )
 
@@ -90,7 +90,7 @@ def test_light_and_stillness_round_a_take_change_little(enrolled):
     matcher = PhraseRecogniser(enrolled)
     for phrase, (take,) in enrolled.phrases.items():
         crops = np.pad(take.crops(), ((25, 10), (0, 0), (0, 0)), "edge")
-        found = matcher.match(describe((crops * np.linspace(0.3, 0.8, 96)).astype(np.uint8)))
+        found = matcher.match(hog_features((crops * np.linspace(0.3, 0.8, 96)).astype(np.uint8)))
         assert (found.text, found.sure) == (phrase, True)
 
 
@@ -98,7 +98,7 @@ def test_light_and_stillness_round_a_take_change_little(enrolled):
 def test_a_still_or_blank_picture_is_no_phrase(enrolled, frames):
     still = enrolled.phrases["Un café"][0].crops()[[0] * frames]
     for book in (enrolled, PhraseBook({"only": enrolled.phrases["Un café"]})):
-        assert not any(PhraseRecogniser(book).match(describe(crops)).sure for crops in (still, still * 0))
+        assert not any(PhraseRecogniser(book).match(hog_features(crops)).sure for crops in (still, still * 0))
 
 
 def test_phrases_that_look_alike_get_a_warning(cli, book, video):
@@ -121,7 +121,7 @@ def counts(book):
 @given(arrays(np.uint8, (2, 6, 6)))
 def test_a_mirror_changes_no_feature(blocks):
     crops = blocks.repeat(16, axis=1).repeat(16, axis=2)
-    assert describe(crops[..., ::-1].copy()) == pytest.approx(describe(crops), abs=0.01)
+    assert hog_features(crops[..., ::-1].copy()) == pytest.approx(hog_features(crops), abs=0.01)
 
 
 def test_two_phrases_that_tie_are_not_sure(enrolled):

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lipread.arrays import Pixels
-from lipread.corpora.corpus import Streams
+from lipread.corpora.corpus import ClipStreams
 from lipread.corpora.footage import fit_sound
 from lipread.corpora.pictures import fit_crops
 from lipread.errors import LipreadError
@@ -27,12 +27,14 @@ class ArrayFile:
     path: Path
     sound: Path | None = None
 
-    def read(self, crop: CropSettings, frame_rate: int) -> Streams:
+    def read(self, crop: CropSettings, frame_rate: int) -> ClipStreams:
         frames = _as_frames(_load(self.path), self.path)
         video = fit_crops(list(frames), FRAME_RATE, crop, frame_rate)
         if not self.sound:
-            return Streams(video)
-        return Streams(video, fit_sound(_load(self.sound).astype(np.float32).ravel(), len(video), frame_rate))
+            return ClipStreams(video)
+        return ClipStreams(
+            video, fit_sound(_load(self.sound).astype(np.float32).ravel(), len(video), frame_rate)
+        )
 
 
 def holds_sound(paths: list[Path]) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from lipread.corpora.corpus import Corpus, Entry, Skip, Source
+from lipread.corpora.corpus import Corpus, CorpusSource, Entry, Skip
 from lipread.corpora.footage import VideoFile
 from lipread.corpora.readers import (
     auto_avsr,
@@ -22,7 +22,7 @@ from lipread.corpora.split_lists import apply_lists, lists_in
 from lipread.corpora.splits import assign_splits
 from lipread.errors import LipreadError
 
-READERS: dict[str, Callable[[Source], Corpus]] = {
+LAYOUTS: dict[str, Callable[[CorpusSource], Corpus]] = {
     "folder": folder.read,
     "grid": grid.read,
     "landmarks": landmarks.read,
@@ -54,15 +54,15 @@ def read_corpus(
     `cropped` says that the pictures show only the mouth. With `unlabelled`, a `folder`'s videos that have
     no transcript become training clips with empty text.
     """
-    readers = {_plain(known): reader for known, reader in READERS.items()}
-    if _plain(name) not in readers:
-        raise LipreadError(f"unknown corpus {name!r}; choose from {', '.join(READERS)}")
+    layouts = {_plain(known): read for known, read in LAYOUTS.items()}
+    if _plain(name) not in layouts:
+        raise LipreadError(f"unknown corpus {name!r}; choose from {', '.join(LAYOUTS)}")
     if not Path(root).is_dir():
         raise LipreadError(f"{root}: not a folder")
     if unlabelled and _plain(name) != "folder":
         raise LipreadError(f"--unlabelled is for your own videos: prepare folder, not {name}")
-    source = Source(Path(root).resolve(), cropped, Path(splits) if splits else None, unlabelled)
-    corpus = readers[_plain(name)](source)
+    source = CorpusSource(Path(root).resolve(), cropped, Path(splits) if splits else None, unlabelled)
+    corpus = layouts[_plain(name)](source)
     if not corpus.entries:
         fault = f"; the first fault: {corpus.skipped[0].reason}" if corpus.skipped else ""
         raise LipreadError(f"{root}: no usable clips in the layout of {name}{fault}")

@@ -1,4 +1,4 @@
-"""What every reader turns its corpus into: a list of entries, with nothing decoded yet."""
+"""What every layout is read into: a list of entries, with nothing decoded yet."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
@@ -19,7 +19,7 @@ Span = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Source:
+class CorpusSource:
     """What the user said about a corpus."""
 
     root: Path
@@ -28,12 +28,12 @@ class Source:
     unlabelled: bool = False  # videos with no transcript are kept, to be learnt from their sound
 
 
-class Streams(NamedTuple):
+class ClipStreams(NamedTuple):
     video: Pixels
     audio: Floats | None = None
 
     @classmethod
-    def of_landmarks(cls, shapes: Floats) -> "Streams":
+    def of_landmarks(cls, shapes: Floats) -> "ClipStreams":
         """In a corpus of landmarks, a frame's picture is a row of bytes that holds the lips' shape."""
         return cls(codec.pack_landmarks(shapes))
 
@@ -44,7 +44,7 @@ class Footage(Protocol):
     @property
     def path(self) -> Path: ...
 
-    def read(self, crop: CropSettings, frame_rate: int) -> Streams: ...
+    def read(self, crop: CropSettings, frame_rate: int) -> ClipStreams: ...
 
 
 @dataclass(slots=True)

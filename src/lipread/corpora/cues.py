@@ -31,7 +31,7 @@ _NEXT_TURN = re.compile(r"[.?!\u2026]\W?\s+(?:[-\u2013\u2014]|>>)(?![^:]{0,40}:)
 
 
 @dataclass
-class Utterance:
+class SpokenCue:
     number: int
     start: float
     end: float
@@ -61,7 +61,7 @@ class _Shown:
         return list(accumulate(len(line.words) for line in self.lines))
 
 
-def utterances(cues: list[Cue]) -> list[Utterance]:
+def spoken_cues(cues: list[Cue]) -> list[SpokenCue]:
     """In order of time. Descriptions of sounds are left out, but keep their numbers."""
     cues = _take_headings(_join_simultaneous(cues))
     labels = SpeakerLabels(line for cue in cues for line in cue.lines)
@@ -131,10 +131,10 @@ def _join_highlights(shown: list[_Shown]) -> Iterator[_Shown]:
             yield replace(first, cue=replace(first.cue, start=cues[0].start, end=cues[-1].end, pieces=pieces))
 
 
-def _unroll(shown: list[_Shown]) -> list[Utterance]:
+def _unroll(shown: list[_Shown]) -> list[SpokenCue]:
     """Rolling captions keep words on the screen after they were said. Each cue gives only its new ones."""
     rolling = _is_rolling(shown)
-    said: list[Utterance] = []
+    said: list[SpokenCue] = []
     for at, each in enumerate(shown):
         old = _carried(shown[at - 1], each, said[-1], rolling) if at and said[-1].text else 0
         cue, text = each.cue, " ".join(each.words[old:])
@@ -146,7 +146,7 @@ def _unroll(shown: list[_Shown]) -> list[Utterance]:
         speaker = next((line.speaker for line in new if line.speaker), "")
         turns = _NEXT_TURN.search(" ".join(line.written for line in new))
         fault = "holds two people's words" if turns and spoken_text(turns[0]) else ""
-        said.append(Utterance(len(said) + 1, cue.start, cue.end, text, speaker, timed, fault))
+        said.append(SpokenCue(len(said) + 1, cue.start, cue.end, text, speaker, timed, fault))
     return said
 
 
@@ -178,7 +178,7 @@ def _differ(speaker: str, other: str) -> bool:
     return bool(speaker and other) and speaker != other
 
 
-def _carried(before: _Shown, now: _Shown, last: Utterance, rolling: bool) -> int:
+def _carried(before: _Shown, now: _Shown, last: SpokenCue, rolling: bool) -> int:
     """How many of a cue's first words are only still on the screen. People do also repeat themselves."""
     cue, words = now.cue, now.words
     count = _repeated(before, now, len(last.text.split()))
@@ -194,13 +194,13 @@ def _carried(before: _Shown, now: _Shown, last: Utterance, rolling: bool) -> int
     return count if whole_lines and gap <= MAX_GAP_S and was_held else 0
 
 
-def _is_typed(now: _Shown, old: int, last: Utterance) -> bool:
+def _is_typed(now: _Shown, old: int, last: SpokenCue) -> bool:
     return (
         old not in now.line_ends and len(now.words) - old <= MAX_TYPED_WORDS and len(last.text.split()) <= old
     )
 
 
-def _extend(last: Utterance, cue: Cue, text: str, timed: tuple[Word, ...]) -> None:
+def _extend(last: SpokenCue, cue: Cue, text: str, timed: tuple[Word, ...]) -> None:
     if text:
         last.text = f"{last.text} {text}"
         last.words = last.words + timed if last.words and timed else ()
@@ -217,7 +217,7 @@ def _last_words(cue: Cue, text: str) -> tuple[Word, ...]:
     return spoken_words(pieces, text) or spoken_words(pieces[-count:], text)
 
 
-def _check_spans(said: list[Utterance]) -> list[Utterance]:
+def _check_spans(said: list[SpokenCue]) -> list[SpokenCue]:
     """A cue that stays up while the next is said is cut short, if that leaves time for its words.
 
     Where they name different speakers, one interrupts the other.

@@ -2,17 +2,15 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import overload
 
 import numpy as np
 
 from lipread.arrays import Floats, Integers, Pixels
 from lipread.corpora.catalogue import read_corpus
-from lipread.corpora.corpus import Streams
-from lipread.corpora.manifest import Clip
+from lipread.corpora.corpus import ClipStreams
+from lipread.corpora.manifest import Clip, LazyClips
 from lipread.corpora.prepared import require_split
 from lipread.face.settings import CropSettings
 
@@ -44,7 +42,7 @@ class DirectData:
         self._splits = {name: DirectSplit(self, numbers) for name, numbers in members.items()}
         self.splits = tuple(sorted(members))
         self.info = listed.describe(crop, frame_rate).model_copy(update={"splits": self.splits})
-        self._latest: tuple[int, Streams] | None = None
+        self._latest: tuple[int, ClipStreams] | None = None
 
     def split(self, name: str) -> "DirectSplit":
         require_split(name, self.splits, self.path)
@@ -68,7 +66,7 @@ class DirectData:
         video, audio = self._read(number)
         return self._entries[number].clip(len(video), audio is not None, (0, number))
 
-    def _read(self, number: int) -> Streams:
+    def _read(self, number: int) -> ClipStreams:
         latest = self._latest
         if latest is None or latest[0] != number:
             streams = self._entries[number].footage.read(self.info.crop, self.info.frame_rate)
@@ -76,7 +74,7 @@ class DirectData:
         return latest[1]
 
 
-class DirectSplit(Sequence[Clip]):
+class DirectSplit(LazyClips):
     def __init__(self, data: DirectData, numbers: list[int]) -> None:
         self._data, self._numbers = data, numbers
 
@@ -88,14 +86,5 @@ class DirectSplit(Sequence[Clip]):
     def __len__(self) -> int:
         return len(self._numbers)
 
-    @overload
-    def __getitem__(self, index: int) -> Clip: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Clip]: ...
-    def __getitem__(self, index: int | slice) -> Clip | list[Clip]:
-        if isinstance(index, slice):
-            return [self._data.clip(number) for number in self._numbers[index]]
+    def _clip(self, index: int) -> Clip:
         return self._data.clip(self._numbers[index])
-
-    def __iter__(self) -> Iterator[Clip]:
-        return map(self._data.clip, self._numbers)

@@ -11,7 +11,7 @@ import numpy as np
 from lipread.activity.lip_motion import is_moving
 from lipread.arrays import SAMPLE_RATE, Floats
 from lipread.corpora.codec import sample_count
-from lipread.corpora.corpus import Footage, LeftOut, Span, Streams
+from lipread.corpora.corpus import ClipStreams, Footage, LeftOut, Span
 from lipread.errors import LipreadError
 from lipread.face.clip import MouthClip, read_clip, read_ranges
 from lipread.face.motion import lip_motion
@@ -32,7 +32,7 @@ class VideoFile:
     # The share of frames that must show the face. Published corpora keep every clip, so scores compare.
     least_seen: float = 0.0
 
-    def read(self, crop: CropSettings, frame_rate: int) -> Streams:
+    def read(self, crop: CropSettings, frame_rate: int) -> ClipStreams:
         if self.span:
             self._check_length(self.span[1] - self.span[0])
             (clip,) = read_ranges(self.path, [self.span], crop, frame_rate, cropped=self.cropped)
@@ -43,7 +43,7 @@ class VideoFile:
         clip = read_clip(media, crop, frame_rate, cropped=self.cropped, sound=not self.sound, stop=stop)
         return self.accept(clip, frame_rate)
 
-    def accept(self, clip: MouthClip | None, frame_rate: int) -> Streams:
+    def accept(self, clip: MouthClip | None, frame_rate: int) -> ClipStreams:
         if self.span and (duration := Media(self.path).duration) and duration < sum(self.span) / 2:
             raise LipreadError(
                 f"{self.path}: ends at {duration:.1f} s, too soon for the cue at {self.span[0]} s"
@@ -54,8 +54,8 @@ class VideoFile:
         if clip.seen < self.least_seen:
             raise LeftOut(f"{self.path}: the face is in only {clip.seen:.0%} of the frames")
         if self.sound:
-            return Streams(clip.video, fit_sound(read_sound(self.sound), len(clip.video), frame_rate))
-        return Streams(clip.video, clip.audio)
+            return ClipStreams(clip.video, fit_sound(read_sound(self.sound), len(clip.video), frame_rate))
+        return ClipStreams(clip.video, clip.audio)
 
     def _check_length(self, seconds: float) -> None:
         if seconds > MAX_CLIP_SECONDS:
@@ -67,7 +67,7 @@ class VideoFile:
 class CaptionedVideo(VideoFile):
     """One whose text may be that of a voice off screen, since nobody has checked who speaks."""
 
-    def accept(self, clip: MouthClip | None, frame_rate: int) -> Streams:
+    def accept(self, clip: MouthClip | None, frame_rate: int) -> ClipStreams:
         streams = super().accept(clip, frame_rate)
         if not self.cropped:  # whoever cropped it chose the speaker
             voiced = np.ones(len(streams.video), bool)
@@ -79,7 +79,7 @@ class CaptionedVideo(VideoFile):
 class UnlabelledVideo(CaptionedVideo):
     """A part of a video that has no text, so that its sound is all there is to learn from."""
 
-    def accept(self, clip: MouthClip | None, frame_rate: int) -> Streams:
+    def accept(self, clip: MouthClip | None, frame_rate: int) -> ClipStreams:
         streams = super().accept(clip, frame_rate)
         if streams.audio is None or not streams.audio.any():
             raise LeftOut(f"{self.path}: there is no sound in this part")
@@ -88,7 +88,7 @@ class UnlabelledVideo(CaptionedVideo):
 
 def read_each(
     footages: Iterable[Footage], crop: CropSettings, frame_rate: int
-) -> Iterator[Streams | LipreadError]:
+) -> Iterator[ClipStreams | LipreadError]:
     """Each clip, or why it cannot be had. Cues that follow each other in a video take one pass over it."""
     for _, group in groupby(footages, lambda footage: footage.path):
         together = list(group)

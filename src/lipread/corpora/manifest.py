@@ -2,6 +2,7 @@
 
 import json
 import re
+from abc import abstractmethod
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -46,7 +47,23 @@ class Clip:
         return cls(**row)
 
 
-class Split(Sequence[Clip]):
+class LazyClips(Sequence[Clip]):
+    """A list of clips, each of which is made only when it is asked for."""
+
+    @abstractmethod
+    def _clip(self, index: int) -> Clip: ...
+
+    @overload
+    def __getitem__(self, index: int) -> Clip: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Clip]: ...
+    def __getitem__(self, index: int | slice) -> Clip | list[Clip]:
+        return (
+            list(map(self._clip, range(len(self))[index])) if isinstance(index, slice) else self._clip(index)
+        )
+
+
+class Split(LazyClips):
     """Holds two integers a clip and no open file, so it is cheap to fork and to pickle."""
 
     def __init__(self, path: Path) -> None:
@@ -66,13 +83,7 @@ class Split(Sequence[Clip]):
     def __len__(self) -> int:
         return len(self.frames)
 
-    @overload
-    def __getitem__(self, index: int) -> Clip: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Clip]: ...
-    def __getitem__(self, index: int | slice) -> Clip | list[Clip]:
-        if isinstance(index, slice):
-            return [self[at] for at in range(len(self))[index]]
+    def _clip(self, index: int) -> Clip:
         with self.path.open("rb") as file:
             file.seek(self._offsets[index])
             return self._parse(file.readline())

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from lipread.arrays import SAMPLE_RATE, Pixels
-from lipread.corpora.corpus import Streams
+from lipread.corpora.corpus import ClipStreams
 from lipread.corpora.footage import fit_sound, read_sound
 from lipread.errors import LipreadError
 from lipread.face import clip
@@ -33,18 +33,18 @@ class FrameFolder:
     rate: int
     cropped: bool
 
-    def read(self, crop: CropSettings, frame_rate: int) -> Streams:
+    def read(self, crop: CropSettings, frame_rate: int) -> ClipStreams:
         paths = [self.path / name for name in self.names]
         if not paths:
             raise LipreadError(f"{self.path}: no colour frames")
         if not self.cropped and min(read_image(paths[0]).shape[:2]) >= SMALLEST_SCENE:
-            return Streams(clip.read_images(paths, self.rate, crop, frame_rate).video)
+            return ClipStreams(clip.read_images(paths, self.rate, crop, frame_rate).video)
         images = [read_image(path) for path in paths]
         # Repeating the edges of so tight a box would draw streaks that flicker.
         skin = np.mean([image.mean(axis=(0, 1)) for image in images], axis=0).tolist()
         # The box is about as wide as the eyes are apart.
         crops = [_place(image, crop, image.shape[1], skin) for image in images]
-        return Streams(_retime(crops, self.rate, crop, frame_rate))
+        return ClipStreams(_retime(crops, self.rate, crop, frame_rate))
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class ShotFrames:
     sound: Path | None
     word_middle: float
 
-    def read(self, crop: CropSettings, frame_rate: int) -> Streams:
+    def read(self, crop: CropSettings, frame_rate: int) -> ClipStreams:
         paths = (self.path / f"{number}.jpg" for number in self.numbers)
         images = {at: read_image(path) for at, path in enumerate(paths) if path.is_file()}
         if not images or max(images) < round(self.word_start * self.rate):
@@ -67,11 +67,11 @@ class ShotFrames:
         nearest = (min(images, key=lambda have: abs(have - at)) for at in range(max(images) + 1))
         video = fit_crops([images[at] for at in nearest], self.rate, crop, frame_rate)
         if not self.sound or not self.sound.is_file():
-            return Streams(video)
+            return ClipStreams(video)
         # The file holds the word and a margin of uncertain length on each side, so it is centred.
         sound = read_sound(self.sound)
         start = self.word_middle - len(sound) / SAMPLE_RATE / 2
-        return Streams(video, fit_sound(sound, len(video), frame_rate, start))
+        return ClipStreams(video, fit_sound(sound, len(video), frame_rate, start))
 
 
 def fit_crops(images: Sequence[Pixels], rate: int, crop: CropSettings, frame_rate: int) -> Pixels:

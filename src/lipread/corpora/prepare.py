@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from lipread.corpora.corpus import Corpus, Entry, Footage, Skip, Streams
+from lipread.corpora.corpus import ClipStreams, Corpus, Entry, Footage, Skip
 from lipread.corpora.footage import read_each
 from lipread.corpora.history import settle_splits
 from lipread.corpora.journal import Stored
@@ -22,7 +22,7 @@ from lipread.text.formats import spreadsheet_text
 SKIPPED_FILE = "skipped.tsv"
 MOST_CLIPS_A_JOB = 16
 
-Job = list[tuple[str, Footage]]
+CropRequests = list[tuple[str, Footage]]
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def prepare(
 
 
 def _fill(
-    store: StoreWriter, pool: Pool, wanted: Job, progress: Callable[[float, float | None], None]
+    store: StoreWriter, pool: Pool, wanted: CropRequests, progress: Callable[[float, float | None], None]
 ) -> dict[str, Exception]:
     failures, done = {}, 0
     progress(done, len(wanted))
@@ -83,7 +83,7 @@ def _fill(
     return failures
 
 
-def _jobs(wanted: Job, workers: int) -> Iterator[Job]:
+def _jobs(wanted: CropRequests, workers: int) -> Iterator[CropRequests]:
     """Jobs shrink towards the end, so that the workers finish together."""
     start = 0
     while start < len(wanted):
@@ -92,11 +92,11 @@ def _jobs(wanted: Job, workers: int) -> Iterator[Job]:
         start += size
 
 
-def _crop_job(info: DataInfo, job: Job) -> list[tuple[str, Record | Exception]]:
+def _crop_job(info: DataInfo, job: CropRequests) -> list[tuple[str, Record | Exception]]:
     """Runs on a worker. A clip that cannot be read gives the reason in place of its record."""
     keys, footages = zip(*job, strict=True)
     return [
-        (key, Record.encode(*result, len(result.video)) if isinstance(result, Streams) else result)
+        (key, Record.encode(*result, len(result.video)) if isinstance(result, ClipStreams) else result)
         for key, result in zip(keys, read_each(footages, info.crop, info.frame_rate), strict=True)
     ]
 

@@ -1,25 +1,19 @@
 """The words that were spoken, out of a transcript that also describes."""
 
-import re
 from collections.abc import Iterable
 
 from lipread.text.normalise import normalise
+from lipread.text.script import DESCRIPTION
 from lipread.text.segments import Word
-
-# {LG}, [applause] and (laughs), in Western or full-width brackets.
-_BRACKETS = {"{": "}", "[": "]", "(": ")", "\uff08": "\uff09", "\u3010": "\u3011"}
-_DESCRIPTION = re.compile(
-    "|".join(rf"\{left}[^\{left}\{right}]*\{right}" for left, right in _BRACKETS.items())
-)
 
 
 def spoken_text(text: str) -> str:
-    return normalise(_DESCRIPTION.sub(" ", text))
+    return normalise(DESCRIPTION.sub(" ", text))
 
 
 def spoken_lines(text: str) -> list[str]:
     """One for each line, which may be empty. A description may run over several."""
-    plain = _DESCRIPTION.sub(lambda found: " " + "\n" * found[0].count("\n"), text)
+    plain = DESCRIPTION.sub(lambda found: " " + "\n" * found[0].count("\n"), text)
     return [normalise(line) for line in plain.split("\n")]
 
 

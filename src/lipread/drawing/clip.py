@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from lipread.arrays import SAMPLE_RATE, Floats, Pixels
+from lipread.drawing.articulation import articulate
 from lipread.drawing.mouth import paint_mouth
 from lipread.drawing.portrait import HEIGHT, ORIGIN, WIDTH, Looks, paint_portrait
-from lipread.drawing.utterance import plan_utterance
 from lipread.drawing.voice import speak
 from lipread.media.encode import write_video
 from lipread.text.segments import Word
@@ -32,18 +32,18 @@ class DrawnClip:
 def render(sentence: str, seed: int = 0) -> DrawnClip:
     """At least three seconds of a face saying `sentence`. The seed varies its looks, voice and pace."""
     looks_random, pace_random, voice_random, sway_random = np.random.default_rng(seed).spawn(4)
-    looks, utterance = Looks.choose(looks_random), plan_utterance(sentence, pace_random)
+    looks, articulation = Looks.choose(looks_random), articulate(sentence, pace_random)
     portrait = paint_portrait(looks)
-    times = np.arange(round(utterance.seconds * FRAME_RATE)) / FRAME_RATE
+    times = np.arange(round(articulation.seconds * FRAME_RATE)) / FRAME_RATE
     sways = np.sin(times[:, None] * (1.3, 0.9, 1.7) + sway_random.uniform(0, 2 * np.pi, 3)) * (0.5, 1.2, 0.8)
     frames = np.empty((len(times), HEIGHT, WIDTH, 3), np.uint8)
     for frame, time, (degrees, right, down) in zip(frames, times, sways, strict=True):
         motion = cv2.getRotationMatrix2D(_PIVOT, degrees, 1)
         motion[:, 2] += (right, down)
-        face = paint_mouth(portrait, looks, utterance.pose_at(time))
+        face = paint_mouth(portrait, looks, articulation.pose_at(time))
         cv2.warpAffine(face, motion, (WIDTH, HEIGHT), frame, borderMode=cv2.BORDER_REPLICATE)
-    audio = speak(utterance, len(times) * SAMPLE_RATE // FRAME_RATE, voice_random)
-    return DrawnClip(frames, audio, utterance.words)
+    audio = speak(articulation, len(times) * SAMPLE_RATE // FRAME_RATE, voice_random)
+    return DrawnClip(frames, audio, articulation.words)
 
 
 def write_clip(sentence: str, path: Path, seed: int = 0, *, sound: bool = True) -> tuple[Word, ...]:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from lipread.arrays import SAMPLE_RATE, Floats
+from lipread.drawing.articulation import Articulation, Phone
 from lipread.drawing.phonemes import Sound
-from lipread.drawing.utterance import Phone, Utterance
 
 _HOP = 80  # samples between settings of the synthesiser
 _HARMONICS = 36
@@ -14,9 +14,9 @@ _CLOSURE = 0.55  # the part of a stop that comes before its burst
 _ROOM_NOISE = 4e-4
 
 
-def speak(utterance: Utterance, samples: int, random: np.random.Generator) -> Floats:
+def speak(articulation: Articulation, samples: int, random: np.random.Generator) -> Floats:
     times = np.arange(samples // _HOP + 2) * _HOP / SAMPLE_RATE
-    settings = _settings(utterance, times)
+    settings = _settings(articulation, times)
     pitch = random.uniform(112, 150) * (1.12 - 0.24 * times / times[-1] + 0.025 * np.sin(9 * times))
     formants = settings[:, 1:4] * random.uniform(0.97, 1.05)
     sound = 0.16 * _harmonics(pitch, settings[:, 0], formants, samples)
@@ -24,9 +24,9 @@ def speak(utterance: Utterance, samples: int, random: np.random.Generator) -> Fl
     return np.asarray(sound.clip(-1, 1), np.float32)
 
 
-def _settings(utterance: Utterance, times: np.ndarray) -> np.ndarray:
+def _settings(articulation: Articulation, times: np.ndarray) -> np.ndarray:
     """[times, fields of Sound], gliding from each phone to the next."""
-    knots = [knot for phone in utterance.phones for knot in _knots(phone)]
+    knots = [knot for phone in articulation.phones for knot in _knots(phone)]
     at, sounds = [time for time, _ in knots], np.array([sound for _, sound in knots])
     return np.stack([np.interp(times, at, column) for column in sounds.T], axis=1)
 

@@ -18,7 +18,7 @@ from lipread.arrays import Floats, Pixels
 from lipread.errors import LipreadError
 from lipread.face.settings import CropSettings
 from lipread.files import whole_file
-from lipread.phrases.features import describe, nuisance
+from lipread.phrases.features import hog_features, nuisance
 from lipread.settings import Settings, parse_versioned
 
 FORMAT_VERSION = 1
@@ -59,7 +59,7 @@ class Take:
 
     @cached_property
     def features(self) -> Floats:
-        return describe(self.crops())
+        return hog_features(self.crops())
 
     @cached_property
     def nuisance(self) -> Floats:

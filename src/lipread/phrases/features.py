@@ -43,7 +43,7 @@ class JitterOptions:
     samples: int = 48
 
 
-def describe(crops: Pixels, options: FeatureOptions = FeatureOptions()) -> Floats:
+def hog_features(crops: Pixels, options: FeatureOptions = FeatureOptions()) -> Floats:
     """Square grey crops give [frames, features]."""
     size, sheet = options.size, crops.reshape(-1, crops.shape[2])
     small = cv2.resize(sheet, (size, size * len(crops)), interpolation=cv2.INTER_AREA).reshape(-1, size, size)
@@ -80,7 +80,7 @@ def nuisance(crops: Pixels, options: JitterOptions = JitterOptions()) -> Floats:
         jittered[at] = (warped + cv2.resize(random.normal(0, options.noise, grains), (size, size))).clip(
             0, 255
         )
-    return describe(jittered) - describe(chosen)
+    return hog_features(jittered) - hog_features(chosen)
 
 
 def changes(features: Floats) -> Floats:

@@ -12,7 +12,7 @@ from lipread.activity.endpointing import ISOLATED_PHRASES, PhraseEndpointer
 from lipread.arrays import Floats
 from lipread.errors import LipreadError
 from lipread.phrases.book import PhraseBook
-from lipread.phrases.features import describe
+from lipread.phrases.features import hog_features
 from lipread.phrases.templates import TemplateOptions, Templates
 from lipread.recognisers.protocol import RecogniserSpec, State, Utterance
 from lipread.search.grammar import Grammar
@@ -87,7 +87,7 @@ class PhraseRecogniser:
 
     def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
         video, _ = utterance.inputs(utterance.frames)
-        return [] if video is None else [self.match(describe(video))]
+        return [] if video is None else [self.match(hog_features(video))]
 
     def match(self, features: Floats) -> Segment:
         scores, unordered = map(self._by_phrase, self._templates.compare(features))

@@ -77,7 +77,7 @@ class Templates:
         return self._ordered((takes @ takes[list(partners)].mT).transpose(1, 2, 0))
 
     def _ordered(self, cosines: Floats) -> Floats:
-        return 1 - warp(1 - cosines, self._options.warp_penalty)
+        return 1 - dtw(1 - cosines, self._options.warp_penalty)
 
     def _normalise(self, features: Floats) -> Floats:
         steps = resample(features, self._steps, self._options)
@@ -101,7 +101,7 @@ def repetition(take: Take, most: int) -> float:
     for period in (steps // times for times in range(2, most + 1)):
         # The path may not drift to where each step meets itself.
         apart = np.where(np.tri(steps, k=period // 2, dtype=bool), 2, distances)[:-period, period:, None]
-        best = max(best, (1 - float(warp(apart, options.warp_penalty)[0])) * (1 - period / steps))
+        best = max(best, (1 - float(dtw(apart, options.warp_penalty)[0])) * (1 - period / steps))
     return best
 
 
@@ -115,7 +115,7 @@ def resample(features: Floats, steps: int, options: TemplateOptions = TemplateOp
     return np.asarray(np.maximum(1 - np.abs(positions[:, None] - frames), 0).astype(np.float32) @ features)
 
 
-def warp(costs: Floats, penalty: float) -> Floats:
+def dtw(costs: Floats, penalty: float) -> Floats:
     """Dynamic time warping of [rows, columns, pairs]: the mean cost along each pair's cheapest path.
 
     A diagonal step counts twice, so all paths weigh the same. Any other step pays `penalty`.

@@ -59,23 +59,23 @@ def open_language_model(folder: Path, threads: int | None = None) -> LanguageMod
     return kind(session, info.start_token)
 
 
-def load_language_model(folder: Path, reader: ModelInfo, threads: int | None = None) -> LanguageModel:
+def load_language_model(folder: Path, speech: ModelInfo, threads: int | None = None) -> LanguageModel:
     """In the token ids of the model that it will help."""
     info = read_language_info(folder)
-    if info.token_kind != reader.token_kind:
+    if info.token_kind != speech.token_kind:
         raise ModelError(
-            f"{folder}: a language model of {info.token_kind}, but {reader.name} reads {reader.token_kind}"
+            f"{folder}: a language model of {info.token_kind}, but {speech.name} reads {speech.token_kind}"
         )
     # A blank is put first so that token 0 is spelt too: not every language model has one.
     spellings = Tokenizer(info.token_kind, ("", *info.tokens)).spellings[1:]
     ids = {
         spelling or token: at for at, (spelling, token) in enumerate(zip(spellings, info.tokens, strict=True))
     }
-    spelt = zip(Tokenizer(reader.token_kind, reader.tokens).spellings, reader.tokens, strict=True)
+    spelt = zip(Tokenizer(speech.token_kind, speech.tokens).spellings, speech.tokens, strict=True)
     theirs = np.array([ids.get(spelling or token, -1) for spelling, token in spelt])
     known = int((theirs[1:] >= 0).sum())
     if known < (0.9 if info.token_kind == "pieces" else 0.5) * (len(theirs) - 1):
-        raise ModelError(f"{folder}: knows only {known} of the {len(theirs) - 1} tokens of {reader.name}")
+        raise ModelError(f"{folder}: knows only {known} of the {len(theirs) - 1} tokens of {speech.name}")
     return _Translated(open_language_model(folder, threads), theirs, info)
 
 
@@ -93,7 +93,7 @@ class _Recurrent:
 
 
 class _Translated:
-    """`ids` has the language model's id for each of the reader's, or -1, which is read as a fresh start."""
+    """`ids` has the language model's id for each of the speech model's, or -1 for a fresh start."""
 
     def __init__(self, model: LanguageModel, ids: Integers, info: LanguageInfo) -> None:
         self._model, self._unseen, self._end = model, ids < 0, info.end_token

@@ -24,7 +24,7 @@ from lipread.errors import LipreadError, needs_extra
 
 log = logging.getLogger(__name__)
 
-Job = TypeVar("Job")
+Argument = TypeVar("Argument")
 Result = TypeVar("Result")
 
 CONNECT_SECONDS = 10
@@ -38,7 +38,7 @@ class Pool:
     size: Callable[[], int]  # a cluster may grow as it works
     deaths: type[Exception] = BrokenExecutor
 
-    def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+    def map(self, work: Callable[[Argument], Result], jobs: Iterable[Argument]) -> Iterator[Result]:
         """Results as they finish. Only a few jobs are in flight, however many there are."""
         if self.executor is None:
             yield from map(work, jobs)

@@ -22,13 +22,16 @@ _CURRENCIES = {
 _MONEY = re.compile(r"(?P<sign>[$€£])(?P<whole>\d+(?:,\d{3})*)(?:\.(?P<cents>\d\d))?(?![.,]?\d)")
 _SYMBOLS = str.maketrans({"%": " percent ", "&": " and ", "°": " degrees ", "+": " plus "})
 # What a script holds that nobody says: `[laughs]`, `(aside)`, and an opening `ANN:` or `- Dr. Lee (off):`.
-_DIRECTION = re.compile(r"\[[^\[\]]*\]|\([^()]*\)|\{[^{}]*\}|\uff08[^\uff08\uff09]*\uff09")
+_BRACKETS = ("{}", "[]", "()", "\uff08\uff09", "\u3010\u3011")
+DESCRIPTION = re.compile(
+    "|".join(rf"\{left}[^\{left}\{right}]*\{right}" for left, right in map(tuple, _BRACKETS))
+)
 _LABEL = re.compile(r"\W*(?P<name>[^\W\d][\w.'#-]*(?: [\w.'#-]+){0,3})\s*:(?!\S)")
 
 
 def without_directions(line: str) -> str:
     """The line with a line break for each character of its speaker's label and its stage directions."""
-    marked = _DIRECTION.sub(lambda found: "\n" * len(found[0]), line)
+    marked = DESCRIPTION.sub(lambda found: "\n" * len(found[0]), line)
     label = _LABEL.match(marked)
     if label and label["name"][0].isupper() and not any(word[0].islower() for word in label["name"].split()):
         return "\n" * label.end() + marked[label.end() :]

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from lipread.corpora.corpus import Corpus, Entry, Source
+from lipread.corpora.corpus import Corpus, CorpusSource, Entry
 from lipread.corpora.footage import VideoFile
 from lipread.corpora.lists import read_lines, read_table
 from lipread.corpora.speech import spoken_text
@@ -17,7 +17,7 @@ _OWN_SPLIT = re.compile(r"_([a-z]+)_transcript_lengths")
 _VIDEO_TREE = re.compile(r"_video_(seg\d+s)")
 
 
-def read(source: Source) -> Corpus:
+def read(source: CorpusSource) -> Corpus:
     root, corpus = source.root, Corpus("auto-avsr")
     pieces, listed = _read_pieces(root), set()
     for path in find_files(root / "labels", {".csv"}):

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from pathlib import Path, PurePosixPath
 
-from lipread.corpora.corpus import Corpus, Entry, Source
+from lipread.corpora.corpus import Corpus, CorpusSource, Entry
 from lipread.corpora.footage import VideoFile
 from lipread.corpora.lists import MAX_LIST_BYTES, read_lines, relative_id
 from lipread.corpora.speech import spoken_text
@@ -15,7 +15,7 @@ from lipread.media.walking import VIDEO_SUFFIXES, find_files
 LIST_FOLDERS = (".", "433h_data", "30h_data")
 
 
-def read(source: Source) -> Corpus:
+def read(source: CorpusSource) -> Corpus:
     root, corpus = source.root, Corpus("av-hubert")
     files = list(find_files(root, VIDEO_SUFFIXES | {".tsv"}))
     lists = [path for path in files if path.suffix.lower() == ".tsv"]

@@ -9,8 +9,8 @@ from dataclasses import replace
 from itertools import pairwise, takewhile
 from pathlib import Path
 
-from lipread.corpora.corpus import Corpus, Entry, LeftOut, Skip, Source, shift_words
-from lipread.corpora.cues import Utterance, utterances
+from lipread.corpora.corpus import Corpus, CorpusSource, Entry, LeftOut, Skip, shift_words
+from lipread.corpora.cues import SpokenCue, spoken_cues
 from lipread.corpora.footage import CaptionedVideo, UnlabelledVideo, VideoFile
 from lipread.corpora.lists import is_note
 from lipread.corpora.sidecars import LABEL_NOTE, TEXT_SUFFIXES, Video, find_videos
@@ -41,7 +41,7 @@ _IS_OFFSET = re.compile(r"00?:|\d+[:;]\d+[:;.]")  # and so no time of day
 _LRS_TEXT = re.compile(r"\AText:(.*)\nConf:")
 
 
-def read(source: Source) -> Corpus:
+def read(source: CorpusSource) -> Corpus:
     videos = list(find_videos(source.root))
     corpus = Corpus("folder", originals=find_copies(video.path for video in videos))
     classified = not source.unlabelled and not any(video.sidecars for video in videos)
@@ -81,7 +81,7 @@ def _unlabelled(whole: Entry, cropped: bool) -> list[Entry]:
     ]
 
 
-def _orphans(videos: list[Video], source: Source) -> Iterator[Path]:
+def _orphans(videos: list[Video], source: CorpusSource) -> Iterator[Path]:
     """Transcripts and subtitles that belong to no video."""
     claimed = {path for video in videos for path in video.sidecars}
     named = {(video.path.parent, video.path.stem.casefold()) for video in videos if video.sidecars}
@@ -125,7 +125,7 @@ def _choose_sidecar(video: Video) -> Path:
 
 def _add_transcribed(corpus: Corpus, whole: Entry, footage: VideoFile, sidecar: Path) -> None:
     try:
-        said = utterances(read_cues(sidecar))
+        said = spoken_cues(read_cues(sidecar))
     except NotSubtitles:
         if sidecar.suffix.lower() != ".txt":
             raise
@@ -167,7 +167,7 @@ def _without_times(lines: list[str]) -> list[str]:
     return rest if any(map(_IS_OFFSET.match, times)) else lines
 
 
-def _cut(whole: Entry, footage: VideoFile, said: list[Utterance]) -> Iterator[Entry]:
+def _cut(whole: Entry, footage: VideoFile, said: list[SpokenCue]) -> Iterator[Entry]:
     for at, each in enumerate(said):
         before = each.start - said[at - 1].end if at else 2 * each.start
         after = said[at + 1].start - each.end if at + 1 < len(said) else 2 * CUE_MARGIN

@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from lipread.corpora.corpus import Corpus, Entry, LeftOut, Source
+from lipread.corpora.corpus import Corpus, CorpusSource, Entry, LeftOut
 from lipread.corpora.footage import VideoFile
 from lipread.corpora.lists import read_lines
 from lipread.errors import LipreadError
@@ -35,7 +35,7 @@ _LISTED = re.compile(
 )
 
 
-def read(source: Source) -> Corpus:
+def read(source: CorpusSource) -> Corpus:
     root = source.root
     corpus = Corpus("grid", grammar=GRAMMAR, usual_split=_unseen_split, listed_clip=_listed_clip)
     videos: dict[str, dict[str, Path]] = defaultdict(dict)

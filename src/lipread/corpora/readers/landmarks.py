@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lipread.arrays import Floats
-from lipread.corpora.corpus import Corpus, Entry, LeftOut, Source, Streams
+from lipread.corpora.corpus import ClipStreams, Corpus, CorpusSource, Entry, LeftOut
 from lipread.corpora.readers import grid
 from lipread.errors import LipreadError
 from lipread.face.lip_shape import MEASURES, POINTS, lip_shapes
@@ -35,16 +35,16 @@ class LandmarkFile:
     path: Path
     clip: str
 
-    def read(self, crop: CropSettings, frame_rate: int) -> Streams:
+    def read(self, crop: CropSettings, frame_rate: int) -> ClipStreams:
         if frame_rate != FRAME_RATE:
             raise LipreadError(f"{self.path}: landmarks have {FRAME_RATE} frames a second, not {frame_rate}")
         sentence = _sentences(self.path)[self.clip]
         if not sentence.points.any():
             raise LeftOut(f"{self.path}: {self.clip} has no landmarks")
-        return Streams.of_landmarks(lip_shapes(sentence.points, sentence.measures))
+        return ClipStreams.of_landmarks(lip_shapes(sentence.points, sentence.measures))
 
 
-def read(source: Source, grammar: str | None = None) -> Corpus:
+def read(source: CorpusSource, grammar: str | None = None) -> Corpus:
     """A file's folder under the root names its split, and the file names its speaker."""
     corpus = Corpus("landmarks", grammar=grammar, frame_rate=FRAME_RATE, landmarks=True)
     for path in find_files(source.root, {".npz"}):
@@ -57,7 +57,7 @@ def read(source: Source, grammar: str | None = None) -> Corpus:
     return corpus
 
 
-def read_grid(source: Source) -> Corpus:
+def read_grid(source: CorpusSource) -> Corpus:
     return read(source, grid.GRAMMAR)
 
 

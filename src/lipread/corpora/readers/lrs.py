@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from lipread.corpora.corpus import Corpus, Entry, Source
+from lipread.corpora.corpus import Corpus, CorpusSource, Entry
 from lipread.corpora.footage import VideoFile
 from lipread.corpora.lists import read_lines
 from lipread.corpora.speech import spoken_text, spoken_words
@@ -18,7 +18,7 @@ LRS2_PRETRAIN_LISTS = ("pretrain", "preval")
 _TEXT = re.compile(r"text:(.*)", re.IGNORECASE)
 
 
-def read_lrs2(source: Source) -> Corpus:
+def read_lrs2(source: CorpusSource) -> Corpus:
     corpus = _read(source, "lrs2", {"main": "unlisted", "pretrain": "pretrain"})
     corpus.listed_clip, corpus.may_be_partial = _lrs2_clip, True
     main = next((entry for entry in corpus.entries if entry.split == "unlisted"), None)
@@ -27,7 +27,7 @@ def read_lrs2(source: Source) -> Corpus:
     return corpus
 
 
-def read_lrs3(source: Source) -> Corpus:
+def read_lrs3(source: CorpusSource) -> Corpus:
     corpus = _read(
         source, "lrs3", {"pretrain": "pretrain", "trainval": "train", "val": "val", "test": "test"}
     )
@@ -36,7 +36,7 @@ def read_lrs3(source: Source) -> Corpus:
     return corpus
 
 
-def _read(source: Source, name: str, splits: dict[str, str]) -> Corpus:
+def _read(source: CorpusSource, name: str, splits: dict[str, str]) -> Corpus:
     corpus = Corpus(name)
     for path in find_files(source.root, {".mp4"}):
         part, programme = path.parent.parent.name, path.parent.name

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from lipread.corpora.arrays import ArrayFile, holds_sound
-from lipread.corpora.corpus import Corpus, Entry, Footage, Source, Span
+from lipread.corpora.corpus import Corpus, CorpusSource, Entry, Footage, Span
 from lipread.corpora.footage import VideoFile
 from lipread.corpora.splits import split_named
 from lipread.errors import LipreadError
@@ -21,14 +21,14 @@ CLIP_SECONDS = 29 / 25
 _DURATION = re.compile(r"^\s*Duration:\s*(\d*\.?\d+)", re.MULTILINE | re.IGNORECASE)
 
 
-def read(source: Source) -> Corpus:
+def read(source: CorpusSource) -> Corpus:
     corpus = Corpus("lrw")
     files = _by_suffix(corpus, source.root, ".mp4")
     videos = ((path, VideoFile(path, source.cropped)) for path in files[".mp4"])
     return _fill(corpus, videos, files[".txt"])
 
 
-def read_tcn(source: Source) -> Corpus:
+def read_tcn(source: CorpusSource) -> Corpus:
     """Sound lies in a second tree with the same names and the same key, so only an array's shape tells."""
     corpus = Corpus("tcn")
     files = _by_suffix(corpus, source.root, ".npz")

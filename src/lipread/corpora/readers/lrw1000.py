@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 from typing import NamedTuple
 
-from lipread.corpora.corpus import Corpus, Entry, Source
+from lipread.corpora.corpus import Corpus, CorpusSource, Entry
 from lipread.corpora.lists import read_table
 from lipread.corpora.pictures import ShotFrames
 from lipread.errors import LipreadError
@@ -25,7 +25,7 @@ class _Timed(NamedTuple):
     end: float
 
 
-def read(source: Source) -> Corpus:
+def read(source: CorpusSource) -> Corpus:
     corpus = Corpus("lrw1000")
     frames = _first_folder(source.root, FRAME_ROOTS)
     lists = {split: path for split, name in LISTS.items() if (path := source.root / "info" / name).is_file()}

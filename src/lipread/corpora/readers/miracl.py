@@ -2,7 +2,7 @@
 
 import re
 
-from lipread.corpora.corpus import Corpus, Entry, Source
+from lipread.corpora.corpus import Corpus, CorpusSource, Entry
 from lipread.corpora.pictures import FrameFolder
 from lipread.media.walking import walk
 
@@ -41,7 +41,7 @@ _TAKE = re.compile(r"(?:^|/)([^/]+)/(words|phrases)/(0[1-9]|10)/(\d+)$")
 _FRAME = re.compile(r"color_(\d+)\.(?:jpe?g|png)", re.IGNORECASE)
 
 
-def read(source: Source, kinds: tuple[str, ...] = ("words", "phrases")) -> Corpus:
+def read(source: CorpusSource, kinds: tuple[str, ...] = ("words", "phrases")) -> Corpus:
     name = "miracl" if len(kinds) > 1 else f"miracl-{kinds[0]}"
     classes = tuple(text for kind in kinds for text in TEXTS[kind])
     corpus = Corpus(name, classes=classes, frame_rate=FRAME_RATE, usual_split=_usual_split)

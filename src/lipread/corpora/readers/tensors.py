@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lipread.corpora.arrays import ArrayFile
-from lipread.corpora.corpus import Corpus, Entry, Skip, Source
+from lipread.corpora.corpus import Corpus, CorpusSource, Entry, Skip
 from lipread.corpora.lists import MAX_LIST_BYTES, relative_id
 from lipread.corpora.speech import spoken_text
 from lipread.corpora.splits import split_in
@@ -27,7 +27,7 @@ class _Label(NamedTuple):
     speaker: str
 
 
-def read(source: Source) -> Corpus:
+def read(source: CorpusSource) -> Corpus:
     with needs_extra("train", "reading .pt files"):
         import torch  # noqa: F401
     corpus = Corpus("pt")

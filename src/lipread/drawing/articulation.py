@@ -26,7 +26,7 @@ class Phone:
 
 
 @dataclass(frozen=True)
-class Utterance:
+class Articulation:
     phones: tuple[Phone, ...]  # end to end, from the silence before to the silence after
     words: tuple[Word, ...]
 
@@ -41,7 +41,7 @@ class Utterance:
         return Pose(*np.average([phone.phoneme.pose for phone in self.phones], axis=0, weights=weights))
 
 
-def plan_utterance(sentence: str, random: np.random.Generator) -> Utterance:
+def articulate(sentence: str, random: np.random.Generator) -> Articulation:
     if len(sentence) > MAX_CHARACTERS:
         raise LipreadError(f"a drawn sentence may have at most {MAX_CHARACTERS} characters")
     time, pace = random.uniform(0.65, 0.85), random.uniform(0.92, 1.1)
@@ -57,4 +57,4 @@ def plan_utterance(sentence: str, random: np.random.Generator) -> Utterance:
             time = phones[-1].end
         words.append(Word(word, round(start, 3), round(time, 3)))
     phones.append(Phone(SILENCE, time, max(_SHORTEST_CLIP, time + _TAIL)))
-    return Utterance(tuple(phones), tuple(words))
+    return Articulation(tuple(phones), tuple(words))
