@@ -18,6 +18,7 @@ def say(message: str) -> None:
 
 
 def report(error: Exception) -> None:
+    """Print an error as one line."""
     if isinstance(error, OSError) and error.strerror:
         say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error.strerror}")
     else:
@@ -31,6 +32,7 @@ class _LineHandler(logging.Handler):
 
 
 def show_log() -> None:
+    """Send the package's log to standard error, a line for each message."""
     logger = logging.getLogger("lipread")
     logger.handlers = [_LineHandler()]
     logger.setLevel(logging.INFO)
@@ -53,7 +55,7 @@ def progress(label: str) -> Iterator[Callable[[float, float | None], None]]:
 
 @contextmanager
 def interruptible(stop: Callable[[], None] | None = None) -> Iterator[None]:
-    """A first Ctrl-C calls `stop`, or raises as usual. A second kills: busy threads cannot be unwound."""
+    """Let a first Ctrl-C call `stop`, or raise. A second kills, since busy threads cannot be unwound."""
 
     def first(*_: object) -> None:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -73,7 +75,7 @@ def interruptible(stop: Callable[[], None] | None = None) -> Iterator[None]:
 
 
 def write_out(text: str) -> None:
-    """Standard output is UTF-8 whatever the locale, since speech can be in any language."""
+    """Write to standard output in UTF-8 whatever the locale, since speech can be in any language."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     print(text, end="", flush=True)

@@ -49,7 +49,7 @@ class Decoding:
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Typer has no groups of options. Here, a parameter whose type is a dataclass stands for its fields."""
+    """Give a command groups of options: a parameter whose type is a dataclass stands for its fields."""
     parameters = inspect.signature(command).parameters
     groups = {
         name: inspect.signature(each.annotation).parameters

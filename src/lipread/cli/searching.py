@@ -23,6 +23,7 @@ def search_file(
     default_format: str,
     also_read: Sequence[Path] = (),
 ) -> None:
+    """Check the output, `ask` the model about the file, and write its answer."""
     writer = Writer(output, [Job(file, file.stem)], default_format, also_read)
     if (path := writer.paths[0]) is not None:
         check_output(path, output.overwrite)

@@ -24,6 +24,8 @@ MEAN, DEVIATION = 0.421, 0.165
 
 @dataclass(frozen=True)
 class ArrayFile:
+    """A clip whose crops, and perhaps whose sound, were saved as arrays."""
+
     path: Path
     sound: Path | None = None
 

@@ -27,36 +27,41 @@ _LANDMARK = np.dtype("<f2")
 
 
 def sample_count(frames: int, frame_rate: int) -> int:
+    """How many samples of sound last as long as these frames."""
     return round(frames * SAMPLE_RATE / frame_rate)
 
 
 def sound_size(samples: int) -> int:
+    """How many bytes this many samples take in a record."""
     return _PEAK.itemsize + samples
 
 
 def encode_sound(sound: Floats) -> bytes:
-    """Scaled to its own peak, so that a quiet recording keeps as much detail as a loud one."""
+    """Sound as mu-law, scaled to its own peak so that a quiet recording keeps its detail."""
     peak = np.array(np.abs(sound).max() or 1, _PEAK)
     levels = np.sign(sound) * np.log1p(_MU * np.abs(sound) / peak) / np.log1p(_MU)
     return peak.tobytes() + np.asarray(np.rint(levels * 127) + 128, np.uint8).tobytes()
 
 
 def decode_sound(file: BinaryIO, samples: int) -> Floats:
+    """The sound of the record at which `file` is positioned."""
     peak = np.frombuffer(file.read(_PEAK.itemsize), _PEAK, 1)
     return np.asarray(_EXPANDED[np.frombuffer(file.read(samples), np.uint8, samples)] * peak, np.float32)
 
 
 def pack_landmarks(shapes: Floats) -> Pixels:
+    """Lip shapes as rows of bytes, which are stored in place of pictures."""
     return np.ascontiguousarray(shapes, _LANDMARK).view(np.uint8)
 
 
 def decode_landmarks(file: BinaryIO, frames: int, width: int) -> Floats:
+    """The lip shapes, [frames, width], of the record at which `file` is positioned."""
     numbers = np.frombuffer(file.read(frames * width * _LANDMARK.itemsize), _LANDMARK)
     return numbers.reshape(frames, width).astype(np.float32)
 
 
 def encode_video(video: Pixels, spent: int = 0) -> bytes:
-    """`spent` is what the clip's sound has already taken of its share."""
+    """Crops as JPEG strips. `spent` is what the clip's sound has already taken of its share."""
     if video.ndim == 2:  # packed landmarks
         return video.tobytes()
     if video.ndim == 4:

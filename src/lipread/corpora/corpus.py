@@ -29,6 +29,8 @@ class CorpusSource:
 
 
 class ClipStreams(NamedTuple):
+    """One clip's mouth crops, and its sound if it has any."""
+
     video: Pixels
     audio: Floats | None = None
 
@@ -49,7 +51,7 @@ class Footage(Protocol):
 
 @dataclass(slots=True)
 class Entry:
-    """Times are seconds from the start of the footage."""
+    """One clip of a corpus before it is cropped. Times are seconds from the start of the footage."""
 
     id: str
     text: str
@@ -86,6 +88,8 @@ class LeftOut(LipreadError):
 
 
 class Skip(NamedTuple):
+    """Why a clip is not in the data. It `failed` if the cause is a fault in its files."""
+
     id: str
     reason: str
     failed: bool
@@ -97,6 +101,8 @@ class Skip(NamedTuple):
 
 @dataclass
 class Corpus:
+    """All the clips that were found in a folder, those that were not usable, and how they are split."""
+
     name: str
     entries: list[Entry] = field(default_factory=list)
     skipped: list[Skip] = field(default_factory=list)
@@ -140,4 +146,5 @@ class Corpus:
 
 
 def shift_words(words: Iterable[Word], origin: float) -> tuple[Word, ...]:
+    """The same words, timed from `origin` seconds."""
     return tuple(Word(word.word, word.start - origin, word.end - origin) for word in words)

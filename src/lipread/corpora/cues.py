@@ -32,6 +32,8 @@ _NEXT_TURN = re.compile(r"[.?!\u2026]\W?\s+(?:[-\u2013\u2014]|>>)(?![^:]{0,40}:)
 
 @dataclass
 class SpokenCue:
+    """Words that were said once, with their span in seconds."""
+
     number: int
     start: float
     end: float
@@ -62,7 +64,7 @@ class _Shown:
 
 
 def spoken_cues(cues: list[Cue]) -> list[SpokenCue]:
-    """In order of time. Descriptions of sounds are left out, but keep their numbers."""
+    """What subtitles say was said, in order. Descriptions of sounds are left out, but keep their numbers."""
     cues = _take_headings(_join_simultaneous(cues))
     labels = SpeakerLabels(line for cue in cues for line in cue.lines)
     shown = list(_join_highlights([_read(cue, labels) for cue in cues]))

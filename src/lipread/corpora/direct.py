@@ -16,7 +16,7 @@ from lipread.face.settings import CropSettings
 
 
 class DirectData:
-    """Has the interface of `PreparedData`, but crops a clip each time that it is asked for.
+    """A corpus with the interface of `PreparedData`, which crops a clip each time that it is asked for.
 
     Only cropping tells a clip's length, so indexing a split crops that clip, and `video` and `audio`
     then reuse the result. A clip that cannot be read raises `LipreadError` there.
@@ -75,6 +75,8 @@ class DirectData:
 
 
 class DirectSplit(LazyClips):
+    """The clips of one split of a `DirectData`."""
+
     def __init__(self, data: DirectData, numbers: list[int]) -> None:
         self._data, self._numbers = data, numbers
 

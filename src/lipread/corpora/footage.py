@@ -25,6 +25,8 @@ _SOUND_BLOCKS_A_SECOND = 100
 
 @dataclass(frozen=True)
 class VideoFile:
+    """A clip that is a video file, or the `span` of one in seconds."""
+
     path: Path
     cropped: bool = False
     span: Span | None = None
@@ -65,7 +67,7 @@ class VideoFile:
 
 
 class CaptionedVideo(VideoFile):
-    """One whose text may be that of a voice off screen, since nobody has checked who speaks."""
+    """A clip whose text may be that of a voice off screen, so that its lips must be seen to move."""
 
     def accept(self, clip: MouthClip | None, frame_rate: int) -> ClipStreams:
         streams = super().accept(clip, frame_rate)
@@ -120,6 +122,7 @@ def _cut_together(
 
 
 def read_sound(path: Path) -> Floats:
+    """All the sound of a short file."""
     frames = Media(path).frames(_SOUND_BLOCKS_A_SECOND, video=False, stop=MAX_CLIP_SECONDS)
     silence = np.zeros(SAMPLE_RATE // _SOUND_BLOCKS_A_SECOND, np.float32)
     return np.concatenate(

@@ -17,6 +17,8 @@ HISTORY_FILE = "history.jsonl"
 
 
 class Placed(NamedTuple):
+    """A clip that a prepared folder holds or once held, and its split."""
+
     id: str
     text: str
     checksum: str

@@ -9,6 +9,8 @@ JOURNAL_FILE = "journal.jsonl"
 
 
 class Stored(NamedTuple):
+    """Where a clip's record lies in the shards, and what it holds."""
+
     shard: int
     offset: int
     size: int
@@ -22,10 +24,12 @@ class Stored(NamedTuple):
 
 
 def checksum(record: bytes) -> str:
+    """A short digest by which a record is known wherever it lies."""
     return hashlib.sha256(record).hexdigest()[:16]
 
 
 def shard_path(folder: Path, number: int) -> Path:
+    """The file of one shard of prepared data."""
     return folder / "shards" / f"{number:05}.bin"
 
 

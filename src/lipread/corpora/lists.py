@@ -11,6 +11,7 @@ MAX_LIST_BYTES = 512 << 20
 
 
 def relative_id(path: Path, root: Path) -> str:
+    """A file's id: its path under the root, without its suffix."""
     return path.relative_to(root).with_suffix("").as_posix()
 
 

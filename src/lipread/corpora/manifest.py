@@ -21,7 +21,7 @@ _FRAMES = re.compile(rb'[{,]\s*"frames":\s*(\d+)')
 
 @dataclass(frozen=True)
 class Clip:
-    """Times are seconds from the clip's first frame. In a classification corpus, `text` is the class."""
+    """One prepared clip. Times are seconds from its first frame, and a classifier's `text` is the class."""
 
     id: str
     split: str
@@ -64,7 +64,7 @@ class LazyClips(Sequence[Clip]):
 
 
 class Split(LazyClips):
-    """Holds two integers a clip and no open file, so it is cheap to fork and to pickle."""
+    """The clips of one split. It holds two integers a clip and no open file, so it is cheap to pickle."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

@@ -27,6 +27,8 @@ CropRequests = list[tuple[str, Footage]]
 
 @dataclass(frozen=True)
 class Outcome:
+    """What a run of `prepare` left in its folder."""
+
     clips: int
     reused: int  # how many of them an earlier run had cropped
     skipped: list[Skip]

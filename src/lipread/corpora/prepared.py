@@ -25,6 +25,8 @@ INFO_FILE = "prepared.json"
 
 
 class DataInfo(Settings):
+    """What prepared data says about itself, in `prepared.json`."""
+
     format_version: int = FORMAT_VERSION
     corpus: str
     crop: CropSettings = CropSettings()
@@ -36,10 +38,12 @@ class DataInfo(Settings):
 
 
 def split_path(folder: Path, name: str) -> Path:
+    """The manifest of one split."""
     return folder / "manifest" / f"{name}.jsonl"
 
 
 def read_info(folder: Path) -> DataInfo:
+    """What a folder of prepared data says about itself."""
     path = folder / INFO_FILE
     if not path.is_file():
         raise LipreadError(f"{folder}: not prepared data (it has no {INFO_FILE}); run lipread prepare first")
@@ -47,6 +51,7 @@ def read_info(folder: Path) -> DataInfo:
 
 
 def require_split(name: str, splits: tuple[str, ...], source: Path) -> None:
+    """Refuse a split that the data lacks, and name those that it has."""
     if name not in splits:
         raise LipreadError(f"{source}: no split named {name!r}; it has {', '.join(splits)}")
 

@@ -33,7 +33,7 @@ _NOT_FIRST_IN_A_NAME = ("i", "one", "two", "three")
 
 
 def is_capitalised(name: str) -> bool:
-    """As a name is: `Ana de la Cruz` or `Speaker 2`."""
+    """Whether text has the capitals of a name, as `Ana de la Cruz` and `Speaker 2` have."""
     return name[:1].isupper() and all(
         not word[0].islower() or _PARTICLES.fullmatch(word) for word in name.split()
     )

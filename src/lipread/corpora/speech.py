@@ -8,11 +8,12 @@ from lipread.text.segments import Word
 
 
 def spoken_text(text: str) -> str:
+    """Normalised text, without what stands in brackets."""
     return normalise(DESCRIPTION.sub(" ", text))
 
 
 def spoken_lines(text: str) -> list[str]:
-    """One for each line, which may be empty. A description may run over several."""
+    """The spoken text of each line, which may be empty. A description may run over several."""
     plain = DESCRIPTION.sub(lambda found: " " + "\n" * found[0].count("\n"), text)
     return [normalise(line) for line in plain.split("\n")]
 

@@ -20,6 +20,7 @@ _COLUMN_BREAK = re.compile(rf"[\t,;|]|{'|'.join(f'(?<={re.escape(suffix)}) ' for
 
 
 def lists_in(folder: Path) -> tuple[Path, ...]:
+    """The split lists in a folder."""
     files = sorted(path for path in folder.glob("[!.]*") if path.is_file())
     lists = tuple(path for path in files if path.suffix.lower() in LIST_SUFFIXES and not is_note(path))
     if not lists:
@@ -31,7 +32,7 @@ def lists_in(folder: Path) -> tuple[Path, ...]:
 
 
 def apply_lists(corpus: Corpus, root: Path) -> None:
-    """A clip in no list keeps its own split, or else trains, unless a list defines that split."""
+    """Put each clip in its list's split. One in none keeps its own or trains, unless that has a list."""
     names = [_names(entry, root) for entry in corpus.entries]
     clips, groups = ({name for each in names for name in each[kind]} for kind in (0, 1))
     splits = _splits_of(corpus.lists)

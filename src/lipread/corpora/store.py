@@ -25,6 +25,8 @@ SHARD_BYTES = 1 << 30
 
 
 class Record(NamedTuple):
+    """One clip, encoded for a shard."""
+
     data: bytes
     frames: int
     has_video: bool
@@ -38,7 +40,7 @@ class Record(NamedTuple):
 
 
 class StoreWriter:
-    """Use `open_store`. `stored` maps the key of each clip already written to its place."""
+    """Appends clips to the folder of `open_store`. `stored` maps each written clip's key to its place."""
 
     def __init__(self, folder: Path, info: DataInfo) -> None:
         self.folder = folder

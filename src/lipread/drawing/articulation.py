@@ -20,6 +20,8 @@ _BLEND = 0.018
 
 @dataclass(frozen=True)
 class Phone:
+    """A phoneme as it is spoken once, with its times in seconds."""
+
     phoneme: Phoneme
     start: float
     end: float
@@ -27,6 +29,8 @@ class Phone:
 
 @dataclass(frozen=True)
 class Articulation:
+    """A sentence as timed phones, from which both the mouth and the voice are made."""
+
     phones: tuple[Phone, ...]  # end to end, from the silence before to the silence after
     words: tuple[Word, ...]
 
@@ -42,6 +46,7 @@ class Articulation:
 
 
 def articulate(sentence: str, random: np.random.Generator) -> Articulation:
+    """Time the phones of a sentence, at a pace that varies at random."""
     if len(sentence) > MAX_CHARACTERS:
         raise LipreadError(f"a drawn sentence may have at most {MAX_CHARACTERS} characters")
     time, pace = random.uniform(0.65, 0.85), random.uniform(0.92, 1.1)

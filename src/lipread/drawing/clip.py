@@ -20,6 +20,8 @@ _PIVOT = (ORIGIN[0], HEIGHT)
 
 @dataclass(frozen=True)
 class DrawnClip:
+    """A drawn face saying one sentence, with its sound and the true times of its words."""
+
     frames: Pixels  # [frames, height, width, 3], RGB, at FRAME_RATE
     audio: Floats
     words: tuple[Word, ...]

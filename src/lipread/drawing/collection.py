@@ -18,7 +18,7 @@ _MAX_ATTEMPTS = 1000
 
 
 def sample_sentences(grammar: Grammar, count: int, seed: int = 0, without: Iterable[str] = ()) -> list[str]:
-    """Alternatives are dealt like cards, so that even a few sentences use every word about equally."""
+    """Sentences of a grammar, dealt like cards so that even a few use every word about equally."""
     random = np.random.default_rng(seed)
     excluded = {"", *map(normalise, without)}
 
@@ -48,7 +48,7 @@ def write_collection(
     seed: int = 0,
     progress: Callable[[float, float | None], None] = lambda done, total: None,
 ) -> None:
-    """Clip n, from 1, is drawn with `seed` + n. All go in `train/`, as no score may come from them."""
+    """Draw clip n, from 1, with `seed` + n. All go in `train/`, as no score may come from them."""
     with whole_folder(folder) as scratch:
         for number, sentence in enumerate(sentences, 1):
             video = scratch / "train" / f"drawn-{number:04}.mp4"

@@ -17,6 +17,7 @@ _ACROSS = np.linspace(-1, 1, 41)
 
 
 def paint_mouth(portrait: np.ndarray, looks: Looks, pose: Pose) -> np.ndarray:
+    """A copy of the portrait, with its jaw and mouth in this pose."""
     frame = portrait.copy()
     jaw = _region(frame, _JAW_BOX)
     jaw[:] = _drop_jaw(jaw, pose.jaw * _JAW_DROP)

@@ -15,6 +15,8 @@ class Pose(NamedTuple):
 
 
 class Sound(NamedTuple):
+    """The synthesiser's settings: levels from 0 to 1, and frequencies in hertz."""
+
     voicing: float = 0
     first_formant: float = 500
     second_formant: float = 1500
@@ -25,6 +27,8 @@ class Sound(NamedTuple):
 
 
 class Phoneme(NamedTuple):
+    """How long a phoneme usually lasts, and how it looks and sounds."""
+
     seconds: float
     pose: Pose
     # How strongly the pose holds out against its neighbours: lips must meet for P, while H has no shape.

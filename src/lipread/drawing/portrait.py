@@ -19,6 +19,8 @@ _IRISES = np.array([(72, 108, 104), (86, 56, 38)])
 
 @dataclass(frozen=True)
 class Looks:
+    """What sets one drawn face apart from another. Colours are RGB."""
+
     skin: np.ndarray
     hair: np.ndarray
     shirt: np.ndarray
@@ -43,7 +45,7 @@ class Looks:
 
 
 def paint_portrait(looks: Looks) -> np.ndarray:
-    """Everything but the mouth, as RGB bytes."""
+    """The whole picture but for the mouth, as RGB bytes."""
     wall = np.linspace((228, 236, 238), (196, 212, 218), HEIGHT * _OVERSAMPLING, dtype=np.float32)[:, None]
     origin = (ORIGIN[0] * _OVERSAMPLING, ORIGIN[1] * _OVERSAMPLING)
     canvas = Canvas(wall.repeat(WIDTH * _OVERSAMPLING, axis=1), origin, _OVERSAMPLING)

@@ -15,6 +15,7 @@ _ROOM_NOISE = 4e-4
 
 
 def speak(articulation: Articulation, samples: int, random: np.random.Generator) -> Floats:
+    """Synthesise this many samples of a sentence, in a voice that varies at random."""
     times = np.arange(samples // _HOP + 2) * _HOP / SAMPLE_RATE
     settings = _settings(articulation, times)
     pitch = random.uniform(112, 150) * (1.12 - 0.24 * times / times[-1] + 0.025 * np.sin(9 * times))

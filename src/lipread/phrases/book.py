@@ -39,6 +39,8 @@ _CROP_SIDES = range(32, 257)
 
 @dataclass(frozen=True)
 class Take:
+    """One recording of a phrase: its mouth crops, one above the other in a JPEG."""
+
     jpeg: bytes = field(repr=False)
 
     @classmethod
@@ -80,6 +82,8 @@ class _Index(Settings):
 
 @dataclass
 class PhraseBook:
+    """One person's phrases, with the takes of each and how they were cropped."""
+
     phrases: dict[str, list[Take]] = field(default_factory=dict)
     crop: CropSettings = _CROP
     frame_rate: int = _FRAME_RATE
@@ -207,6 +211,7 @@ def editing(path: Path, *, create: bool = False, overwrite: bool = False) -> Ite
 
 
 def read_or_new(path: Path, *, overwrite: bool = False) -> PhraseBook:
+    """The book at `path`, or an empty one if there is none. With `overwrite`, a bad file is none."""
     try:
         return PhraseBook.read(path) if path.exists() else PhraseBook()
     except LipreadError:
@@ -216,7 +221,7 @@ def read_or_new(path: Path, *, overwrite: bool = False) -> PhraseBook:
 
 
 def clean_phrase(text: str) -> str:
-    """Case and punctuation are kept. Accents are composed, since macOS splits them in folder names."""
+    """A phrase as it is stored. Accents are composed, since macOS splits them in folder names."""
     phrase = unicodedata.normalize("NFC", text).strip()
     if not phrase:
         raise LipreadError("a phrase cannot be empty")

@@ -28,6 +28,8 @@ MAX_FILE_SECONDS = 20
 
 @dataclass(frozen=True)
 class EnrolmentOptions:
+    """The limits beyond which a take is refused or doubted."""
+
     # The share of a file's frames that must show the face.
     min_seen: float = 0.6
     # The standard deviation of a take's features. A still face has a quarter of this, and speech twice.
@@ -52,6 +54,7 @@ class EnrolmentOptions:
 def read_take(
     path: Path, book: PhraseBook, *, cropped: bool = False, options: EnrolmentOptions = EnrolmentOptions()
 ) -> Take:
+    """A video file as a take for this book."""
     clip = read_clip(
         path, book.crop, book.frame_rate, cropped=cropped, sound=False, stop=MAX_FILE_SECONDS + 1
     )
@@ -66,7 +69,7 @@ def read_take(
 
 
 def make_take(crops: Pixels, frame_rate: int, options: EnrolmentOptions = EnrolmentOptions()) -> Take:
-    """Mouth crops, cut to the time that the lips move."""
+    """A take of these mouth crops, cut to the time that the lips move."""
     crops = trim_to_speech(crops, frame_rate)
     if len(crops) > MAX_TAKE_SECONDS * frame_rate:
         raise MediaError(f"the lips move for more than {MAX_TAKE_SECONDS} seconds, which is a phrase's limit")
@@ -112,7 +115,7 @@ def add_takes(
 def find_doubts(
     book: PhraseBook, takes: Sequence[tuple[str, Take]], options: EnrolmentOptions = EnrolmentOptions()
 ) -> dict[Take, str]:
-    """Of these takes in the book, those that do not seem to be their phrase, said once, and why."""
+    """Which of these takes in the book do not seem to be their phrase, said once, and why."""
     doubts = {take: doubt for phrase, take in takes if (doubt := _not_said_once(take, phrase, book, options))}
     by_phrase = defaultdict(list)
     for phrase, take in takes:
@@ -126,6 +129,7 @@ def find_doubts(
 
 
 def warn_of_lookalikes(book: PhraseBook, phrases: Iterable[str]) -> None:
+    """Log a warning for each of these phrases that would be taken for another."""
     matcher = PhraseRecogniser(book)
     pairs = {tuple(sorted((phrase, other))) for phrase in phrases if (other := matcher.lookalike(phrase))}
     for one, other in sorted(pairs):

@@ -11,7 +11,7 @@ from lipread.arrays import Floats, Pixels
 
 @dataclass(frozen=True)
 class FeatureOptions:
-    """Lengths are in pixels of a crop that has been shrunk to `size`."""
+    """The settings of `hog_features`. Lengths are in pixels of a crop that is shrunk to `size`."""
 
     size: int = 48
     # The part that is read, from the nostrils to the chin. The cheeks and the background are left out.
@@ -44,7 +44,7 @@ class JitterOptions:
 
 
 def hog_features(crops: Pixels, options: FeatureOptions = FeatureOptions()) -> Floats:
-    """Square grey crops give [frames, features]."""
+    """Histograms of oriented gradients, as [frames, features], of square grey crops."""
     size, sheet = options.size, crops.reshape(-1, crops.shape[2])
     small = cv2.resize(sheet, (size, size * len(crops)), interpolation=cv2.INTER_AREA).reshape(-1, size, size)
     window = np.s_[:, options.top : options.bottom, options.side_margin : size - options.side_margin]
@@ -68,7 +68,7 @@ def hog_features(crops: Pixels, options: FeatureOptions = FeatureOptions()) -> F
 
 
 def nuisance(crops: Pixels, options: JitterOptions = JitterOptions()) -> Floats:
-    """[samples, features]: how features move when the same mouth is filmed a little differently."""
+    """How features move when the same mouth is filmed a little differently, as [samples, features]."""
     random, size = np.random.default_rng(crops[0].sum()), crops.shape[1]
     chosen = crops[random.integers(len(crops), size=options.samples)]
     centre, grains = np.full(2, size / 2), (size // options.noise_grain,) * 2
@@ -89,7 +89,7 @@ def changes(features: Floats) -> Floats:
 
 
 def unit(vectors: Floats, least: float = 1e-6) -> Floats:
-    """Vectors much shorter than `least` stay short."""
+    """Vectors at unit length. Those much shorter than `least` stay short."""
     return np.asarray(vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + least), np.float32)
 
 

@@ -21,7 +21,7 @@ from lipread.text.segments import Candidate, Segment
 
 @dataclass(frozen=True)
 class MatchOptions:
-    """The evidence for the best phrase is its similarity, less what would be expected of other speech."""
+    """When a phrase is accepted. Its evidence is its similarity, less what other speech would have."""
 
     templates: TemplateOptions = TemplateOptions()
     candidates: int = 3
@@ -47,6 +47,7 @@ class MatchOptions:
 
 
 def spec_of(book: PhraseBook) -> RecogniserSpec:
+    """What a book's recogniser asks of the pipeline."""
     advice = "none of these phrases; if you meant one, give it another take (lipread phrases add)"
     return RecogniserSpec(
         "a phrase book",
@@ -63,7 +64,7 @@ def spec_of(book: PhraseBook) -> RecogniserSpec:
 
 
 class PhraseRecogniser:
-    """A snapshot of the book."""
+    """Says which phrase of a book was mouthed. Later changes to the book do not reach it."""
 
     def __init__(self, book: PhraseBook, options: MatchOptions = MatchOptions()) -> None:
         if not book.phrases:
@@ -135,6 +136,7 @@ class PhraseRecogniser:
 
 
 def load_phrases(book: str | os.PathLike[str]) -> PhraseRecogniser:
+    """A recogniser for the phrase book in a file."""
     phrase_book = PhraseBook.read(Path(book))
     try:
         return PhraseRecogniser(phrase_book)

@@ -13,6 +13,8 @@ from lipread.phrases.features import changes, unit
 
 @dataclass(frozen=True)
 class TemplateOptions:
+    """How takes are resampled, projected and compared."""
+
     # Every take is resampled to the length of the book's longest, within these limits.
     min_steps: int = 24
     max_steps: int = 48
@@ -44,14 +46,14 @@ _SELF_COMPARISON = TemplateOptions(
 
 
 class Similarity(NamedTuple):
-    """Mean cosines, one for each enrolled take."""
+    """How like a take is to each enrolled take, as mean cosines."""
 
     ordered: Floats  # along the best warping of time
     unordered: Floats  # of each frame with its best match anywhere in the take
 
 
 class Templates:
-    """Takes in a space fitted to them, where how the mouth opens no longer drowns the finer differences."""
+    """Compares a take with enrolled ones, in a space where the mouth's opening does not drown the rest."""
 
     def __init__(self, takes: Sequence[Take], options: TemplateOptions = TemplateOptions()) -> None:
         self._options = options

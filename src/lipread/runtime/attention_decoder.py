@@ -16,6 +16,8 @@ STEP_GRAPH = "decoder-step.onnx"
 
 
 class OnnxDecoder:
+    """Reads an encoder's outputs with a model folder's attention decoder."""
+
     def __init__(self, folder: Path, end_token: int, threads: int | None = None) -> None:
         self.end_token = end_token
         self._clip = open_session(folder / CLIP_GRAPH, threads)

@@ -24,7 +24,7 @@ class _Node:
 
 
 class CachedTransformer:
-    """A `LanguageModel`. It keeps nothing between calls, so threads may share it."""
+    """A causal Transformer as a `LanguageModel`. It keeps nothing, so threads may share it."""
 
     def __init__(self, step: Session, start_token: int, clip: Mapping[str, Floats] | None = None) -> None:
         """`step` is an export of `Decoder.step`, and `clip` holds its further inputs."""

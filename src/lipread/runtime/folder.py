@@ -29,6 +29,8 @@ class Graph(Settings):
 
 
 class ModelInfo(Settings):
+    """All that is needed to run a model and to read its outputs, besides its graphs."""
+
     format_version: int = FORMAT_VERSION
     name: str
     # `lipread.models.Architecture` as plain data, normalisation included. Only PyTorch code reads it.
@@ -58,10 +60,12 @@ class ModelInfo(Settings):
 
 
 def graph_file(part: Part, index: int) -> str:
+    """The name of one of a part's ONNX files."""
     return f"{part}-{index}.onnx"
 
 
 def read_info(folder: StrPath) -> ModelInfo:
+    """What a model folder says about itself."""
     path = Path(folder, INFO_FILE)
     if not path.is_file():
         raise ModelError(f"{folder}: not a model folder (it has no {INFO_FILE})")
@@ -69,4 +73,5 @@ def read_info(folder: StrPath) -> ModelInfo:
 
 
 def write_info(folder: Path, info: ModelInfo) -> None:
+    """Write a model folder's `model.json`."""
     write_text(folder / INFO_FILE, info.model_dump_json(indent=2) + "\n")

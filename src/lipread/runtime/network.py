@@ -15,12 +15,14 @@ State = dict[Any, Any]
 
 
 class Outputs(NamedTuple):
+    """What a network gives for one clip."""
+
     log_probs: Floats  # [frames, tokens], or [classes] from a classifier
     features: Floats  # [frames, width]: what the head reads
 
 
 class Network(Protocol):
-    """A clip is given as whole mouth crops, as sound of the same duration, or as both. Thread-safe."""
+    """Runs a model on mouth crops, on sound of the same duration, or on both. Threads may share it."""
 
     def run(self, video: Pixels | None, audio: Floats | None, boundaries: Floats | None = None) -> Outputs:
         """Run one clip. A model that pads short clips gives more frames, with the clip in the middle.
@@ -43,6 +45,7 @@ class Network(Protocol):
 
 
 def new_state(info: ModelInfo) -> State:
+    """The state in which a causal model begins a stream."""
     if not info.causal:
         raise ModelError(f"{info.name}: not a causal model, so it cannot run frame by frame")
     return {}

@@ -26,6 +26,8 @@ UNSEEN = -15.0
 
 
 class LanguageInfo(Settings):
+    """What a language model's folder says about itself, in `lm.json`."""
+
     format_version: int = FORMAT_VERSION
     name: str
     # `lipread.models.language.LanguageSettings` as plain data.
@@ -46,13 +48,14 @@ class LanguageInfo(Settings):
 
 
 def read_language_info(folder: Path) -> LanguageInfo:
+    """Read a language model's `lm.json`."""
     if not (folder / INFO_FILE).is_file():
         raise ModelError(f"{folder}: not a language model's folder (it has no {INFO_FILE})")
     return read_versioned(folder / INFO_FILE, LanguageInfo, FORMAT_VERSION, ModelError)
 
 
 def open_language_model(folder: Path, threads: int | None = None) -> LanguageModel:
-    """In the language model's own token ids."""
+    """Open a language model that works in its own token ids."""
     info = read_language_info(folder)
     session = open_session(folder / GRAPH_FILE, threads)
     kind = _Recurrent if info.architecture.get("kind") == "lstm" else CachedTransformer
@@ -60,7 +63,7 @@ def open_language_model(folder: Path, threads: int | None = None) -> LanguageMod
 
 
 def load_language_model(folder: Path, speech: ModelInfo, threads: int | None = None) -> LanguageModel:
-    """In the token ids of the model that it will help."""
+    """Open a language model that works in the token ids of the speech model that it will help."""
     info = read_language_info(folder)
     if info.token_kind != speech.token_kind:
         raise ModelError(

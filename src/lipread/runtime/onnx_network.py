@@ -65,6 +65,8 @@ class Stage:
 
 
 class OnnxNetwork:
+    """A model folder's graphs as a `Network`, on the CPU."""
+
     def __init__(self, folder: StrPath, threads: int | None = None) -> None:
         self.info = read_info(folder := Path(folder))
         threads = threads or default_threads()

@@ -32,6 +32,7 @@ def _share_arena() -> None:
 
 
 def open_session(path: Path, threads: int | None = None) -> Session:
+    """Open an ONNX file on the CPU, in the memory that all sessions share."""
     _share_arena()
     options = onnxruntime.SessionOptions()
     options.add_session_config_entry("session.use_env_allocators", "1")

@@ -6,4 +6,5 @@ RUN_FILE = "run.json"
 
 
 def is_run(folder: Path) -> bool:
+    """Whether a folder holds a training run."""
     return (folder / RUN_FILE).is_file()

@@ -21,6 +21,8 @@ _HOP_SAMPLES = SAMPLE_RATE // FRAME_RATE // SPECTRA_PER_FRAME
 
 
 class SynchronyInfo(Settings):
+    """What a synchrony model's folder says about itself."""
+
     format_version: int = FORMAT_VERSION
     name: str
     # The grey picture that the lips' graph takes.
@@ -32,7 +34,7 @@ class SynchronyInfo(Settings):
 
 
 class SynchronyNetwork:
-    """The dot product of two embeddings is high where the lips made the sound. Threads may share one."""
+    """Embeds lips and sound, so that their dot product is high where the lips made the sound."""
 
     def __init__(self, folder: Path) -> None:
         self.info = read_versioned(folder / INFO_FILE, SynchronyInfo, FORMAT_VERSION, ModelError)
@@ -50,7 +52,7 @@ class SynchronyNetwork:
 
 
 def mel_energies(samples: Floats) -> Floats:
-    """[T, spectra per frame * bands]. It is outside the graph, where its kernels would outweigh the model."""
+    """Mel energies as [T, spectra per frame * bands]. In the graph, they would outweigh the model."""
     padded = np.pad(samples, (_WINDOW_SAMPLES - _HOP_SAMPLES) // 2)
     windows = sliding_window_view(padded, _WINDOW_SAMPLES)[::_HOP_SAMPLES]
     spectra = np.fft.rfft(windows * np.hanning(_WINDOW_SAMPLES).astype(np.float32))

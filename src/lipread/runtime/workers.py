@@ -32,7 +32,7 @@ CONNECT_SECONDS = 10
 
 @dataclass(frozen=True)
 class Pool:
-    """The function that opens one also stops the jobs that are left in it."""
+    """Workers that take jobs. The function that opens one also stops the jobs that are left in it."""
 
     executor: Executor | None  # without one, the work is done in this thread
     size: Callable[[], int]  # a cluster may grow as it works
@@ -60,12 +60,13 @@ class Pool:
 
 
 def usable_cores() -> int:
+    """How many cores this process may run on."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextmanager
 def thread_pool(workers: int) -> Iterator[Pool]:
-    """One worker is this thread, so that Ctrl-C stops it wherever it is."""
+    """A pool of threads. A lone worker is this thread, so that Ctrl-C stops it wherever it is."""
     executor = ThreadPoolExecutor(workers)
     try:
         yield Pool(executor if workers > 1 else None, lambda: workers)
@@ -75,6 +76,7 @@ def thread_pool(workers: int) -> Iterator[Pool]:
 
 @contextmanager
 def local_pool(workers: int) -> Iterator[Pool]:
+    """A pool of processes on this machine. A lone worker is this thread."""
     if workers == 1:
         yield Pool(None, lambda: 1)
         return
@@ -90,6 +92,7 @@ def local_pool(workers: int) -> Iterator[Pool]:
 
 @contextmanager
 def cluster_pool(address: str) -> Iterator[Pool]:
+    """A pool of the workers of the Dask scheduler at this address."""
     with needs_extra("cluster", "preparing on a cluster"):
         from distributed import Client, KilledWorker
     try:

@@ -19,6 +19,8 @@ Phrase = tuple[tuple[int, ...], ...]
 
 @dataclass(frozen=True)
 class SpottingOptions:
+    """The costs of keyword spotting, in nats."""
+
     # The most that one frame counts against a token, below its best one, so that no frame has a veto.
     max_cost: float = 12.0
     # What the filler pays for a frame of speech.

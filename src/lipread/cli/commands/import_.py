@@ -1,3 +1,5 @@
+"""`lipread import`."""
+
 from pathlib import Path
 from typing import Annotated
 

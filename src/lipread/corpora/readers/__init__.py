@@ -1,1 +1,1 @@
-"""One reader for each way that a corpus lies on disk."""
+"""A module for each way that a corpus lies on disk."""

@@ -18,6 +18,7 @@ _VIDEO_TREE = re.compile(r"_video_(seg\d+s)")
 
 
 def read(source: CorpusSource) -> Corpus:
+    """List the clips that the label files name."""
     root, corpus = source.root, Corpus("auto-avsr")
     pieces, listed = _read_pieces(root), set()
     for path in find_files(root / "labels", {".csv"}):

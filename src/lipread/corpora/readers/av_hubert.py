@@ -16,6 +16,7 @@ LIST_FOLDERS = (".", "433h_data", "30h_data")
 
 
 def read(source: CorpusSource) -> Corpus:
+    """List the clips of the first folder of lists that is found."""
     root, corpus = source.root, Corpus("av-hubert")
     files = list(find_files(root, VIDEO_SUFFIXES | {".tsv"}))
     lists = [path for path in files if path.suffix.lower() == ".tsv"]

@@ -42,6 +42,7 @@ _LRS_TEXT = re.compile(r"\AText:(.*)\nConf:")
 
 
 def read(source: CorpusSource) -> Corpus:
+    """List a folder's videos as whole clips, as cues or as classes, by the text that lies beside them."""
     videos = list(find_videos(source.root))
     corpus = Corpus("folder", originals=find_copies(video.path for video in videos))
     classified = not source.unlabelled and not any(video.sidecars for video in videos)

@@ -36,6 +36,7 @@ _LISTED = re.compile(
 
 
 def read(source: CorpusSource) -> Corpus:
+    """List GRID's clips, with the sentences that their names spell and any word times."""
     root = source.root
     corpus = Corpus("grid", grammar=GRAMMAR, usual_split=_unseen_split, listed_clip=_listed_clip)
     videos: dict[str, dict[str, Path]] = defaultdict(dict)

@@ -25,6 +25,8 @@ MEASURE_SCALE = 4000
 
 
 class Sentence(NamedTuple):
+    """One clip's timed words, and its landmarks for each frame."""
+
     words: tuple[Word, ...]
     points: Floats
     measures: Floats
@@ -32,6 +34,8 @@ class Sentence(NamedTuple):
 
 @dataclass(frozen=True)
 class LandmarkFile:
+    """One clip in a speaker's file of landmarks."""
+
     path: Path
     clip: str
 
@@ -45,7 +49,7 @@ class LandmarkFile:
 
 
 def read(source: CorpusSource, grammar: str | None = None) -> Corpus:
-    """A file's folder under the root names its split, and the file names its speaker."""
+    """List clips of landmarks. A file's folder under the root names its split, and the file its speaker."""
     corpus = Corpus("landmarks", grammar=grammar, frame_rate=FRAME_RATE, landmarks=True)
     for path in find_files(source.root, {".npz"}):
         place = path.relative_to(source.root)
@@ -58,6 +62,7 @@ def read(source: CorpusSource, grammar: str | None = None) -> Corpus:
 
 
 def read_grid(source: CorpusSource) -> Corpus:
+    """List clips of landmarks that keep to GRID's grammar."""
     return read(source, grid.GRAMMAR)
 
 

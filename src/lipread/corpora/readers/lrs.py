@@ -19,6 +19,7 @@ _TEXT = re.compile(r"text:(.*)", re.IGNORECASE)
 
 
 def read_lrs2(source: CorpusSource) -> Corpus:
+    """List LRS2's clips, and find the lists that split them."""
     corpus = _read(source, "lrs2", {"main": "unlisted", "pretrain": "pretrain"})
     corpus.listed_clip, corpus.may_be_partial = _lrs2_clip, True
     main = next((entry for entry in corpus.entries if entry.split == "unlisted"), None)
@@ -28,6 +29,7 @@ def read_lrs2(source: CorpusSource) -> Corpus:
 
 
 def read_lrs3(source: CorpusSource) -> Corpus:
+    """List LRS3's clips, whose folders are its splits."""
     corpus = _read(
         source, "lrs3", {"pretrain": "pretrain", "trainval": "train", "val": "val", "test": "test"}
     )

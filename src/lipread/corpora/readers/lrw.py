@@ -22,6 +22,7 @@ _DURATION = re.compile(r"^\s*Duration:\s*(\d*\.?\d+)", re.MULTILINE | re.IGNOREC
 
 
 def read(source: CorpusSource) -> Corpus:
+    """List LRW's videos, with each word's boundary."""
     corpus = Corpus("lrw")
     files = _by_suffix(corpus, source.root, ".mp4")
     videos = ((path, VideoFile(path, source.cropped)) for path in files[".mp4"])
@@ -29,7 +30,7 @@ def read(source: CorpusSource) -> Corpus:
 
 
 def read_tcn(source: CorpusSource) -> Corpus:
-    """Sound lies in a second tree with the same names and the same key, so only an array's shape tells."""
+    """List the TCN project's crops. Its sound is in a like tree, which only an array's shape tells apart."""
     corpus = Corpus("tcn")
     files = _by_suffix(corpus, source.root, ".npz")
     trees = defaultdict(list)

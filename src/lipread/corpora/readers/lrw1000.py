@@ -26,6 +26,7 @@ class _Timed(NamedTuple):
 
 
 def read(source: CorpusSource) -> Corpus:
+    """List a clip round each word of LRW-1000's lists."""
     corpus = Corpus("lrw1000")
     frames = _first_folder(source.root, FRAME_ROOTS)
     lists = {split: path for split, name in LISTS.items() if (path := source.root / "info" / name).is_file()}

@@ -42,6 +42,7 @@ _FRAME = re.compile(r"color_(\d+)\.(?:jpe?g|png)", re.IGNORECASE)
 
 
 def read(source: CorpusSource, kinds: tuple[str, ...] = ("words", "phrases")) -> Corpus:
+    """List the takes of MIRACL-VC1's words, its phrases or both."""
     name = "miracl" if len(kinds) > 1 else f"miracl-{kinds[0]}"
     classes = tuple(text for kind in kinds for text in TEXTS[kind])
     corpus = Corpus(name, classes=classes, frame_rate=FRAME_RATE, usual_split=_usual_split)

@@ -28,6 +28,7 @@ class _Label(NamedTuple):
 
 
 def read(source: CorpusSource) -> Corpus:
+    """List the tensors that a JSON file gives a class or a sentence."""
     with needs_extra("train", "reading .pt files"):
         import torch  # noqa: F401
     corpus = Corpus("pt")
