@@ -310,7 +310,7 @@ def test_only_whole_words_are_found_and_a_line_takes_the_place_where_it_is_whole
     search = written_as("We currently have parents.", "Pay the rent.", "A different rental.")
     assert [each.start for each in search.find("rent").segments if each.sure] == [22]
     assert [each.start for each in search.align("Rent!").segments] == [22]
-    assert search.find("pay rent").text == ""
+    assert (search.find("pay rent").text, search.rank(["rent", "lent"]).text) == ("", "rent")
 
 
 def test_a_word_that_was_not_said_is_marked_and_the_rest_of_its_line_stands():

@@ -193,9 +193,8 @@ class HeardText(EmissionSource):
         )
         span = claim.place.heard
         heard, timed = self._heard[span.start : span.stop], []
-        matcher = SequenceMatcher(
-            None, *([each.plain for each in side] for side in (given, heard)), autojunk=False
-        )
+        ours, theirs = ([each.plain for each in side] for side in (given, heard))
+        matcher = SequenceMatcher(None, ours, theirs, autojunk=False)
         for kind, first, stop, heard_first, heard_stop in matcher.get_opcodes():
             rival = heard[heard_first:heard_stop]
             own = (
@@ -261,8 +260,8 @@ def _timed(words: Sequence[SpokenWord], start: float, end: float, like: SpokenWo
     letters = [0, *accumulate(len(word.plain) for word in words)]
     spans = pairwise(start + (end - start) * count / max(letters[-1], 1) for count in letters)
     return [
-        SpokenWord(word.plain, word.written, *span, *like[4:])
-        for word, span in zip(words, spans, strict=True)
+        like._replace(plain=word.plain, written=word.written, start=first, end=last)
+        for word, (first, last) in zip(words, spans, strict=True)
     ]
 
 

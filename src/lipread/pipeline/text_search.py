@@ -131,7 +131,9 @@ class TextSearch:
         words = [_phrase_words(text) for text in texts]
         phrases, best = self._spell(words), dict[int, Place]()
         for block in self._blocks(phrases):
-            for place in self._spot(block, phrases, dict.fromkeys(range(len(texts)), 1), -math.inf):
+            for place in self._spot(
+                block, phrases, dict.fromkeys(range(len(texts)), options.spare_places), -math.inf
+            ):
                 if place.phrase not in best or place.gain > best[place.phrase].gain:
                     best[place.phrase] = place
         claims = [Claim(words[at], place) for at, place in best.items()]
