@@ -47,7 +47,7 @@ class Wheel:
 
 
 def voice_encoder_graph(checkpoint: bytes) -> bytes:
-    """Resemblyzer's encoder as ONNX: `mels` [time, batch, 40] and `lengths` give `embeddings` [batch, 256]."""
+    """Resemblyzer's encoder as ONNX: `mels` [time, batch, 40] and `lengths` give [batch, 256]."""
     import numpy as np
     from onnx import TensorProto, helper, numpy_helper
 

@@ -1,141 +1,141 @@
-"""Whose words they are, on ordinary English: `python -m benchmarks.attribution SHARED [SPLIT...]`.
-
-Each clip is read as it is. Those with no speech off screen are also put side by side with another, and
-their sound is given to two others. A shorter picture is looped, so that both people talk throughout.
-"""
+"""Whose words they are: `python -m benchmarks.attribution SHARED [tune|test] [--cache FOLDER]`."""
 
 import argparse
-import hashlib
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from itertools import cycle, islice
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import permutations
 from pathlib import Path
 
-import numpy as np
-
-from benchmarks import english
-from lipread.arrays import Pixels
-from lipread.face.mouths import MouthFrame, MouthTracker
-from lipread.media.clock import Frame
-from lipread.media.decode import Media
-from lipread.media.picture import ArrayPicture
-from lipread.pipeline.options import PipelineOptions
-from lipread.pipeline.selection import select_streams
-from lipread.pipeline.transcriber import Transcriber
-from lipread.recognisers.protocol import Recogniser, State, Utterance
+from benchmarks import english, programmes
+from benchmarks.programmes import RATE, Programme
+from lipread.files import read_text
 from lipread.text.segments import Segment
 from lipread.zoo.loading import SPEECH_MODEL, load_recogniser
 
-RATE, LAG_FRAMES = 25, 5
-PANEL_WIDTH, PANEL_HEIGHT = 640, 480
+# Each programme, with the segments that the pipeline gave.
+Results = Sequence[tuple[Programme, Sequence[Segment]]]
+Row = tuple[str, Iterator[Programme], Callable[[Results], str]]
 
 
-class Remembering:
-    """A recogniser that reads each sound once, as every picture gets the same words."""
-
-    def __init__(self, recogniser: Recogniser) -> None:
-        self.spec, self._recogniser = recogniser.spec, recogniser
-        self._read: dict[bytes, list[Segment]] = {}
-
-    def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
-        _, sound = utterance.inputs(utterance.frames)
-        assert sound is not None
-        if (key := hashlib.sha256(sound.tobytes()).digest()) not in self._read:
-            self._read[key] = self._recogniser.recognise(utterance, state)
-        return self._read[key]
+def pairs(programme: Programme, segments: Sequence[Segment]) -> Counter[tuple[object, object]]:
+    """How many words there are of each true and credited speaker. A voice with no face is a string."""
+    return Counter(
+        (truth, f"voice {segment.voice}" if segment.face is None else segment.face)
+        for segment in segments
+        for word in segment.words
+        if (truth := programme.truth[min(int((word.start + word.end) / 2 * RATE), len(programme.truth) - 1)])
+        is not None
+    )
 
 
-def track(recogniser: Recogniser, frames: Iterable[Frame]) -> list[MouthFrame]:
-    return list(MouthTracker(recogniser.spec.crop, RATE).track(frames))
+def right_speaker(results: Results) -> str:
+    """A face must have its own number. Voices are paired with the true ones in the way that fits best."""
+    right = total = 0
+    for counts in (pairs(*each) for each in results):
+        true, found = (list({key[side] for key in counts if isinstance(key[side], str)}) for side in (0, 1))
+        orders = permutations(found + [None] * len(true), len(true))
+        right += max(sum(counts[pair] for pair in zip(true, order, strict=True)) for order in orders)
+        right += sum(count for (truth, credited), count in counts.items() if truth == credited)
+        total += counts.total()
+    return f"{right / total:.1%} of {total} words to the right speaker"
 
 
-def transcribe(recogniser: Recogniser, frames: Iterable[MouthFrame]) -> list[Segment]:
-    selection = select_streams(recogniser, "auto", None, "clip", picture=True, sound=True)
-    transcriber = Transcriber(replace(selection, language="en"), PipelineOptions(), None, live=False)
-    captions = [caption for frame in frames for caption in transcriber.push(frame)] + transcriber.finish()
-    return [caption.segment for caption in captions if caption.segment.sure]
+def share(name: str, holds: Callable[[Segment], bool], results: Results) -> str:
+    words = [holds(segment) for _, segments in results for segment in segments for _ in segment.words]
+    return f"{sum(words) / len(words):.1%} of {len(words)} words {name}"
 
 
-def panels(path: Path) -> Iterator[Pixels]:
-    """The clip's pictures, fitted into a panel, for ever."""
-    for each in cycle([path]):
-        for frame in Media(each).frames(RATE, sound=False, threads=1):
-            panel = np.zeros((PANEL_HEIGHT, PANEL_WIDTH, 3), np.uint8)
-            if picture := frame.picture:
-                scale = min(PANEL_WIDTH / picture.width, PANEL_HEIGHT / picture.height)
-                width, height = round(picture.width * scale), round(picture.height * scale)
-                panel[:height, :width] = picture.resized(width, height)
-            yield panel
+def one_speaker(results: Results) -> str:
+    speakers = [{(each.face, each.voice) for each in segments if each.words} for _, segments in results]
+    faces = sum(len({face for face, _ in each} - {None}) == 1 for each in speakers)
+    alone = sum(len(each) == 1 for each in speakers)
+    return f"of {len(results)}, {faces} have one face number and {alone} one speaker"
 
 
-def side_by_side(recogniser: Recogniser, left: Path, right: Path, count: int) -> list[MouthFrame]:
-    pictures = islice(zip(panels(left), panels(right), strict=True), count)
-    return track(recogniser, (Frame(n, ArrayPicture(np.hstack(pair))) for n, pair in enumerate(pictures)))
+def word_errors(clips: Sequence[english.Clip], results: Results) -> str:
+    every, credited = (
+        english.errors(
+            clips,
+            [
+                " ".join(s.text for s in segments if s.sure and s.face not in dropped)
+                for _, segments in results
+            ],
+        ).rate
+        for dropped in ((), (None,))
+    )
+    return f"WER {every:.1%} of all words, {credited:.1%} of a face's"
 
 
-def words_by_side(
-    recogniser: Recogniser, seen: Sequence[MouthFrame], heard: Sequence[MouthFrame], lag: int = 0
-) -> list[int]:
-    """How many words go to the left, to the right and to nobody, with the sound `lag` frames late."""
-    frames = [
-        replace(frame, mouths=seen[min(max(frame.index + lag, 0), len(seen) - 1)].mouths) for frame in heard
+def with_turns(meeting: Programme, path: Path) -> Programme:
+    """With the truth wherever just one person speaks."""
+    speakers: list[set[str]] = [set() for _ in meeting.frames]
+    for fields in map(str.split, read_text(path.with_name("speakers.rttm")).splitlines()):
+        if fields[1] == path.stem:
+            start, length = float(fields[3]), float(fields[4])
+            for each in speakers[round(start * RATE) : round((start + length) * RATE)]:
+                each.add(fields[7])
+    meeting.truth = [min(each) if len(each) == 1 else None for each in speakers]
+    return meeting
+
+
+def rows(shared: Path, split: str, load: Callable[[Path], Programme]) -> list[Row]:
+    vlogs = [load(path) for path in sorted((shared / "data/vlogs" / split).glob("*.mp4"))]
+    asked, alone = (
+        [each for each in english.clips(shared, split) if each.off_screen == flag] for flag in (True, False)
+    )
+    testimony = [load(clip.path) for clip in alone]
+    meetings = sorted((shared / "data/meetings").glob("trn*" if split == "tune" else "dev*"))
+    to_a_face = partial(share, "to a face", lambda segment: segment.face is not None)
+    overlap = partial(share, "marked as overlap", lambda segment: segment.overlap)
+
+    def each(
+        build: Callable[..., Programme], clips: list[Programme], step: int = 1, **options: object
+    ) -> Iterator[Programme]:
+        return (build(clips, number, **options) for number in range(0, len(clips), step))
+
+    def also(*scores: Callable[[Results], str]) -> Callable[[Results], str]:
+        return lambda results: "; ".join(score(results) for score in scores)
+
+    return [
+        ("Turns with cutaways", each(programmes.cutaways, vlogs), right_speaker),
+        ("Questions from off screen", each(programmes.interview, vlogs, 2), right_speaker),
+        ("Shots with new face numbers", each(programmes.shots, vlogs, 2), right_speaker),
+        (
+            "Nine tiles, all moving",
+            each(programmes.tiles, vlogs, 2, count=9, moving=True),
+            also(right_speaker, overlap),
+        ),
+        (
+            "Nine tiles, listeners at rest",
+            each(programmes.tiles, vlogs, 2, count=9, moving=False),
+            right_speaker,
+        ),
+        ("Testimony side by side", each(programmes.side_by_side, testimony), also(right_speaker, overlap)),
+        ("A third's sound, testimony", each(programmes.side_by_side, testimony, third=True), to_a_face),
+        ("A third's sound, vlogs", each(programmes.side_by_side, vlogs, third=True), to_a_face),
+        ("Two heard at once", each(programmes.at_once, vlogs, 2), overlap),
+        ("Meetings", (with_turns(load(path), path) for path in meetings), right_speaker),
+        ("Speech off screen", (load(clip.path) for clip in asked), partial(word_errors, asked)),
+        ("One person", iter(vlogs + testimony), also(one_speaker, to_a_face)),
+        ("One person, sound only", (clip.unseen() for clip in vlogs + testimony), one_speaker),
     ]
-    counts = [0, 0, 0]
-    for segment in transcribe(recogniser, frames):
-        shown = [frame for frame in frames if segment.face in frame.mouths]
-        for word in segment.words:
-            nearest = min(shown, key=lambda frame: abs(frame.index - word.start * RATE), default=None)
-            on_right = nearest and segment.face is not None and nearest.mouths[segment.face].x > PANEL_WIDTH
-            counts[2 if nearest is None else int(bool(on_right))] += 1
-    return counts
-
-
-def report_clips(recogniser: Recogniser, tracked: dict[english.Clip, list[MouthFrame]]) -> None:
-    segments = {clip: transcribe(recogniser, frames) for clip, frames in tracked.items()}
-    for off_screen, name in ((True, "with speech off screen"), (False, "without")):
-        if chosen := [clip for clip in tracked if clip.off_screen == off_screen]:
-            every, credited = (
-                english.errors(
-                    chosen,
-                    [" ".join(s.text for s in segments[clip] if s.face not in dropped) for clip in chosen],
-                ).rate
-                for dropped in ((), (None,))
-            )
-            print(f"  {len(chosen)} clips {name}: WER {every:.1%} of all words, {credited:.1%} of a face's")
-
-
-def report_pairs(recogniser: Recogniser, tracked: dict[english.Clip, list[MouthFrame]]) -> None:
-    clips = [clip for clip in tracked if not clip.off_screen]
-    results: dict[str, list[list[int]]] = {"in step": [], "200 ms out": [], "a third's sound": []}
-    for number, clip in enumerate(clips):
-        other, third = (clips[(number + step) % len(clips)] for step in (1, len(clips) // 2))
-        # The speaker is on each side in turn, and the sound is late twice and then early twice.
-        order, lag = (-1) ** number, LAG_FRAMES * (-1) ** (number // 2)
-        left, right = (clip.path, other.path)[::order]
-        seen = side_by_side(recogniser, left, right, max(len(tracked[clip]), len(tracked[third])))
-        for name, heard, late in zip(results, (clip, clip, third), (0, lag, 0), strict=True):
-            *sides, nobody = words_by_side(recogniser, seen, tracked[heard], late)
-            results[name].append([*sides[::order], nobody])
-    for name, counts in results.items():
-        first, second, nobody = np.sum(counts, 0) / np.sum(counts)
-        shares = f"{first:.1%} to the speaker, {second:.1%} to the other"
-        if name == "a third's sound":
-            shares = f"{first + second:.1%} to either"
-        print(f"  side by side, {name}: of {np.sum(counts)} words, {shares}, {nobody:.1%} to nobody")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("shared", type=Path, help="the folder that holds data/english")
-    parser.add_argument("splits", nargs="*", default=["test", "studio"])
+    parser.add_argument("shared", type=Path, help="the folder that holds data/vlogs, english and meetings")
+    parser.add_argument("split", nargs="?", default="test", choices=["tune", "test"])
+    parser.add_argument("--cache", type=Path, help="a folder that keeps each clip's mouths and words")
+    parser.add_argument("--rows", default="", help="a pattern for the names of the rows to give")
     arguments = parser.parse_args()
-    recogniser = Remembering(load_recogniser(SPEECH_MODEL, threads=1))
-    for split in arguments.splits:
-        print(split, flush=True)
-        clips = english.clips(arguments.shared, split)
-        tracked = {clip: track(recogniser, Media(clip.path).frames(RATE, threads=1)) for clip in clips}
-        report_clips(recogniser, tracked)
-        report_pairs(recogniser, tracked)
+    with tempfile.TemporaryDirectory() as scratch:
+        studio = programmes.Studio(load_recogniser(SPEECH_MODEL, threads=1), arguments.cache or Path(scratch))
+        for name, built, score in rows(arguments.shared, arguments.split, studio.clip):
+            if re.search(arguments.rows, name):
+                print(f"{name}: {score([(each, studio.play(each)) for each in built])}", flush=True)
 
 
 if __name__ == "__main__":

@@ -4,23 +4,39 @@ The pipeline is set beside the same model given both streams as they are, with n
 """
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.attribution import RATE, track, transcribe
+from benchmarks.programmes import RATE
 from lipread.arrays import Floats
-from lipread.face.mouths import MouthFrame
+from lipread.face.mouths import MouthFrame, MouthTracker
 from lipread.files import read_text
+from lipread.media.clock import Frame
 from lipread.media.decode import Media
 from lipread.media.noise import babble, mix
+from lipread.pipeline.options import PipelineOptions
+from lipread.pipeline.selection import select_streams
+from lipread.pipeline.transcriber import Transcriber
 from lipread.recognisers.protocol import Recogniser, Utterance
 from lipread.text.scoring import word_errors
+from lipread.text.segments import Segment
 from lipread.zoo.loading import load_recogniser
 
 CLIPS, SAMPLES = 24, 640
+
+
+def track(recogniser: Recogniser, frames: Iterable[Frame]) -> list[MouthFrame]:
+    return list(MouthTracker(recogniser.spec.crop, RATE).track(frames))
+
+
+def transcribe(recogniser: Recogniser, frames: Iterable[MouthFrame]) -> list[Segment]:
+    selection = select_streams(recogniser, "auto", None, "clip", picture=True, sound=True)
+    transcriber = Transcriber(selection, PipelineOptions(), None, live=False)
+    captions = [caption for frame in frames for caption in transcriber.push(frame)] + transcriber.finish()
+    return [caption.segment for caption in captions if caption.segment.sure]
 
 
 def with_sound(frames: Sequence[MouthFrame], sound: Floats) -> list[MouthFrame]:

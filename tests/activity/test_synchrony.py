@@ -9,7 +9,7 @@ import pytest
 import lipread
 from lipread.activity.synchrony import BUNDLED, SynchronyScorer
 from lipread.activity.tracks import LipTrack, SoundTrack
-from lipread.activity.turns import SpeakerOptions, forward_backward, level_rivals
+from lipread.activity.turns import forward_backward
 from lipread.activity.voice import VoiceDetector
 from lipread.face.mouths import MouthTracker
 from lipread.face.settings import CropSettings
@@ -33,7 +33,7 @@ def test_the_lag_is_found_at_any_crop_and_frame_rate(shared, crop, rate):
             sound.append(frames[(index - lag) % len(frames)].sound)
             track.append(frame.mouths[0].crop)
         voiced = sound.measurements(sound.frames) > 0.5
-        match = SynchronyScorer(sound, crop, rate, rate // 2, BUNDLED).matches([track], voiced)[0]
+        match = SynchronyScorer(crop, rate, rate // 2, BUNDLED).matches(sound, [track], voiced)[0]
         assert match.scores[voiced].sum(0).argmax() - rate // 2 == pytest.approx(lag, abs=1)
 
 
@@ -47,10 +47,11 @@ def test_scores_and_motion_do_not_depend_on_how_frames_are_batched(monkeypatch):
         for frame in frames:
             sound.append(frame.sound)
             track.append(frame.mouths[0].crop)
-        scorer = SynchronyScorer(sound, CropSettings(), 25, 5, BUNDLED)
-        return scorer.matches([track], np.ones(len(frames), bool))[0]
+        scorer = SynchronyScorer(CropSettings(), 25, 5, BUNDLED)
+        match = scorer.matches(sound, [track], np.ones(len(frames), bool))[0]
+        return *astuple(match), track.measurements(track.frames)
 
-    for pieces, whole in zip(astuple(match(13)), astuple(match(len(frames))), strict=True):
+    for pieces, whole in zip(match(13), match(len(frames)), strict=True):
         np.testing.assert_allclose(pieces, whole, atol=1e-3)
 
 
@@ -73,13 +74,3 @@ def test_the_posterior_is_the_sum_over_every_path(seed):
         wanted[(range(4), *zip(*path[1:], strict=True))] += weight
     posterior, _ = forward_backward(evidence, turns, jumps, prior, first)
     np.testing.assert_allclose(posterior, wanted / wanted.sum((1, 2), keepdims=True))
-
-
-def test_a_lively_face_loses_its_lead_only_to_one_that_also_talks():
-    # In nats a frame, for nobody and two faces, in step and dubbed. The first matches the sound.
-    talking = np.tile([[0, 0], [0.15, 0.1], [0.2, 0.3]], (100, 1, 1))
-    levelled = level_rivals(talking, 25, SpeakerOptions())
-    np.testing.assert_allclose(levelled[50], [[0, 0], [0.15, 0.1], [0, 0.1]], atol=0.01)
-    listening = np.tile([[0, 0], [-0.2, -0.1], [0.4, 0.3]], (100, 1, 1))
-    for evidence in (listening, talking[:, :2]):
-        np.testing.assert_array_equal(level_rivals(evidence, 25, SpeakerOptions()), evidence)

@@ -9,8 +9,10 @@ import transformers
 from support.trees import put, put_video, tone
 
 import lipread
+from lipread import Transcript
 from lipread.corpora import labelling
 from lipread.corpora.catalogue import read_corpus
+from lipread.corpora.labelling import sort_cues
 from lipread.corpora.sidecars import LABEL_NOTE, find_videos
 from lipread.text.segments import Segment, Word
 from lipread.text.subtitles import read_cues
@@ -45,7 +47,7 @@ def hub_model(tmp_path_factory):
 def label(folder, *segments):
     """Label the folder's video from a reading that found these segments."""
     labels = labelling.sort_cues(
-        SimpleNamespace(selection=SimpleNamespace(sound=True), segments=lambda: segments)
+        SimpleNamespace(selection=SimpleNamespace(sound=True), to_end=lambda: Transcript(segments))
     )
     labelling.write_labels(next(find_videos(folder)), labels)
     return labels
@@ -148,3 +150,14 @@ def test_a_fault_is_one_line(cli, tmp_path, monkeypatch, arguments, cause):
     monkeypatch.chdir(tmp_path)
     outcome = cli("label", *arguments.split())
     assert outcome.status == 1 and cause in outcome.err and outcome.err.count("\n") == 1
+
+
+def test_words_that_are_out_of_view_or_overlap_are_left_out():
+    words = tuple(
+        Word(word, at, at + 1, hidden=word == "away") for at, word in enumerate(["here", "away", "back"])
+    )
+    both = Segment(3, 4, "both", 0, words=(Word("both", 3, 4),), overlap=True)
+    transcript = Transcript((Segment(0, 3, "here away back", 0, words=words), both))
+    labels = sort_cues(SimpleNamespace(selection=SimpleNamespace(sound=True), to_end=lambda: transcript))
+    texts = [[cue.text for cue in cues] for cues in (labels.kept, labels.off_screen, labels.overlap)]
+    assert texts == [["here", "back"], ["away"], ["both"]]

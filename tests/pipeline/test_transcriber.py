@@ -10,7 +10,12 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from support.scripted import GRAMMAR, RATE, TOKENS, lips, play, script, scripted_reader, voice
 
-from lipread.activity.endpointing import ISOLATED_PHRASES, PhraseEndpointer, trim_to_speech
+from lipread.activity.endpointing import (
+    ISOLATED_PHRASES,
+    EndpointingOptions,
+    PhraseEndpointer,
+    trim_to_speech,
+)
 from lipread.recognisers.protocol import RecogniserSpec
 from lipread.text.segments import Segment
 
@@ -240,31 +245,113 @@ def test_a_dubbed_voice_is_nobodys_and_the_lips_are_read_alone(live):
 @either_way
 @pytest.mark.parametrize("lag", [0, 6])
 def test_heard_words_are_cut_where_the_speaker_changes(live, lag):
-    left, right = script(20, A, B, 48, 48, 40), script(20, 48, B, A, 48, 40)
-    played = play(
-        hearing_reader(), [lips(left), lips(right)], voice(script(20 + lag, A, B, B, A, B, A)), live=live
-    )
-    assert credited(played) == each_word((0, f"{A} {B}"), (1, f"{B} {A}"), (None, f"{B} {A}"))
+    left, right = script(20, A, B, 72, 48, 40), script(20, 48, A, B, A, 48, 40)
+    sound = voice(script(20 + lag, *[A, B] * 3, A), np.repeat([0, 1, 2], [68 + lag, 72, 48]))
+    played = play(hearing_reader(), [lips(left), lips(right)], sound, live=live)
+    assert credited(played) == each_word((0, f"{A} {B}"), (1, f"{A} {B} {A}"), (None, f"{B} {A}"))
     assert all(segment.text.split() == [word.word for word in segment.words] for segment in played.segments)
 
 
 def test_a_chosen_face_gives_only_its_own_heard_words():
     left, right = script(20, A, 20, 24, 20), script(20, 24, 20, B, 20)
-    assert play(hearing_reader(), [lips(left), lips(right)], voice(left + right), face=1).said == [(1, B)]
+    assert play(hearing_reader(), [lips(left), lips(right)], voice(left + right, right > 0), face=1).said == [
+        (1, B)
+    ]
 
 
-def test_a_turn_outlasts_a_brief_loss_of_the_face_and_not_a_long_one():
+def test_a_voice_stays_its_faces_under_a_cutaway():
     tokens = script(20, A, B, A, 40, *[A, B] * 5, 20)
     face = [None if 50 <= index < 60 or index > 110 else crop for index, crop in enumerate(lips(tokens))]
     played = play(hearing_reader(), [face], voice(tokens))
-    assert credited(played) == each_word((0, f"{A} {B} {A}"), *[(None, f"{A} {B}")] * 5)
+    assert credited(played) == each_word((0, f"{A} {B} {A}"), *[(0, f"{A} {B}")] * 5)
+    assert [segment.in_view for segment in played.segments] == [
+        segment.start < 4 for segment in played.segments
+    ]
 
 
 def test_a_short_voice_over_between_two_shots_of_a_speaker_is_nobodys():
-    tokens = script(20, A, B, 30, A, 30, B, A, 20)
-    face = [None if 80 <= index < 140 else crop for index, crop in enumerate(lips(tokens))]
-    played = play(hearing_reader(), [face], voice(tokens))
-    assert credited(played) == each_word((0, f"{A} {B}"), (None, A), (0, f"{B} {A}"))
+    tokens = script(20, A, B, 30, A, B, 30, B, A, 20)
+    away = (np.arange(len(tokens)) >= 80) & (np.arange(len(tokens)) < 164)
+    face = [None if hidden else crop for hidden, crop in zip(away, lips(tokens), strict=True)]
+    played = play(hearing_reader(), [face], voice(tokens, away))
+    assert credited(played) == each_word((0, f"{A} {B}"), (None, f"{A} {B}"), (0, f"{B} {A}"))
+
+
+def shots(*parts):
+    """Each part is a person and the face number that shows them, if any. Each says the same, and pauses."""
+    shot = script(10, A, B, A, B, 60)
+    crops, count = list(lips(shot)), 1 + max(face or 0 for _, face in parts)
+    faces = [[crop if face == n else None for _, face in parts for crop in crops] for n in range(count)]
+    return faces, np.concatenate([voice(shot, person) for person, _ in parts])
+
+
+def speakers(segments):
+    by_shot = {int(each.start * RATE // 166): (each.face, each.voice) for each in segments}
+    assert all(by_shot[int(each.start * RATE // 166)] == (each.face, each.voice) for each in segments)
+    return list(by_shot.values())
+
+
+@pytest.mark.parametrize("face", [None, 0])
+def test_a_second_look_gives_a_face_the_words_that_it_said_before_it_was_seen(face):
+    played = play(hearing_reader(), *shots((0, None), (1, None), (1, None), (0, 0)), record=True, face=face)
+    assert [each for each in speakers(played.segments) if each[0] == 0] == [(0, None)]
+    others = [(None, 0)] * 2 if face is None else []
+    assert speakers(played.transcriber.second_look()) == [(0, None), *others, (0, None)]
+
+
+@either_way
+def test_voices_with_no_face_are_told_apart(live):
+    _, sound = shots(*((person, None) for person in (2, 0, 2, 1, 0)))
+    played = play(hearing_reader(), [], sound, live=live)
+    assert speakers(played.segments) == [(None, number) for number in (0, 1, 0, 2, 1)]
+
+
+@pytest.mark.parametrize(("face", "wanted"), [(None, [0, 1, 0]), (2, [2, 2])])
+def test_two_face_numbers_with_one_voice_are_one_person(face, wanted):
+    played = play(hearing_reader(), *shots((0, 0), (1, 1), (0, 2)), record=True, face=face)
+    assert [number for number, _ in speakers(played.transcriber.second_look())] == wanted
+
+
+def test_two_faces_that_are_seen_together_stay_two_people_although_they_sound_alike():
+    left, right = script(20, A, B, A, 40, 72, 20), script(20, 72, 40, B, A, B, 20)
+    played = play(hearing_reader(), [lips(left), lips(right)], voice(left + right))
+    assert credited(played) == each_word((0, f"{A} {B} {A}"), (1, f"{B} {A} {B}"))
+
+
+def test_speakers_keep_their_words_when_there_are_more_than_are_learnt_at_once(monkeypatch):
+    monkeypatch.setattr("lipread.activity.speakers._MAX_VOICES", 2)
+    monkeypatch.setattr("lipread.activity.speakers._MAX_FACES", 1)
+    played = play(hearing_reader(), *shots(*((n, n) for n in range(7))), record=True)
+    assert speakers(played.transcriber.second_look()) == [(n, None) for n in range(7)]
+
+
+@either_way
+def test_each_face_has_its_own_lag(live):
+    left, right = (
+        script(*(part for n in range(4) for part in ([20, A, B, 20] if n % 2 == side else [88])))
+        for side in (0, 1)
+    )
+    sound = voice(np.roll(left, 9) + np.roll(right, -7))
+    assert play(scripted_reader(), [lips(left), lips(right)], sound, live=live).said == [
+        (face, text) for face in (0, 1, 0, 1) for text in (A, B)
+    ]
+
+
+def test_two_faces_that_are_both_in_step_overlap():
+    left, right = script(20, A, B, A, 60, B, A, B, 20), script(20, 72, 60, B, A, B, 20)
+    played = play(hearing_reader(), [lips(left), lips(right)], voice(left))
+    assert {(each.start > 5, each.overlap) for each in played.segments} == {(False, False), (True, True)}
+
+
+def test_voice_that_gave_no_words_lies_in_an_unsure_segment():
+    def recognise(utterance, state):
+        return [Segment(0.4, 1.4, "the start")]
+
+    spec = RecogniserSpec("partial", ("audio",), EndpointingOptions(1, 0.4, 30), "")
+    played = play(SimpleNamespace(spec=spec, recognise=recognise), [], voice(script(10, A, B, A, B, 20)))
+    read, unread = (caption.segment for _, caption in played.captions)
+    assert (read.sure, unread.sure, unread.text) == (True, False, "")
+    assert (unread.start, unread.end) == pytest.approx((1.7, 4.24), abs=0.05)
 
 
 def test_lips_are_scored_only_near_a_voice():

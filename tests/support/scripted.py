@@ -45,10 +45,21 @@ def lips(tokens):
     return crops
 
 
-def voice(tokens):
-    """A tone for each word, whose pitch is a whole number of cycles to a frame."""
+def voice(tokens, person=0):
+    """A tone for each word, of a whole number of cycles to a frame. Its level tells the person."""
     cycles = 10 * np.asarray(tokens)[:, None]
-    return (0.3 * np.sin(2 * np.pi * cycles * np.arange(SAMPLES) / SAMPLES)).astype(np.float32)
+    return (
+        0.1 * (np.reshape(person, (-1, 1)) + 1) * np.sin(2 * np.pi * cycles * np.arange(SAMPLES) / SAMPLES)
+    ).astype(np.float32)
+
+
+def embed_levels(pieces):
+    """As far apart as real voices are."""
+    rows = np.zeros((len(pieces), 256), np.float32)
+    for row, piece in zip(rows, pieces, strict=True):
+        np.add.at(row, np.rint(10 * np.abs(piece.reshape(-1, SAMPLES)).max(1)).astype(int), 1)
+        row[-1] = row.sum()
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
 class ToneDetector:
@@ -140,7 +151,17 @@ class Played:
         return [(segment.face, segment.text) for segment in self.segments if segment.sure]
 
 
-def play(recogniser, faces, sound=None, *, live=False, modality="auto", face=None, min_confidence=None):
+def play(
+    recogniser,
+    faces,
+    sound=None,
+    *,
+    live=False,
+    modality="auto",
+    face=None,
+    min_confidence=None,
+    record=False,
+):
     """`faces` holds each face's crops, which may end early or be None. `sound` has a row for each frame."""
     selection = select_streams(
         recogniser, modality, face, "script", picture=bool(faces), sound=sound is not None
@@ -149,7 +170,12 @@ def play(recogniser, faces, sound=None, *, live=False, modality="auto", face=Non
         transcriber = Transcriber(selection, PipelineOptions(), min_confidence, live=live)
     length = max(map(len, [*faces, () if sound is None else sound]))
     captions, synchrony = [], ScriptedSynchrony()
-    with patch("lipread.activity.synchrony.load_network", lambda folder: synchrony):
+    if record:
+        transcriber.keep_record()
+    with (
+        patch("lipread.activity.synchrony.load_network", lambda folder: synchrony),
+        patch("lipread.activity.active_speaker.embed_voices", embed_levels),
+    ):
         for index in range(length):
             shown = {n: crops[index] for n, crops in enumerate(faces) if index < len(crops)}
             mouths = {n: Mouth(crop, 0, 0, 0, 0) for n, crop in shown.items() if crop is not None}

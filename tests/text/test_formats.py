@@ -40,18 +40,39 @@ TALK = Transcript(
         ),
         (
             "srt",
-            "1\n00:00:00,880 --> 00:00:01,480\nFace 0: good morning\n\n"
-            "2\n01:01:01,000 --> 01:01:01,600\nFace 1: and you\n\n",
+            "1\n00:00:00,880 --> 00:00:01,880\nFace 0: good morning\n\n"
+            "2\n01:01:01,000 --> 01:01:02,000\nFace 1: and you\n\n",
         ),
         (
             "vtt",
-            "WEBVTT\n\n00:00:00.880 --> 00:00:01.480\n<v Face 0>good morning</v>\n\n"
-            "01:01:01.000 --> 01:01:01.600\n<v Face 1>and you</v>\n\n",
+            "WEBVTT\n\n00:00:00.880 --> 00:00:01.880\n<v Face 0>good morning</v>\n\n"
+            "01:01:01.000 --> 01:01:02.000\n<v Face 1>and you</v>\n\n",
         ),
     ],
 )
 def test_each_format_leaves_out_what_is_unsure(name, expected):
     assert render(TALK, name) == expected
+
+
+def test_a_brief_cue_stays_on_screen_until_it_can_be_read_or_the_next_begins():
+    brief = Transcript((spoken("Yes.", 1, 0.1), spoken("No.", 1.6, 0.1)))
+    assert [(cue.start, cue.end) for cue in parse_cues(brief.to_srt())] == [(1, 1.6), (1.6, 2.6)]
+
+
+def test_chinese_sentences_have_no_space_between_them():
+    assert (
+        Transcript((spoken("\u4f60\u597d\u3002", 0), spoken("\u518d\u89c1", 1))).text
+        == "\u4f60\u597d\u3002\u518d\u89c1"
+    )
+
+
+def test_voices_with_no_face_are_numbered_after_the_faces_and_labelled_where_there_are_several():
+    face, one, other = spoken("a", 0, face=0), spoken("b", 1, voice=0), spoken("c", 2, voice=1)
+    assert Transcript((one,)).to_txt() == "b\n"
+    assert Transcript((face, one)).to_txt() == "Face 0: a\nOff screen: b\n"
+    several = Transcript((face, one, other), face_count=2)
+    assert several.to_txt() == "Face 0: a\nVoice 2: b\nVoice 3: c\n"
+    assert several.with_speakers("", "Silent", "", "Bob").to_txt() == "Face 0: a\nVoice 2: b\nBob: c\n"
 
 
 def test_json_is_one_line_and_keeps_what_is_unsure():
@@ -89,7 +110,8 @@ def test_subtitles_are_readable_and_lose_no_word(name, words, pace):
     segment = spoken(" ".join(words), 1, pace)
     cues = pysubs2.SSAFile.from_string(render(Transcript((segment,)), name))
     assert " ".join(cue.plaintext for cue in cues).split() == words
-    assert (cues[0].start, cues[-1].end) == pytest.approx((1000, segment.end * 1000), abs=1)
+    end = max(segment.end * 1000, cues[-1].start + 1000)
+    assert (cues[0].start, cues[-1].end) == pytest.approx((1000, end), abs=1)
     assert all(before.end <= after.start for before, after in pairwise(cues))
     for cue in cues:
         lines = cue.plaintext.split("\n")

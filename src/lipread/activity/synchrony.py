@@ -20,69 +20,63 @@ from lipread.runtime.synchrony import FRAME_RATE, SynchronyNetwork
 BUNDLED = Path(__file__).parents[1] / "bundled" / "synchrony"
 # The most that are embedded at once, which bounds the memory.
 _CHUNK_FRAMES = 200
+# Scores are set against their spread over this long to either side, so that a poor picture counts in full.
+_SPREAD_REACH_S = 0.5
 
 
 @cache
 def load_network(folder: Path) -> SynchronyNetwork:
+    """The synchrony model in this folder, opened once."""
     return SynchronyNetwork(folder)
 
 
 @dataclass(frozen=True)
 class Match:
-    """Each is [frames of sound, lags], from the sound's being earliest to its being latest."""
+    """One face against the sound. Each is [frames of sound, lags], from the earliest sound to the latest."""
 
-    # Above zero where the lips match the sound better than they do at other lags.
+    # By how many standard deviations the lips match the sound better than they do at other lags.
     scores: Floats
-    # Of the two embeddings, which leaves out how clear each stream is.
-    cosines: Floats
     # The log-odds that the lips speak, whatever is heard.
     speaking: Floats
-    motion: Floats
     in_view: Flags
 
 
 class SynchronyScorer:
-    """Follows one file or stream, of any crop and frame rate. Only frames near a voice are embedded."""
+    """Scores the faces of one file or stream, of any crop and frame rate, wherever there is a voice."""
 
-    def __init__(
-        self, sound: SoundTrack, crop: CropSettings, frame_rate: int, max_lag: int, folder: Path
-    ) -> None:
-        self._sound, self._crop, self._rate = sound, crop, frame_rate
-        self._max_lag, self._folder = max_lag, folder
-        # By frame, the embeddings that had all their context. None is the sound.
-        self._settled: dict[LipTrack | None, dict[int, Floats]] = {}
+    def __init__(self, crop: CropSettings, frame_rate: int, max_lag: int, folder: Path) -> None:
+        self._crop, self._rate, self.max_lag, self._folder = crop, frame_rate, max_lag, folder
+        # By frame, the embeddings that had all their context. They only save work.
+        self._settled: dict[LipTrack | SoundTrack, dict[int, Floats]] = {}
 
-    def matches(self, tracks: Sequence[LipTrack], voiced: Flags) -> dict[int, Match]:
+    def matches(self, sound: SoundTrack, tracks: Sequence[LipTrack], voiced: Flags) -> dict[int, Match]:
         """By face, over the held frames. A face that is never in view near a voice is left out."""
-        held, reach = self._sound.frames, self._max_lag
-        self._settled = {track: self._settled.get(track, {}) for track in (None, *tracks)}
+        held, reach = sound.frames, self.max_lag
+        self._settled = {track: self._settled.get(track, {}) for track in (sound, *tracks)}
         near_voice = moving_sum(voiced, reach) > 0
         seen: dict[int, dict[int, Floats]] = {}
         for track in tracks:
-            if rows := self._embeddings(track, near_voice[track.frames.start - held.start :]):
+            if rows := self._embeddings(track, near_voice[track.frames.start - held.start :], held):
                 seen.setdefault(track.face, {}).update(rows)
         if not seen:
             return {}
-        sound, _ = _stacked(self._embeddings(None, voiced), held)
-        matches = {}
-        for face, rows in seen.items():
-            frames = range(held.start - reach, held.stop + reach)
-            motion = np.sum([track.measurements(frames) for track in tracks if track.face == face], 0)
-            lips, in_view, motion = (
-                sliding_window_view(each, 2 * reach + 1, axis=0)[..., ::-1]
-                for each in (*_stacked(rows, frames), motion)
-            )
-            scores = np.einsum("tdl,td->tl", lips[:, :-1], sound)
-            usual = scores.sum(1, keepdims=True) / in_view.sum(1, keepdims=True, dtype=np.float32).clip(1)
-            lengths = np.sqrt(np.einsum("tdl,tdl->tl", lips[:, :-1], lips[:, :-1]))
-            lengths *= np.linalg.norm(sound, axis=1, keepdims=True)
-            cosines = scores / lengths.clip(1e-6)
-            matches[face] = Match((scores - usual) * in_view, cosines, lips[:, -1], motion, in_view)
-        return matches
+        heard = _stacked(self._embeddings(sound, voiced, held), held)[0] * voiced[:, None]
+        return {face: self._match(rows, heard, voiced, held) for face, rows in seen.items()}
 
-    def _embeddings(self, track: LipTrack | None, wanted: Flags) -> dict[int, Floats]:
+    def _match(self, rows: dict[int, Floats], heard: Floats, voiced: Flags, held: range) -> Match:
+        lips, in_view = (
+            sliding_window_view(each, 2 * self.max_lag + 1, axis=0)[..., ::-1]
+            for each in _stacked(rows, range(held.start - self.max_lag, held.stop + self.max_lag))
+        )
+        scores, counts = np.einsum("tdl,td->tl", lips[:, :-1], heard), in_view.sum(1, dtype=np.float32)
+        scores = (scores - (scores.sum(1) / counts.clip(1))[:, None]) * in_view
+        reach = round(_SPREAD_REACH_S * self._rate)
+        variance = moving_sum((scores**2).sum(1), reach) / moving_sum(counts * voiced, reach).clip(1)
+        return Match(scores / np.sqrt(variance + 1e-6)[:, None], lips[:, -1], in_view)
+
+    def _embeddings(self, track: LipTrack | SoundTrack, wanted: Flags, held: range) -> dict[int, Floats]:
         """`wanted` starts at the track's first frame."""
-        frames, settled = (track or self._sound).frames, self._settled[track]
+        frames, settled = track.frames, self._settled[track]
         indices = np.flatnonzero(wanted[: len(frames)]) + frames.start
         rows = {index: settled[index] for index in indices.tolist() if index in settled}
         missing = wanted[: len(frames)] & [index not in rows for index in frames]
@@ -92,7 +86,7 @@ class SynchronyScorer:
         network = load_network(self._folder)
         context = math.ceil(network.info.context * self._rate / FRAME_RATE)
         # A track that has ended will get no more context.
-        limit = frames.stop if frames.stop < self._sound.frames.stop else frames.stop - context
+        limit = frames.stop if frames.stop < held.stop else frames.stop - context
         runs = find_runs(missing, 2 * context, frames.start)
         chunks = [run[at : at + _CHUNK_FRAMES] for run in runs for at in range(0, len(run), _CHUNK_FRAMES)]
         for chunk in chunks:
@@ -102,12 +96,12 @@ class SynchronyScorer:
             settled.update(zip(range(chunk.start, min(chunk.stop, limit)), found, strict=False))
         return rows
 
-    def _embed(self, network: SynchronyNetwork, track: LipTrack | None, frames: range) -> Floats:
+    def _embed(self, network: SynchronyNetwork, track: LipTrack | SoundTrack, frames: range) -> Floats:
         """The lips' rows end with the log-odds that they speak."""
         step = self._rate / FRAME_RATE
         count = math.ceil(len(frames) / step)
-        if track is None:
-            samples, length = self._sound.samples(frames), sample_count(0, FRAME_RATE, count)
+        if isinstance(track, SoundTrack):
+            samples, length = track.samples(frames), sample_count(0, FRAME_RATE, count)
             rows = network.embed_sound(np.pad(samples[:length], (0, max(length - len(samples), 0))))
         else:
             views = _reframed(track.crops(frames), self._crop, network.info.view)

@@ -1,6 +1,7 @@
 """Where transcripts go: to standard output or to files, with any advice on standard error."""
 
 import json
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,9 +20,14 @@ from lipread.text.formats import FORMATS, OutputFormat, as_json, render
 from lipread.text.segments import Segment
 from lipread.text.transcript import Transcript
 
+# Of the places where speech could not be read, the longest few are named.
+_MAX_PLACES = 5
+
 
 @dataclass(frozen=True)
 class Output:
+    """The options that say where a transcript goes, and in what form."""
+
     output_format: Annotated[
         OutputFormat | None, typer.Option("--output-format", "-f", show_default=False)
     ] = None
@@ -36,19 +42,19 @@ class Output:
         ),
     ] = None
     speakers: Annotated[
-        str, typer.Option(metavar="NAME,NAME", help="Names for face 0, face 1 and so on.")
+        str, typer.Option(metavar="NAME,NAME", help="Names for speaker 0, 1 and so on, or as 0=Ann,3=Bob.")
     ] = ""
     overwrite: options.Overwrite = False
 
 
 class Writer:
-    """`paths` holds each job's output file, or None for standard output. Nothing is written until `write`."""
+    """Writes each job's transcript to its file in `paths`, or where that is None, to standard output."""
 
     def __init__(
         self, output: Output, jobs: Sequence[Job], default_format: str, also_read: Sequence[Path] = ()
     ) -> None:
         self._output, self._several, self._adviser = output, len(jobs) > 1 or jobs[0].in_folder, Adviser()
-        self._format = output.output_format or default_format
+        self._format, self._names = output.output_format or default_format, parse_names(output.speakers)
         target = None if output.output == Path("-") else output.output  # standard output, as in other tools
         self.paths: Sequence[Path | None] = [None] * len(jobs)
         if target is None:
@@ -63,9 +69,8 @@ class Writer:
     def write(
         self, transcript: Transcript, source: Path, path: Path | None, *, nearest: bool = False
     ) -> None:
-        """An unsure segment's candidates are shown, and with `nearest` a sure one's too."""
-        if self._output.speakers:
-            transcript = transcript.with_speakers(*self._output.speakers.split(","))
+        """Write one transcript. Candidates are shown for an unsure segment, and with `nearest` for all."""
+        transcript = transcript.with_speakers(*self._names)
         if path is None:
             write_out(self._shown(transcript, source))
         else:
@@ -75,8 +80,9 @@ class Writer:
                 raise LipreadError(f"{path}: {error.strerror}") from error
             if path != self._output.output and path.stem != source.stem:
                 say(f"{source}: its name was taken, so it is written to {path}")
-        if transcript.advice:
-            say(f"{source}: {self._adviser.shorten(transcript.advice)}")
+        notes = [_unread(transcript.unread), transcript.advice and self._adviser.shorten(transcript.advice)]
+        if any(notes):
+            say(f"{source}: {'; '.join(filter(None, notes))}")
         for segment in transcript.segments if self._format != "json" else ():
             if nearest or not segment.sure:
                 say_nearest(segment)
@@ -101,6 +107,37 @@ class Adviser:
         return line
 
 
+def parse_names(text: str) -> list[str]:
+    """The names of `--speakers` by their numbers. One with no number follows the name before it."""
+    names: dict[int, str] = {}
+    number = -1
+    for entry in text.split(",") if text else ():
+        numbered = re.fullmatch(r"\s*(-?[0-9]+)\s*=(.*)", entry, re.DOTALL)
+        if numbered and not re.fullmatch("[0-9]{1,4}", numbered[1]):
+            raise LipreadError(f"--speakers takes numbers from 0 to 9999, not {numbered[1]}")
+        number = int(numbered[1]) if numbered else number + 1
+        if number in names:
+            raise LipreadError(f"--speakers names speaker {number} twice")
+        names[number] = numbered[2] if numbered else entry
+    return [names.get(number, "") for number in range(max(names, default=-1) + 1)]
+
+
+def minutes(seconds: float) -> str:
+    """A time as people read it, such as 1:05 or 1:02:05."""
+    hours, rest = divmod(int(seconds), 3600)
+    return f"{hours}:{rest // 60:02}:{rest % 60:02}" if hours else f"{rest // 60}:{rest % 60:02}"
+
+
+def _unread(spans: Sequence[tuple[float, float]]) -> str | None:
+    if not spans:
+        return None
+    longest = sorted(sorted(spans, key=lambda span: span[0] - span[1])[:_MAX_PLACES])
+    places = ", ".join(f"{minutes(start)}-{minutes(math.ceil(end))}" for start, end in longest)
+    more = f" and {len(spans) - len(longest)} more" if len(spans) > len(longest) else ""
+    return f"{sum(end - start for start, end in spans):.1f} s of speech could not be read, at {places}{more}"
+
+
 def say_nearest(segment: Segment) -> None:
+    """Show the best few of a segment's candidates, if it has any."""
     if segment.candidates:
         say("  nearest: " + ", ".join(f"{each.phrase} ({each.score:.2f})" for each in segment.candidates[:3]))

@@ -12,7 +12,7 @@ from lipread.activity.endpointing import Endpointer, EndpointingOptions, EveryFr
 from lipread.arrays import Floats, Integers
 from lipread.recognisers.protocol import FeatureModel, Recogniser, RecogniserSpec, State, Utterance
 from lipread.runtime.network import without_padding
-from lipread.text.segments import Segment, Word
+from lipread.text.segments import Segment
 
 # Has the pipeline read one file, lazily: with this recogniser, or with the one that was selected.
 Read = Callable[[Recogniser | None], Iterable[Segment]]
@@ -25,16 +25,18 @@ _STEP_FRAMES = 5
 
 @dataclass(frozen=True, kw_only=True)
 class FrameSegment(Segment):
-    """An utterance with a row of numbers for each frame, in place of text.
-
-    Its words are even steps, so that sound can be credited to a face, and cut, at each of them.
-    """
+    """An utterance with a row of numbers for each frame, in place of text. It can be cut every few frames."""
 
     rows: Floats = field(compare=False, repr=False)
 
+    @property
+    def spans(self) -> list[tuple[float, float]]:
+        frames = np.append(np.arange(0, len(self.rows), _STEP_FRAMES), len(self.rows))
+        return list(pairwise((self.start + (self.end - self.start) * frames / len(self.rows)).tolist()))
+
     def part(self, first: int, stop: int) -> "FrameSegment":
-        words, rows = self.words[first:stop], self.rows[first * _STEP_FRAMES : stop * _STEP_FRAMES]
-        return replace(self, start=words[0].start, end=words[-1].end, words=words, rows=rows)
+        spans, rows = self.spans[first:stop], self.rows[first * _STEP_FRAMES : stop * _STEP_FRAMES]
+        return replace(self, start=spans[0][0], end=spans[-1][1], rows=rows)
 
 
 class Embedding(NamedTuple):
@@ -48,12 +50,13 @@ class Embedding(NamedTuple):
 def read_frames(
     read: Read, spec: RecogniserSpec, rows: Rows, *, skip_silence: bool
 ) -> Iterator[FrameSegment]:
+    """The `rows` of each utterance of a file, in order of their start."""
     spec = replace(spec, endpointing=_PIECES, endpointer=Endpointer if skip_silence else EveryFrameEndpointer)
     return (each for each in read(_FrameRecogniser(spec, rows)) if isinstance(each, FrameSegment))
 
 
 def embed(model: FeatureModel, read: Read) -> Embedding:
-    """`read` must read the lips, so that every segment has a face."""
+    """A model's features for a whole file. `read` must read the lips, so that every segment has a face."""
     spec = model.spec
     segments = list(read_frames(read, spec, model.features, skip_silence=False))
     frames = np.concatenate(
@@ -73,6 +76,4 @@ class _FrameRecogniser:
     def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
         frames = len(utterance.frames)
         rows = without_padding(self.rows(utterance, state), frames)
-        times_s = [at / self.spec.frame_rate for at in (*range(0, frames, _STEP_FRAMES), frames)]
-        steps = tuple(Word("_", *span) for span in pairwise(times_s))
-        return [FrameSegment(0, times_s[-1], "", words=steps, rows=rows)]
+        return [FrameSegment(0, frames / self.spec.frame_rate, "", rows=rows)]

@@ -7,9 +7,11 @@ from itertools import zip_longest
 
 import numpy as np
 
-from lipread.activity.active_speaker import ActiveSpeakerDetector
+from lipread.activity.active_speaker import ActiveSpeakerDetector, Scene
+from lipread.activity.diarisation import Diariser
 from lipread.activity.endpointing import CONTEXT_S, Activity, Endpointer
-from lipread.activity.frames import Flags, moving_sum, widen
+from lipread.activity.frames import Flags, find_runs, moving_sum, widen
+from lipread.activity.speakers import Speech
 from lipread.activity.tracks import LipTrack, SoundTrack
 from lipread.activity.voice import VoiceDetector
 from lipread.arrays import Floats, Pixels
@@ -18,9 +20,12 @@ from lipread.pipeline.options import PipelineOptions
 from lipread.pipeline.selection import Selection
 from lipread.recognisers.protocol import LipsInView, Recogniser, State, Utterance
 from lipread.text.segments import Segment, Streams
+from lipread.text.sentences import join_sentences
 
 # Lips move for about this long before and after their voice.
 _NEAR_VOICE_S = 0.24
+# A voice may outlast the times of its words by this much.
+_WORD_MARGIN_S = 0.28
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,9 @@ class _Channel:
 class Transcriber:
     """Every few frames, it endpoints each channel's held frames, and has the recogniser read them."""
 
+    # Of the held frames, as of the last reading.
+    _scene: Scene
+
     def __init__(
         self, selection: Selection, options: PipelineOptions, min_confidence: float | None, *, live: bool
     ) -> None:
@@ -62,7 +70,8 @@ class Transcriber:
         spec, self._live = selection.spec, live
         self._rate = spec.frame_rate
         self._sound = SoundTrack(self._rate, VoiceDetector())
-        self._activity = ActiveSpeakerDetector(self._sound, spec.crop, self._rate, options.activity)
+        self._detector = ActiveSpeakerDetector(spec.crop, self._rate, options.activity)
+        self._diariser = Diariser(self._rate, options.activity.speaker, selection.face)
         self._tracks: list[LipTrack] = []
         self._channels = (
             [self._channel(None, selection.recogniser)] if selection.sound and selection.separable else []
@@ -72,6 +81,7 @@ class Transcriber:
         )
         # Lips are read only up to this frame, as the sound of later ones is still to come.
         self._horizon = 0
+        self._record: list[tuple[list[Segment], Speech | None]] | None = None
         self.face_count = 0
         self.heard_voice = self.read_off_screen = False
 
@@ -100,7 +110,20 @@ class Transcriber:
         return captions
 
     def finish(self) -> list[Caption]:
+        """Read all that is still held."""
         return self._read_held(ended=True) if self._sound.frames else []
+
+    def keep_record(self) -> None:
+        """From now on, keep what `second_look` needs. It grows as the text does."""
+        self._record = []
+
+    def second_look(self) -> list[Segment]:
+        """All final segments of the record, with their speakers as they are known now."""
+        record = self._record or []
+        heard = self._diariser.second_look((each, speech) for each, speech in record if speech)
+        seen = [segment for each, speech in record if not speech for segment in each]
+        chosen = (each for each in heard + seen if self._selection.face in (None, each.face))
+        return sorted(chosen, key=lambda each: each.start)
 
     def _new_track(self, face: int, first: int) -> LipTrack:
         self._tracks.append(track := LipTrack(face, first))
@@ -115,9 +138,9 @@ class Transcriber:
 
     def _read_held(self, ended: bool) -> list[Caption]:
         held = self._sound.frames
-        self._activity.update(self._tracks, ended)
-        self.heard_voice |= bool(self._activity.active(None, held).any())
-        awaited = self._activity.awaited_frames() if self._selection.lips and self._selection.sound else 0
+        self._scene = self._detector.look(self._sound, self._tracks, ended)
+        self.heard_voice |= bool(self._scene.active(None, held).any())
+        awaited = self._scene.awaited_frames() if self._selection.lips and self._selection.sound else 0
         self._horizon = max(self._horizon, held.stop - awaited)
         captions = [
             caption
@@ -127,6 +150,7 @@ class Transcriber:
         ]
         self.read_off_screen |= any(each.segment.face is None and each.segment.sure for each in captions)
         keep_from = self._first_unread() - self._frames(2 * CONTEXT_S)
+        self._detector.forget(self._scene, keep_from)
         self._sound.forget(keep_from)
         for track in self._tracks:
             track.forget(keep_from)
@@ -137,7 +161,7 @@ class Transcriber:
     def _read_channel(self, channel: _Channel, ended: bool) -> list[Caption]:
         now, endpointer = self._held(channel).stop, channel.endpointer
         unread, padding = range(channel.unread, now), self._frames(endpointer.options.padding_s)
-        active, strength = self._active(channel, unread), self._activity.strength(channel.track, unread)
+        active, strength = self._active(channel, unread), self._scene.strength(channel.track, unread)
         if channel.recogniser.spec.parts:
             unvoiced = self._unvoiced_lips(unread)
             active, strength = active | unvoiced, np.maximum(strength, unvoiced)
@@ -155,7 +179,10 @@ class Transcriber:
             captions += self._commit(channel, self._recognise(channel, frames), frames)
         if channel.partial is not None:
             captions += self._commit(channel, [], range(channel.unread, channel.unread))
-        undecided = 0 if ended else padding + self._frames(self._options.onset_delay_s)
+        delay_s = self._options.onset_delay_s
+        if channel.track is None and self._selection.lips:  # a voice may yet turn out to have no face
+            delay_s += self._options.activity.speaker.max_lag_s
+        undecided = 0 if ended else padding + self._frames(delay_s)
         channel.unread = max(channel.unread, now - undecided)
         return captions
 
@@ -184,7 +211,7 @@ class Transcriber:
                 if streams == "video":
                     return video, None
                 own = track or selection.lips
-                return video, self._activity.sound_of(track, part) if own else self._sound.samples(part)
+                return video, self._scene.sound_of(track, part) if own else self._sound.samples(part)
 
             spec = channel.recogniser.spec
             utterance = Utterance(
@@ -212,25 +239,25 @@ class Transcriber:
 
         if track is None:
             return read("audio")
-        if not selection.sound or (selection.separable and not self._activity.has_voice(track, frames)):
+        if not selection.sound or (selection.separable and not self._scene.has_voice(track, frames)):
             return read("video")
         segments = read("both")
         doubts = self._doubts(channel, segments, frames, silent) if selection.separable else []
         # Where both streams are there, one alone knows less than the two did, however sure it is.
-        if all(self._activity.has_voice(track, part) for part in doubts):
+        if all(self._scene.has_voice(track, part) for part in doubts):
             return segments
         seen = read("video")
-        unheard = [each for each in seen if not self._activity.has_voice(track, self._span(each, frames))]
+        unheard = [each for each in seen if not self._scene.has_voice(track, self._span(each, frames))]
         return self._fill_unsure(segments, unheard)
 
     def _unvoiced_lips(self, frames: range) -> Flags:
         """Where some lips move and no voice is near."""
         moving = np.zeros(len(frames), bool)
         for track in self._tracks:
-            moving |= self._activity.active(track, frames)
+            moving |= self._scene.active(track, frames)
         if not moving.any():
             return moving
-        moving &= moving_sum(self._activity.active(None, frames), self._frames(_NEAR_VOICE_S)) == 0
+        moving &= moving_sum(self._scene.active(None, frames), self._frames(_NEAR_VOICE_S)) == 0
         return moving
 
     def _read_lips(self, recogniser: Recogniser, frames: range) -> list[Segment]:
@@ -271,7 +298,7 @@ class Transcriber:
         return sorted(segments, key=lambda each: each.start)
 
     def _show_partial(self, channel: _Channel, segments: list[Segment]) -> list[Caption]:
-        text = " ".join(each.text for each in segments)
+        text = join_sentences(each.text for each in segments)
         if not text or (channel.partial is not None and channel.partial.text == text):
             return []
         words = tuple(word for each in segments for word in each.words)
@@ -280,29 +307,53 @@ class Transcriber:
 
     def _commit(self, channel: _Channel, segments: list[Segment], frames: range) -> list[Caption]:
         """Make final what was read in these frames. Only here is the user's threshold applied."""
-        segments = segments or self._unread_speech(channel, frames)
-        if not self._selection.lips:
-            faceless = self._activity.attribute([each for each in segments if each.face is None])
-            seen = [each for each in segments if each.face is not None]
-            segments = sorted(faceless + seen, key=lambda each: each.start)
-        if any(each.text for each in segments):
-            channel.last_word_end_s = segments[-1].end
+        segments = segments + self._unread_speech(channel, segments, frames)
+        segments = self._credited([each.judged(self._min_confidence) for each in segments])
+        channel.last_word_end_s = max(
+            [channel.last_word_end_s, *(each.end for each in segments if each.text)]
+        )
         crops = channel.track.crops(frames) if self._live and channel.track and frames else None
-        captions = [Caption(each.judged(self._min_confidence), crops=crops) for each in segments]
+        captions = [Caption(each, crops=crops) for each in segments]
         if channel.partial is not None and all(each.face != channel.face for each in segments):
             withdrawn = replace(channel.partial, text="", words=(), confidence=0.0, sure=False)
             captions.insert(0, Caption(withdrawn))
         channel.unread, channel.partial = frames.stop, None
         return captions
 
-    def _unread_speech(self, channel: _Channel, frames: range) -> list[Segment]:
-        """For frames that gave no words: an unsure, empty segment, if someone seemed to speak in them."""
-        options = self._options
+    def _credited(self, segments: list[Segment]) -> list[Segment]:
+        """In order, and with a speaker for whatever a recogniser of the sound has heard."""
+        segments = sorted(segments, key=lambda each: each.start)
+        heard = [] if self._selection.lips else [each for each in segments if each.face is None]
+        seen = [each for each in segments if self._selection.lips or each.face is not None]
+        speech = self._scene.speech(heard) if heard else None
+        if self._record is not None and segments:
+            self._record += [(heard, speech), (seen, None)]
+        credited = self._diariser.attribute(heard, speech) if speech else []
+        return sorted(credited + seen, key=lambda each: each.start)
+
+    def _unread_speech(self, channel: _Channel, segments: list[Segment], frames: range) -> list[Segment]:
+        """Unsure, empty segments: for moving lips that gave no words, and for any voice left over."""
+        options, active = self._options, self._active(channel, frames).copy()
         least = min(options.min_unread_s * self._rate, options.min_unread_share * self._sound.frames.stop)
-        if self._is_trailing(channel, frames) or self._active(channel, frames).sum() < least:
-            return []
-        start_s, end_s = frames.start / self._rate, frames.stop / self._rate
-        return [Segment(start_s, end_s, "", channel.face, confidence=0.0, sure=False)]
+        if channel.track:
+            unread = (
+                [] if segments or self._is_trailing(channel, frames) or active.sum() < least else [frames]
+            )
+        else:
+            times_s = np.array(frames) / self._rate
+            for start_s, end_s in [
+                (0, channel.last_word_end_s),
+                *((each.start, each.end) for each in segments),
+            ]:
+                active &= (times_s < start_s - _WORD_MARGIN_S) | (times_s >= end_s + _WORD_MARGIN_S)
+            runs = find_runs(active, self._frames(2 * _WORD_MARGIN_S))
+            unread = [frames[run.start : run.stop] for run in runs if active[run].sum() >= least]
+        return [
+            Segment(
+                each.start / self._rate, each.stop / self._rate, "", channel.face, confidence=0.0, sure=False
+            )
+            for each in unread
+        ]
 
     def _is_trailing(self, channel: _Channel, frames: range) -> bool:
         """Whether the activity in these frames follows the last word with no full silence between."""
@@ -313,8 +364,8 @@ class Transcriber:
     def _active(self, channel: _Channel, frames: range) -> Flags:
         """A voice that belongs to a face is left to that face's channel, if it has one."""
         if channel.track is None and self._selection.lips:
-            return self._activity.off_screen(frames)
-        return self._activity.active(channel.track, frames)
+            return self._scene.off_screen(frames)
+        return self._scene.active(channel.track, frames)
 
     def _held(self, channel: _Channel) -> range:
         if channel.track is None:

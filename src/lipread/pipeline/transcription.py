@@ -36,7 +36,7 @@ _SHORT_SHOT_S = 1.0
 
 @dataclass
 class Transcription:
-    """Iterate over it for the segments, in order of their start, as the file is read."""
+    """One reading of a file. Iterate over it for the segments, in order of their start, as it is read."""
 
     media: MediaSource
     selection: Selection
@@ -47,33 +47,53 @@ class Transcription:
     threads: int | None = None
     _segments: list[Segment] = field(default_factory=list)
     _warnings: list[str] = field(default_factory=list)
+    _face_count: int = 0
     _too_brief: str | None = None
     _why_empty: str | None = None
 
     def __iter__(self) -> Iterator[Segment]:
-        self._segments.clear()
-        with closing(self.segments()) as segments:
+        self._segments = []
+        transcriber = self.new_transcriber(self.selection)
+        transcriber.keep_record()
+        with closing(self._read(self.selection, transcriber)) as segments:
             for segment in segments:
                 self._segments.append(segment)
                 yield segment
+        self._segments, self._face_count = transcriber.second_look(), transcriber.face_count
+
+    def to_end(self) -> Transcript:
+        """Read the whole file."""
+        for _ in self:
+            pass
+        return self.transcript
 
     @property
     def transcript(self) -> Transcript:
-        """Of the segments that have been iterated over."""
+        """What has been iterated over. After the last segment, the whole file decides who said each."""
         segments = tuple(self._segments)
         mostly_unsure = 2 * sum(segment.sure for segment in segments) < len(segments)
         advice = self._too_brief or (self.selection.spec.advice if segments else self._why_empty)
-        return Transcript(segments, advice if mostly_unsure or not segments else None, self.warnings)
+        heard = (each for each in segments if self.selection.sound and each.streams != "video")
+        return Transcript(
+            segments,
+            advice if mostly_unsure or not segments else None,
+            self.warnings,
+            face_count=self._face_count,
+            unread=tuple((each.start, each.end) for each in heard if not each.sure),
+        )
 
     @property
     def warnings(self) -> tuple[str, ...]:
+        """What was amiss with the file, so far."""
         return (*self.media.warnings, *self._warnings)
 
     def segments(self, recogniser: Recogniser | None = None) -> Generator[Segment]:
-        """Keeps none of them. `recogniser` stands in for the one that was selected."""
+        """The segments, with none kept. `recogniser` stands in for the one that was selected."""
         selection = self.selection.with_stand_in(recogniser) if recogniser else self.selection
-        transcriber, rate = self.new_transcriber(selection), selection.spec.frame_rate
-        tracker = transcriber.tracker(cropped=self.cropped)
+        yield from self._read(selection, self.new_transcriber(selection))
+
+    def _read(self, selection: Selection, transcriber: Transcriber) -> Generator[Segment]:
+        tracker, rate = transcriber.tracker(cropped=self.cropped), selection.spec.frame_rate
         held: list[Segment] = []
         in_view: dict[int, int] = {}
         longest_in_view = frames_read = 0

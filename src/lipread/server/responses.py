@@ -48,7 +48,10 @@ class VerboseSegment(BaseModel):
     start: float
     end: float
     text: str
-    face: int | None = Field(description="Null for a voice with no face in view.")
+    face: int | None = Field(description="Whose voice it is. Null for a voice with no face.")
+    in_view: bool = Field(description="Whether the speaker's lips show.")
+    voice: int | None = Field(None, description="Tells apart the voices that have no face, from 0.")
+    overlap: bool = Field(False, description="Whether another face speaks at the same time.")
     speaker: str | None = Field(None, description="If speakers were named.")
     confidence: float
     sure: bool = Field(description="Whether the text is fit to show.")

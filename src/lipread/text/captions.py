@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import accumulate, pairwise, zip_longest
-from math import ceil
+from math import ceil, inf
 
 import pysubs2
 from pysubs2.formats.webvtt import WebVTTFormat
@@ -17,6 +17,8 @@ from lipread.text.segments import Segment, Word
 LINE_LENGTH = 42
 LINES = 2
 MAX_CUE_S = 7.0
+# A briefer cue stays on screen for this long, unless the next begins.
+MIN_CUE_S = 1.0
 # A break after punctuation, or in a pause, is worth moving from the even place by this share of a cue.
 _CLAUSE_PULL = 0.3
 _CLAUSE_PAUSE_S = 0.3
@@ -35,10 +37,12 @@ def one_line(text: str) -> str:
 
 
 def labelled(speaker: str, text: str) -> str:
+    """One line of text, after its speaker's name if there is one."""
     return one_line(f"{speaker}: {text}" if speaker else text)
 
 
 def write_srt(segments: Iterable[Segment], speaker: Naming) -> str:
+    """SubRip subtitles, with speakers' names in the text."""
     file = pysubs2.SSAFile()
     for cue in _cues(segments, speaker):
         start, end = _milliseconds(cue)
@@ -47,12 +51,13 @@ def write_srt(segments: Iterable[Segment], speaker: Naming) -> str:
 
 
 def write_vtt(segments: Iterable[Segment], speaker: Naming) -> str:
+    """WebVTT subtitles, with speakers' names as voices."""
     cues = _cues(segments, lambda segment: "")
     return join_vtt(((cue, html.escape(cue.text, quote=False)) for cue in cues), speaker)
 
 
 def join_vtt(cues: Iterable[tuple[Segment, str]], speaker: Naming = lambda segment: "") -> str:
-    """Each cue's text is WebVTT markup already. pysubs2 would drop the voices."""
+    """A WebVTT file of cues whose text is markup already. pysubs2 would drop the voices."""
     blocks = ["WEBVTT"]
     for cue, text in cues:
         name = html.escape(one_line(speaker(cue)), quote=False)
@@ -62,6 +67,7 @@ def join_vtt(cues: Iterable[tuple[Segment, str]], speaker: Naming = lambda segme
 
 
 def clock(seconds: float) -> str:
+    """A time as WebVTT writes it."""
     return WebVTTFormat.ms_to_timestamp(round(seconds * 1000))
 
 
@@ -93,7 +99,12 @@ def _cues(segments: Iterable[Segment], speaker: Naming) -> list[Segment]:
         for segment in segments
         for part in split_segment(_with_every_word(segment), size)
     ]
-    return sorted(cues, key=lambda cue: cue.start)
+    cues.sort(key=lambda cue: cue.start)
+    following = [*(cue.start for cue in cues[1:]), inf]
+    return [
+        replace(cue, end=max(cue.end, min(cue.start + MIN_CUE_S, limit)))
+        for cue, limit in zip(cues, following, strict=False)
+    ]
 
 
 def _with_every_word(segment: Segment) -> Segment:

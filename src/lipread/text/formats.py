@@ -24,7 +24,7 @@ class Transcript(Protocol):
     def text(self) -> str: ...
     @property
     def language(self) -> str | None: ...
-    def speaker(self, face: int | None) -> str: ...
+    def speaker(self, who: Segment | int | None) -> str: ...
 
 
 def render(transcript: Transcript, output_format: str) -> str:
@@ -35,6 +35,7 @@ def render(transcript: Transcript, output_format: str) -> str:
 
 
 def as_json(transcript: Transcript) -> dict[str, Any]:
+    """What the json format holds."""
     speaker = _naming(transcript)
     segments = [
         segment_json(each) | ({"speaker": speaker(each)} if speaker(each) else {})
@@ -45,11 +46,13 @@ def as_json(transcript: Transcript) -> dict[str, Any]:
 
 
 def segment_json(segment: Segment) -> dict[str, Any]:
+    """One segment of the json format, without its speaker's name."""
     fields: dict[str, Any] = {
         "start": round(segment.start, 3),
         "end": round(segment.end, 3),
         "text": segment.text,
         "face": segment.face,
+        "in_view": segment.in_view,
         "confidence": round(segment.confidence, 4),
         "sure": segment.sure,
         "words": [
@@ -62,8 +65,15 @@ def segment_json(segment: Segment) -> dict[str, Any]:
             for word in segment.words
         ],
     }
-    known = {"language": segment.language, "model": segment.model, "streams": segment.streams}
+    known = {
+        "language": segment.language,
+        "model": segment.model,
+        "streams": segment.streams,
+        "overlap": segment.overlap,
+    }
     fields |= {name: value for name, value in known.items() if value}
+    if segment.voice is not None:
+        fields["voice"] = segment.voice
     if segment.candidates:
         fields["candidates"] = [
             {"phrase": each.phrase, "score": round(each.score, 4)} for each in segment.candidates
@@ -83,8 +93,8 @@ def _sure(transcript: Transcript) -> list[Segment]:
 
 def _naming(transcript: Transcript) -> Naming:
     """Speakers are named if there is more than one, or if the user gave them names."""
-    if transcript.speakers or len({segment.face for segment in _sure(transcript)}) > 1:
-        return lambda segment: transcript.speaker(segment.face)
+    if transcript.speakers or len({(segment.face, segment.voice) for segment in _sure(transcript)}) > 1:
+        return transcript.speaker
     return lambda segment: ""
 
 
@@ -94,9 +104,10 @@ def _txt(transcript: Transcript) -> str:
 
 
 def _vtt(transcript: Transcript) -> str:
-    """A voice is not shown, so a face always has one, and a voice with no face has none."""
+    """A voice tag is not shown, so every speaker has one but a lone, unnamed voice with no face."""
+    unnamed = transcript.speaker(None)
     return write_vtt(
-        _sure(transcript), lambda each: "" if each.face is None else transcript.speaker(each.face)
+        _sure(transcript), lambda each: "" if (name := transcript.speaker(each)) == unnamed else name
     )
 
 

@@ -8,24 +8,31 @@ Streams = Literal["video", "audio", "both"]
 
 @dataclass(frozen=True)
 class Word:
+    """One word, and when it was said."""
+
     word: str
     start: float
     end: float
     probability: float = 1.0
+    hidden: bool = False  # its speaker's face is out of view
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """One of the answers that a segment might have had."""
+
     phrase: str
     score: float
 
 
 @dataclass(frozen=True)
 class Segment:
+    """A sentence, or as much of one as one speaker said."""
+
     start: float
     end: float
     text: str
-    face: int | None = None  # None when it was read from the sound, with no face to credit
+    face: int | None = None  # the person whose voice or lips it is, or None for a voice with no face
     confidence: float = 1.0
     sure: bool = True
     words: tuple[Word, ...] = ()
@@ -33,8 +40,23 @@ class Segment:
     language: str | None = None  # an ISO 639 code, from a recogniser that knows several
     model: str | None = None  # the name of the model that read it
     streams: Streams | None = None  # what that model read it from
+    voice: int | None = None  # tells apart the voices that have no face, from 0
+    hidden: bool = False  # the face is out of view for most of it
+    overlap: bool = False  # another face speaks at the same time
+
+    @property
+    def in_view(self) -> bool:
+        """Whether the speaker's lips show."""
+        return self.face is not None and not self.hidden
+
+    @property
+    def spans(self) -> list[tuple[float, float]]:
+        """The start and end of each of the parts between which it can be cut."""
+        return [(word.start, word.end) for word in self.words] or [(self.start, self.end)]
 
     def shifted(self, seconds: float) -> "Segment":
+        """The same, this much later."""
+
         def moved(time: float) -> float:
             return round(time + seconds, 3)
 

@@ -3,25 +3,32 @@
 import os
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from lipread.files import write_text
 from lipread.text.formats import render
 from lipread.text.segments import Segment
+from lipread.text.sentences import join_sentences
 
 OFF_SCREEN = "Off screen"
 
 
 @dataclass(frozen=True)
 class Transcript:
+    """All that was said in one file, and by whom."""
+
     segments: tuple[Segment, ...]
     advice: str | None = None  # what to try, if there was speech and it gave little or no text
     warnings: tuple[str, ...] = ()
-    speakers: tuple[str, ...] = ()  # names for the faces, by their numbers
+    speakers: tuple[str, ...] = ()  # names for the speakers, by their numbers
+    face_count: int = 0  # voices with no face are numbered after the faces
+    unread: tuple[tuple[float, float], ...] = ()  # the start and end of each voice that has no sure text
 
     @property
     def text(self) -> str:
-        return " ".join(segment.text for segment in self.segments if segment.sure)
+        """Of the sure segments."""
+        return join_sentences(segment.text for segment in self.segments if segment.sure)
 
     @property
     def language(self) -> str | None:
@@ -30,27 +37,50 @@ class Transcript:
         return known.most_common(1)[0][0] if known else None
 
     def with_speakers(self, *names: str) -> "Transcript":
-        """With these names for face 0, face 1 and so on, in every format."""
+        """With these names for speaker 0, speaker 1 and so on, in every format. An empty one is skipped."""
         return replace(self, speakers=names)
 
-    def speaker(self, face: int | None) -> str:
-        if face is None:
-            return OFF_SCREEN
-        return (self.speakers[face].strip() if face < len(self.speakers) else "") or f"Face {face}"
+    def number(self, segment: Segment) -> int | None:
+        """Its speaker's number: that of the face, or for a voice with no face, one after all the faces."""
+        if segment.face is None and segment.voice is not None:
+            return self._first_voice + segment.voice
+        return segment.face
+
+    def speaker(self, who: Segment | int | None) -> str:
+        """The name of a segment's speaker, or of a face."""
+        face, number = (who.face, self.number(who)) if isinstance(who, Segment) else (who, who)
+        if number is not None and number < len(self.speakers) and self.speakers[number].strip():
+            return self.speakers[number].strip()
+        if face is not None:
+            return f"Face {face}"
+        return f"Voice {number}" if number is not None and self._several_voices else OFF_SCREEN
+
+    @cached_property
+    def _first_voice(self) -> int:
+        return max([self.face_count, *(each.face + 1 for each in self.segments if each.face is not None)])
+
+    @cached_property
+    def _several_voices(self) -> bool:
+        return len({each.voice for each in self.segments if each.sure} - {None}) > 1
 
     def to_txt(self) -> str:
+        """A line for each sure segment."""
         return render(self, "txt")
 
     def to_srt(self) -> str:
+        """SubRip subtitles."""
         return render(self, "srt")
 
     def to_vtt(self) -> str:
+        """WebVTT subtitles, with speakers as voices."""
         return render(self, "vtt")
 
     def to_tsv(self) -> str:
+        """Whisper's table, with times in milliseconds."""
         return render(self, "tsv")
 
     def to_json(self) -> str:
+        """Every segment and word, sure or not."""
         return render(self, "json")
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -94,6 +94,7 @@ def label(
     print(
         f"labelled {counts['videos']} of {len(wanted)} videos: {counts['kept']} words kept, "
         f"{counts['unsure']} left out as unsure and {counts['off_screen']} as off screen"
+        + (f"; {counts['overlap']} more where two people speak at once" if counts["overlap"] else "")
     )
     raise typer.Exit(0 if all_read else 1)
 
