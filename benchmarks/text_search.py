@@ -1,7 +1,7 @@
 """`align`, `find` and `rank` on GRID, joined and silent: `python -m benchmarks.text_search [SPLIT ...]`.
 
 Each video goes through the pipeline once, and every search is made on its emissions. `--find` measures only
-`find`, and at several values of `even_word_cost`, which is chosen on `val`.
+`find`. On `val` it also tries several values of `even_word_cost`: choose where precision meets recall.
 """
 
 import argparse
@@ -139,7 +139,8 @@ def measure(
     starts = [0, *accumulate(len(pictures(entry)) / SOURCE_RATE for entry in entries)][:-1]
     whole, said = search_of(reader, joined(entries, video)), phrase_times(entries, starts)
     if only_find:
-        return find_rows(whole, said) | threshold_rows(whole, said, len(entries))
+        sweep = threshold_rows(whole, said, len(entries)) if entries[0].split == "val" else {}
+        return find_rows(whole, said) | sweep
     clips = [search_of(reader, entry.footage.path) for entry in entries]
     return align_rows(whole, entries, starts) | find_rows(whole, said) | rank_rows(clips, entries)
 
@@ -151,15 +152,11 @@ def main() -> None:
     parser.add_argument("--find", action="store_true")
     arguments, bench = parser.parse_args(), Bench()
     reader = lipread.load(arguments.model, threads=1)
-    columns = [
-        measure(
-            reader, grid_entries(bench, split), bench.cache / "forms" / f"joined-{split}.mp4", arguments.find
-        )
-        for split in arguments.splits
-    ]
-    print(f"| | {' | '.join(arguments.splits)} |\n|{'---|' * (len(columns) + 1)}")
-    for row in columns[0]:
-        print(f"| {row} | {' | '.join(f'{column[row]:.1%}' for column in columns)} |")
+    for split in arguments.splits:
+        video = bench.cache / "forms" / f"joined-{split}.mp4"
+        rows = measure(reader, grid_entries(bench, split), video, arguments.find)
+        print(f"| | {split} |\n|---|---|")
+        print("".join(f"| {row} | {share:.1%} |\n" for row, share in rows.items()), flush=True)
 
 
 if __name__ == "__main__":

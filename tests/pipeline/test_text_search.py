@@ -306,6 +306,16 @@ def test_a_recogniser_with_no_emissions_is_searched_by_its_words_however_it_writ
     assert written_as("Son 25 euros.", language="es").find("veinticinco").text == "veinticinco"
 
 
+def test_a_line_is_out_of_view_if_its_speaker_was():
+    words = tuple(
+        Word(text, at, at + 0.9, hidden=at > 1) for at, text in enumerate(["Come", "in.", "Sit", "down."])
+    )
+    search = TextSearch(
+        HeardText("x", lambda _: [Segment(0, 3.9, "Come in. Sit down.", 0, words=words)], None)
+    )
+    assert [line.in_view for line in search.align("Come in.\nSit down.").segments] == [True, False]
+
+
 def test_only_whole_words_are_found_and_a_line_takes_the_place_where_it_is_whole():
     search = written_as("We currently have parents.", "Pay the rent.", "A different rental.")
     assert [each.start for each in search.find("rent").segments if each.sure] == [22]

@@ -130,7 +130,9 @@ class HeardText(EmissionSource):
             language = segment.language if segment.model == self._rescorer else None
             sentence = SpokenWord("", "", 0, 0, segment.start, segment.face, language)
             for word in segment.words or [Word(segment.text, segment.start, segment.end)]:
-                heard += _timed(self._spoken(word.word), word.start, word.end, sentence)
+                heard += _timed(
+                    self._spoken(word.word), word.start, word.end, sentence._replace(hidden=word.hidden)
+                )
         return heard
 
     def _spoken(self, written: str) -> list[SpokenWord]:
@@ -216,7 +218,9 @@ class HeardText(EmissionSource):
             [each for _, each in group]
             for _, group in groupby(zip(owners, timed, strict=True), lambda x: x[0])
         ]
-        words = tuple(Word("", round(part[0].start, 3), round(part[-1].end, 3)) for part in parts)
+        words = tuple(
+            Word("", round(part[0].start, 3), round(part[-1].end, 3), hidden=part[0].hidden) for part in parts
+        )
         return claim.place._replace(words=words, face=mode(each.face for each in heard))
 
     def _in_place_of(self, given: Sequence[SpokenWord], rival: list[SpokenWord], at: int) -> list[SpokenWord]:

@@ -1,7 +1,7 @@
 """A file of any length, or a live stream, becomes timed text."""
 
 import logging
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
@@ -217,7 +217,11 @@ class Reader:
         self, path: Source, options: FileOptions, ask: Callable[[TextSearch], Transcript]
     ) -> Transcript:
         transcription = self.read(path, **options)
-        source = open_emissions(transcription.selection, transcription.segments, transcription.media)
+
+        def read(stand_in: Recogniser | None) -> Iterable[Segment]:
+            return transcription.segments(stand_in) if stand_in else transcription.to_end().segments
+
+        source = open_emissions(transcription.selection, read, transcription.media)
         found = ask(TextSearch(source, self._options.text_search, self._min_confidence))
         return replace(found, warnings=transcription.warnings)
 

@@ -38,6 +38,7 @@ class SpokenWord(NamedTuple):
     face: int | None = None
     # None where Whisper did not write it, and so cannot be asked about it.
     language: str | None = None
+    hidden: bool = False
 
 
 class Passage(NamedTuple):

@@ -237,8 +237,10 @@ class TextSearch:
         return self._segment("".join(shown) + text[done:], timed, face, confidence), marked
 
     def _segment(self, text: str, words: list[Word], face: int | None, confidence: float) -> Segment:
-        sure = confidence >= self._min_confidence
-        return Segment(words[0].start, words[-1].end, text, face, confidence, sure, tuple(words))
+        sure, hidden = confidence >= self._min_confidence, mode(word.hidden for word in words)
+        return Segment(
+            words[0].start, words[-1].end, text, face, confidence, sure, tuple(words), hidden=hidden
+        )
 
     def _probability(self, cost: float, even_cost: float) -> float:
         return sigmoid((even_cost - cost) / self._options.cost_scale)
