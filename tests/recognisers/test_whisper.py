@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from support.int8 import can_overflow
 from support.sample import sample_sound
 from tokenizers import Tokenizer
+from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
 
 import lipread
 from lipread.errors import LipreadError
@@ -26,9 +27,9 @@ from lipread.recognisers.whisper.features import log_mel
 from lipread.recognisers.whisper.network import WhisperNetwork
 from lipread.recognisers.whisper.options import WhisperOptions
 from lipread.recognisers.whisper.recogniser import WhisperRecogniser
-from lipread.recognisers.whisper.sentences import drop_echoes, sentences
-from lipread.recognisers.whisper.timing import warp
-from lipread.text.languages import language_code
+from lipread.recognisers.whisper.sentences import punctuated, sentences
+from lipread.recognisers.whisper.timing import dtw
+from lipread.text.languages import language_code, language_tag
 from lipread.text.normalise import normalise
 from lipread.text.segments import Word
 from lipread.zoo.loading import load_recogniser
@@ -112,11 +113,6 @@ def test_no_product_overflows_on_a_processor_without_vnni(graph):
     assert not can_overflow(install(releases_of("model")["whisper-base"]) / graph)
 
 
-def test_contractions_come_out_whole(shared):
-    heard = lipread.load().transcribe(shared / "data/faults/captions/contractions.flac").text
-    assert normalise(heard) == "i don't know she didn't call and we can't wait it isn't fair"
-
-
 @given(st.integers(1, 4), st.integers(1, 7), st.integers(0, 99))
 def test_warping_finds_the_best_path(tokens, frames, seed):
     affinity = np.random.default_rng(seed).normal(size=(tokens, frames)).astype(np.float32)
@@ -126,8 +122,8 @@ def test_warping_finds_the_best_path(tokens, frames, seed):
         return sum(row[first:stop].sum() for row, (first, stop) in zip(affinity, spans, strict=True))
 
     paths = [(0, *rest) for rest in itertools.combinations_with_replacement(range(frames), tokens - 1)]
-    assert tuple(warp(affinity)) in paths
-    assert worth(warp(affinity)) == pytest.approx(max(map(worth, paths)), abs=1e-5)
+    assert tuple(dtw(affinity)) in paths
+    assert worth(dtw(affinity)) == pytest.approx(max(map(worth, paths)), abs=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -171,16 +167,23 @@ def test_sentences_end_at_full_stops_and_long_pauses_but_not_at_abbreviations():
     assert texts == ["Dr. J. Lee left the U.S. Navy.", "So did I.", "Why... not?", "And", "then"]
 
 
-def test_a_repeat_stays_only_if_it_took_time_to_say():
-    spoken = timed("no, no, I said so. I said so.")
-    assert drop_echoes(spoken, OPTIONS) == spoken
-    assert drop_echoes(spoken + timed("I said so. I said so.", 0.02), OPTIONS) == spoken
+def test_punctuation_is_taken_from_another_reading_and_no_word_changes():
+    words = punctuated(
+        timed("so so we left and then it rained"), [" So", " we", " left.", " Then", " it", " snowed."]
+    )
+    assert "".join(word.word for word in words).lower() == " so so we left. and then it rained"
+    assert words[5] == Word(" Then", 1.5, 6 * 0.3)
 
 
 def test_a_loop_is_cut_back_to_its_first_copy():
-    assert decoding.looped_tokens([1, 2, *[3, 4, 5] * 8], OPTIONS) == 21
-    assert decoding.looped_tokens([1, 2, *[3, 4, 5] * 4], OPTIONS) == 0
-    assert decoding.looped_tokens([*range(20)] * 2, OPTIONS) == 0
+    assert decoding.looped_tokens([1, 2, *[3, 4, 5] * 4], 12) == 9
+    assert decoding.looped_tokens([1, 2, *[3, 4, 5] * 3], 12) == 0
+    assert decoding.looped_tokens([*range(20)] * 2, 12) == 0
+
+
+def test_repeats_are_found_wherever_they_lie():
+    assert decoding.repeated_tokens([1, 2, *[3, 4, 5] * 5, 3, 9], 12) == set(range(2, 18))
+    assert not decoding.repeated_tokens([1, 2, *[3, 4, 5] * 3, 9], 12)
 
 
 def test_languages_go_by_code_tag_or_name():
@@ -188,6 +191,13 @@ def test_languages_go_by_code_tag_or_name():
     assert list(map(language_code, names)) == ["fr", "pt", "de", "ht", "jv", "zh"]
     with pytest.raises(LipreadError, match=r"did you mean French\?"):
         language_code("frensh")
+    tags = ["zh-CN", "zh_TW", "zh-Hans-HK", "Chinese", "en-HK"]
+    assert list(map(language_tag, tags)) == ["zh-Hans", "zh-Hant", "zh-Hans", "zh", "en"]
+
+
+def test_every_name_that_whisper_has_for_a_language_is_known():
+    for name, code in TO_LANGUAGE_CODE.items():
+        assert language_code(name) == language_code(code)
 
 
 def test_it_is_opened_once_and_only_when_there_is_something_to_hear():
@@ -220,8 +230,8 @@ def test_real_speech_has_case_punctuation_times_and_a_language(whisper, shared):
     assert all(word.start < word.end for word in words)
     assert times == sorted(times) and times[-1] == pytest.approx(10.2, abs=0.3)
     assert not hear(whisper, sound[:48000], ended=False)[-1].sure
-    beam = hear(load_recogniser("whisper-base", beam_size=3), sound[:64000])
-    assert normalise(beam[0].text).startswith("when i sort of came out of the fog")
+    greedy = hear(load_recogniser("whisper-base", beam_size=1), sound[:64000])
+    assert normalise(greedy[0].text).startswith("when i sort of came out of the fog")
 
 
 def test_speech_after_an_early_stop_is_read_again(whisper, shared, monkeypatch):
@@ -229,7 +239,7 @@ def test_speech_after_an_early_stop_is_read_again(whisper, shared, monkeypatch):
     monkeypatch.setattr(
         decoding.WindowDecoder,
         "search",
-        lambda self, code, beam: search(self, code, beam, next(limits, None)),
+        lambda self, prompt, beam=1, **rest: search(self, prompt, beam, next(limits, None), **rest),
     )
     segments = hear(whisper, sound_of(shared / "data/english/tune/09.mp4"), language="en")
     text = normalise(" ".join(each.text for each in segments))

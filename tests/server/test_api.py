@@ -186,6 +186,25 @@ def test_openais_hints_are_accepted(client):
     assert transcribe(client, **hints).text == SENTENCE
 
 
+def test_a_model_that_cannot_translate_says_so(client):
+    with pytest.raises(openai.BadRequestError, match="cannot translate"):
+        client.audio.translations.create(model="whisper-1", file=lipread.SAMPLE.read_bytes())
+
+
+def test_whisper_translates_and_takes_a_prompt(tmp_path, shared):
+    with (
+        serving(tmp_path, "-m", "whisper-base") as server,
+        openai.OpenAI(base_url=f"{server.url}/v1", api_key="none") as stock,
+    ):
+        audio = stock.audio
+        spanish = (shared / "data/faults/captions/two-languages.flac").read_bytes()
+        answer = audio.translations.create(model="whisper-base", file=spanish, response_format="verbose_json")
+        assert "invitation" in answer.text and (answer.task, answer.language) == ("translate", "en")
+        named = (shared / "data/english/studio/04.mp4").read_bytes()
+        options = {"prompt": "Tod, Tod's bike, Ann and Tod.", "extra_body": {"modality": "audio"}}
+        assert "Tod " in audio.transcriptions.create(model="whisper-base", file=named, **options).text
+
+
 @pytest.mark.parametrize("kind", ["mp4", "webm"])
 def test_a_preview_keeps_the_picture_and_the_sound_in_time(server, tmp_path, kind):
     frames, sound = np.zeros((50, 51, 1001), np.uint8), np.zeros(32000, np.float32)

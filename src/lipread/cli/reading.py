@@ -38,7 +38,7 @@ class Request:
     ] = "all"
     cropped: Cropped = False
     language: Annotated[
-        str | None, typer.Option(metavar="CODE", help="Such as en or fr. Default: the model finds it.")
+        str | None, typer.Option(metavar="CODE", help="Such as en, fr or zh-TW. Default: the model finds it.")
     ] = None
     min_confidence: options.MinConfidence = None
     device: options.Device = "cpu"
@@ -46,6 +46,7 @@ class Request:
 
     @property
     def chosen_face(self) -> int | None:
+        """The number of the one face that is wanted, or None for all."""
         if self.face.lower() == "all":
             return None
         if not (self.face.isdecimal() and len(self.face) < 10):
@@ -53,11 +54,13 @@ class Request:
         return int(self.face)
 
     def load(self) -> "Reader":
+        """Open the model, and refuse choices that it cannot satisfy."""
         face, reader = self.chosen_face, self._reader()
         reader.check(self.modality, face)
         return reader
 
     def file_options(self, progress: "Progress | None") -> "FileOptions":
+        """The keywords with which the reader is given each file."""
         return {
             "modality": self.modality,
             "face": self.chosen_face,
@@ -89,16 +92,30 @@ class Request:
 
 @dataclass(frozen=True)
 class TranscriptionRequest(options.Decoding, Request):
+    """A request for text, which also says how the words are to be chosen."""
+
+    prompt: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Names and jargon for Whisper to expect.")
+    ] = None
+    task: Annotated[
+        Literal["transcribe", "translate"], typer.Option(help="translate: have Whisper write English.")
+    ] = "transcribe"
     phrases: Annotated[
         Path | None, typer.Option(metavar="BOOK", help="Answer with the phrases of this book.")
     ] = None
 
     def _reader(self, **search: Any) -> "Reader":
         if self.phrases is None:
-            return super()._reader(**self.keywords())
+            return super()._reader(prompt=self.prompt, task=self.task, **self.keywords())
         from lipread.phrases.recogniser import load_phrases
         from lipread.pipeline.reader import Reader
 
         if self.keywords() != options.Decoding().keywords():
             raise LipreadError("--phrases takes no grammar, language model or beam size")
-        return Reader(load_phrases(self.phrases), min_confidence=self.min_confidence, threads=self.threads)
+        return Reader(
+            load_phrases(self.phrases),
+            prompt=self.prompt,
+            task=self.task,
+            min_confidence=self.min_confidence,
+            threads=self.threads,
+        )

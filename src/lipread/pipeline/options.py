@@ -6,10 +6,13 @@ from lipread.activity.active_speaker import ActivityOptions
 from lipread.activity.endpointing import EndpointingOptions
 from lipread.face.options import TrackingOptions
 from lipread.pipeline.text_search import TextSearchOptions
+from lipread.recognisers.whisper.options import WhisperOptions
 
 
 @dataclass(frozen=True)
 class PipelineOptions:
+    """The tuning values of every step, from tracking faces to reading words."""
+
     # None leaves it to the recogniser.
     endpointing: EndpointingOptions | None = None
     activity: ActivityOptions = ActivityOptions()
@@ -29,3 +32,4 @@ class PipelineOptions:
     # Two readings that overlap by less are of different speech.
     min_overlap_s: float = 0.2
     tracking: TrackingOptions = TrackingOptions()
+    whisper: WhisperOptions = WhisperOptions()

@@ -18,7 +18,7 @@ from lipread.media.in_memory import ArrayMedia
 from lipread.media.source import MediaSource, open_source
 from lipread.pipeline.frame_outputs import Embedding, embed
 from lipread.pipeline.options import PipelineOptions
-from lipread.pipeline.selection import Face, Selection, select_streams, wanted_streams
+from lipread.pipeline.selection import Face, Selection, check_whisper_choices, select_streams, wanted_streams
 from lipread.pipeline.stream import Stream
 from lipread.pipeline.text_search import TextSearch, open_emissions
 from lipread.pipeline.transcriber import Transcriber
@@ -26,7 +26,7 @@ from lipread.pipeline.transcription import Progress, Transcription, Watch
 from lipread.recognisers.options import check_min_confidence
 from lipread.recognisers.protocol import FeatureModel, Recogniser, Task
 from lipread.runtime.network import Modality
-from lipread.text.languages import language_code
+from lipread.text.languages import language_code, language_tag
 from lipread.text.segments import Segment
 from lipread.text.subtitles import NotSubtitles, parse_cues
 from lipread.text.transcript import Transcript
@@ -59,9 +59,9 @@ class FileOptions(TypedDict, total=False):
 
 
 class Reader:
-    """Made by `lipread.load`. It keeps nothing between calls, so threads may share it.
+    """Reads files and streams with one model. `lipread.load` makes it. It keeps nothing between calls.
 
-    With `threads=1`, a file is decoded, tracked and read by the calling thread alone.
+    Threads may share it. With `threads=1`, a file is decoded, tracked and read by the calling thread alone.
     """
 
     def __init__(
@@ -69,13 +69,16 @@ class Reader:
         recogniser: Recogniser,
         *,
         language: str | None = None,
+        prompt: str | None = None,
+        task: Task = "transcribe",
         min_confidence: float | None = None,
         options: PipelineOptions | None = None,
         threads: int | None = None,
     ) -> None:
         check_min_confidence(min_confidence)
-        self.recogniser = recogniser
-        self._language = language and language_code(language)
+        check_whisper_choices(recogniser.spec, prompt, task)
+        self.recogniser, self._prompt, self._task = recogniser, prompt, task
+        self._language = language and language_tag(language)
         self._min_confidence, self._threads = min_confidence, threads
         self._options = options or PipelineOptions()
 
@@ -85,6 +88,8 @@ class Reader:
         return Reader(
             recogniser,
             language=self._language,
+            prompt=self._prompt,
+            task=self._task,
             min_confidence=threshold,
             options=self._options,
             threads=self._threads,
@@ -111,10 +116,15 @@ class Reader:
         """Open a file, to be iterated over for its segments and then asked for its `transcript`."""
         if unknown := options.keys() - FileOptions.__annotations__.keys():
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        prompt, task = options.get("prompt", self._prompt), options.get("task", self._task)
+        check_whisper_choices(self.recogniser.spec, prompt, task)
         media = _open(path, options)
+        selection = self.select(
+            media, options.get("modality", "auto"), options.get("face"), options.get("language")
+        )
         return Transcription(
             media,
-            self.select(media, options.get("modality", "auto"), options.get("face"), options.get("language")),
+            replace(selection, prompt=prompt, task=task),
             partial(self._transcriber, live=False),
             options.get("cropped", False),
             options.get("progress"),
@@ -164,6 +174,7 @@ class Reader:
         return self.open_stream(self.select_live(modality, face, "the stream", sound=sound), cropped, watch)
 
     def open_stream(self, selection: Selection, cropped: bool, watch: Watch | None = None) -> Stream:
+        """Begin reading live, with streams that `select_live` has chosen."""
         return Stream(selection, partial(self._transcriber, selection, live=True), cropped, watch)
 
     def check(self, modality: Modality, face: Face) -> None:
@@ -184,7 +195,7 @@ class Reader:
         return replace(self._as_chosen(selection, language), speech_found=speech_found)
 
     def select_live(self, modality: Modality, face: Face, name: str, *, sound: bool) -> Selection:
-        """A live source cannot be heard ahead, so sound that is promised is taken to hold speech."""
+        """The same for a live source. It cannot be heard ahead, so its sound is taken to hold speech."""
         selection = select_streams(
             self._choose(modality, lambda: sound), modality, face, name, picture=True, sound=sound
         )
@@ -194,7 +205,9 @@ class Reader:
         return replace(
             selection,
             endpointing=self._options.endpointing,
-            language=language_code(language) if language else self._language,
+            language=language_tag(language) if language else self._language,
+            prompt=self._prompt,
+            task=self._task,
         )
 
     def _choose(self, modality: Modality, holds_speech: Callable[[], bool]) -> Recogniser:
@@ -217,11 +230,13 @@ class Reader:
         self, path: Source, options: FileOptions, ask: Callable[[TextSearch], Transcript]
     ) -> Transcript:
         transcription = self.read(path, **options)
+        tag = transcription.selection.language
+        selection = replace(transcription.selection, language=tag and language_code(tag))
 
         def read(stand_in: Recogniser | None) -> Iterable[Segment]:
             return transcription.segments(stand_in) if stand_in else transcription.to_end().segments
 
-        source = open_emissions(transcription.selection, read, transcription.media)
+        source = open_emissions(selection, read, transcription.media)
         found = ask(TextSearch(source, self._options.text_search, self._min_confidence))
         return replace(found, warnings=transcription.warnings)
 

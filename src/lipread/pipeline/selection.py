@@ -14,6 +14,8 @@ Face = int | Literal["all"] | None
 
 @dataclass(frozen=True)
 class Selection:
+    """All that has been chosen for one reading of one input."""
+
     recogniser: Recogniser
     # The user's, which take the place of the recogniser's own endpointer.
     endpointing: EndpointingOptions | None
@@ -26,6 +28,7 @@ class Selection:
     separable: bool
     # The one face whose words are wanted, or None for all.
     face: int | None
+    # An ISO 639 code, which for Chinese may have its script, as in "zh-Hant".
     language: str | None = None
     prompt: str | None = None
     task: Task = "transcribe"
@@ -34,6 +37,7 @@ class Selection:
 
     @property
     def spec(self) -> RecogniserSpec:
+        """What the recogniser reads."""
         return self.recogniser.spec
 
     def endpointer(self, spec: RecogniserSpec, *, live: bool) -> Endpointer:
@@ -49,7 +53,7 @@ class Selection:
 def select_streams(
     recogniser: Recogniser, modality: Modality, face: Face, name: str, *, picture: bool, sound: bool
 ) -> Selection:
-    """`picture` and `sound` say what the input called `name` has."""
+    """Choose the streams to read. `picture` and `sound` say what the input called `name` has."""
     spec, face = recogniser.spec, None if face == "all" else face
     streams = wanted_streams(spec, modality, face)
     insists = modality != "auto" or len(streams) == 1 or spec.needs_both
@@ -72,7 +76,7 @@ def select_streams(
 
 
 def wanted_streams(spec: RecogniserSpec, modality: Modality, face: Face) -> set[str]:
-    """Refuses what no input could satisfy."""
+    """The streams that a modality stands for. It refuses what no input could satisfy."""
     if modality not in get_args(Modality):
         raise LipreadError(f"unknown modality {modality!r}: use {', '.join(get_args(Modality))}")
     known: set[str] = set(spec.streams)
@@ -87,3 +91,12 @@ def wanted_streams(spec: RecogniserSpec, modality: Modality, face: Face) -> set[
     if face not in (None, "all") and modality == "audio":
         raise LipreadError("a face cannot be chosen when only the sound is read")
     return wanted
+
+
+def check_whisper_choices(spec: RecogniserSpec, prompt: str | None, task: Task) -> None:
+    """Refuse a prompt or a translation from a model of one language, which could only ignore them."""
+    if task not in get_args(Task):
+        raise LipreadError(f"unknown task {task!r}: use {' or '.join(get_args(Task))}")
+    if not spec.languages and (prompt or task == "translate"):
+        cannot = "cannot translate" if task == "translate" else "takes no prompt"
+        raise ModelError(f"{spec.name} {cannot}; use a Whisper model, such as whisper-base")

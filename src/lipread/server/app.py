@@ -39,6 +39,8 @@ router = APIRouter()
 
 
 class Health(BaseModel):
+    """The answer to a health check."""
+
     status: Literal["ok"] = "ok"
     files: int = Field(description="Arriving, waiting or being read.")
     streams: int
@@ -53,12 +55,15 @@ async def health(service: Served) -> Health:
 @router.get("/", include_in_schema=False)
 @router.get("/{name}", include_in_schema=False)
 async def page(name: str = "") -> FileResponse:
+    """One of the page's own files."""
     if name not in _FILES:
         raise Refusal(404, "Not Found")
     return FileResponse(_FILES[name], media_type=_TYPES.get(_FILES[name].suffix))
 
 
 def create_app(service: Service) -> FastAPI:
+    """The application that serves these models."""
+
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         yield

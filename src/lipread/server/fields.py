@@ -8,7 +8,7 @@ from lipread.errors import LipreadError
 from lipread.runtime.network import Modality
 from lipread.server.service import FIRST_MODEL
 from lipread.server.upload import FormFields
-from lipread.text.languages import language_code
+from lipread.text.languages import language_tag
 
 _HINT = "One of OpenAI's hints. It changes nothing."
 _INCLUDED_IN = {
@@ -19,10 +19,12 @@ _INCLUDED_IN = {
 
 
 class TranscriptionFields(FormFields):
+    """The form of a transcription or a translation, besides its file."""
+
     model: str = Field(FIRST_MODEL, description="One that /v1/models lists.")
     response_format: Literal["json", "text", "verbose_json", "diarized_json", "srt", "vtt"] = "json"
     stream: bool = Field(False, description="Answer with server-sent events, as the file is read.")
-    language: str | None = Field(None, description="An ISO 639 code. The default is to detect it.")
+    language: str | None = Field(None, description="Such as fr or zh-TW. The default is to detect it.")
     modality: Modality = Field("auto", description="auto reads every stream that the file and model have.")
     face: int | None = Field(None, ge=0, description="Read only this face, counted from 0.")
     cropped: bool = Field(False, description="The picture shows only a mouth.")
@@ -33,7 +35,7 @@ class TranscriptionFields(FormFields):
     include: list[Literal["logprobs", "mouths", "subtitles"]] = Field(
         [], description="Keys to add. mouths and subtitles need verbose_json."
     )
-    prompt: str = Field("", description=_HINT)
+    prompt: str = Field("", description="Names and jargon for Whisper to expect.")
     temperature: float = Field(0, description=_HINT)
     keywords: list[str] = Field([], description=_HINT)
     languages: list[str] = Field([], description=_HINT)
@@ -46,7 +48,7 @@ class TranscriptionFields(FormFields):
     @classmethod
     def _is_known(cls, language: str | None) -> str | None:
         try:
-            return language_code(language) if language else None
+            return language_tag(language) if language else None
         except LipreadError as error:
             raise ValueError(str(error)) from error
 

@@ -10,11 +10,13 @@ from lipread.media.container import MediaFile, main_stream
 from lipread.media.decode import Media
 from lipread.pipeline.framing import MouthPosition
 from lipread.pipeline.reader import Reader
+from lipread.recognisers.protocol import Task
 from lipread.server import responses
 from lipread.server.fields import TranscriptionFields
 from lipread.server.upload import Upload, reworded
 from lipread.text.formats import render
 from lipread.text.segments import Segment
+from lipread.text.sentences import join_sentences
 from lipread.text.transcript import Transcript
 from lipread.zoo.releases import watching_downloads
 
@@ -24,12 +26,18 @@ _MOUTH_INTERVAL_S = 0.1
 
 
 class Job:
-    """`emit` is given OpenAI's events, whose types begin with `transcript.text`, and ours."""
+    """Reads one upload. `emit` gets OpenAI's events, whose types begin with `transcript.text`, and ours."""
 
     def __init__(
-        self, upload: Upload, reader: Reader, fields: TranscriptionFields, emit: Callable[[Event], object]
+        self,
+        upload: Upload,
+        reader: Reader,
+        fields: TranscriptionFields,
+        task: Task,
+        emit: Callable[[Event], object],
     ) -> None:
         self._upload, self._reader, self._fields, self._emit = upload, reader, fields, emit
+        self._task = task
         self._label = responses.SpeakerLabels(fields.speakers)
         self._verbose: list[responses.VerboseSegment] = []
         self._diarized: list[responses.DiarizedSegment] = []
@@ -50,6 +58,9 @@ class Job:
                 face=fields.face,
                 cropped=fields.cropped,
                 language=fields.language,
+                # OpenAI's clients send a prompt to any model, so one that takes none is not refused.
+                prompt=fields.prompt if self._reader.recogniser.spec.languages else None,
+                task=self._task,
                 progress=self._advance,
                 watch=self._see,
             )
@@ -71,7 +82,8 @@ class Job:
             answer["warnings"] = list(map(reworded, warnings))
         if "logprobs" in fields.include:
             answer["logprobs"] = self._logprobs
-        return transcript, _json(self._shaped(answer, transcript, spec.name))
+        shaped = _json(self._shaped(answer, transcript, spec.name))
+        return transcript, shaped | {"task": self._task} if "task" in shaped else shaped
 
     def _shaped(self, answer: Event, transcript: Transcript, model: str) -> BaseModel:
         fields = self._fields
@@ -109,7 +121,9 @@ class Job:
         self._emit({"type": "transcript.segment", "segment": _json(verbose)})
         if not segment.sure:
             return
-        delta: Event = {"type": "transcript.text.delta", "delta": " " * bool(self._diarized) + segment.text}
+        before = self._diarized[-1].text if self._diarized else ""
+        spaced = join_sentences([before, segment.text]).removeprefix(before)
+        delta: Event = {"type": "transcript.text.delta", "delta": spaced}
         diarized = responses.DiarizedSegment(
             type="transcript.text.segment",
             id=f"seg_{len(self._diarized)}",

@@ -1,9 +1,10 @@
-"""`POST /v1/audio/transcriptions`, as OpenAI's clients call it."""
+"""`POST /v1/audio/transcriptions` and `/v1/audio/translations`, as OpenAI's clients call them."""
 
 import asyncio
 import json
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack
+from typing import Any
 from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
@@ -11,6 +12,7 @@ from fastapi.responses import JSONResponse, StreamingResponse
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
+from lipread.recognisers.protocol import Task
 from lipread.server.fields import TranscriptionFields
 from lipread.server.job import Event, Job
 from lipread.server.refusals import Refusal
@@ -26,16 +28,26 @@ router = APIRouter()
 ADVICE_HEADER = "Lipread-Advice"
 _TEXT_FORMATS = {"text": ("txt", "text/plain"), "srt": ("srt", "text/plain"), "vtt": ("vtt", "text/vtt")}
 _TEXT = {"schema": {"type": "string"}}
+_ROUTE: dict[str, Any] = {
+    "response_model": Transcription | VerboseTranscription | DiarizedTranscription,
+    "responses": {200: {"content": dict.fromkeys(["text/plain", "text/vtt", "text/event-stream"], _TEXT)}},
+    "openapi_extra": form_body(TranscriptionFields, "A video, or sound."),
+}
 
 
-@router.post(
-    "/v1/audio/transcriptions",
-    response_model=Transcription | VerboseTranscription | DiarizedTranscription,
-    responses={200: {"content": dict.fromkeys(["text/plain", "text/vtt", "text/event-stream"], _TEXT)}},
-    openapi_extra=form_body(TranscriptionFields, "A video, or sound."),
-)
+@router.post("/v1/audio/transcriptions", **_ROUTE)
 async def transcribe(request: Request, service: Served) -> Response:
     """Read the speech in a video or a sound file."""
+    return await _answer(request, service, "transcribe")
+
+
+@router.post("/v1/audio/translations", **_ROUTE)
+async def translate(request: Request, service: Served) -> Response:
+    """Read speech in any language, and write it in English."""
+    return await _answer(request, service, "translate")
+
+
+async def _answer(request: Request, service: Served, task: Task) -> Response:
     loop, events = asyncio.get_running_loop(), asyncio.Queue[Event | None]()
 
     def emit(event: Event) -> None:
@@ -44,7 +56,7 @@ async def transcribe(request: Request, service: Served) -> Response:
 
     async with AsyncExitStack() as held:
         upload, fields = await held.enter_async_context(receive_upload(request, service, TranscriptionFields))
-        job = Job(upload, service.reader(fields.model, fields.min_confidence), fields, emit)
+        job = Job(upload, service.reader(fields.model, fields.min_confidence), fields, task, emit)
         if not fields.stream:
             return _whole(*await upload.run(job.run), fields)
         reading = asyncio.create_task(upload.run(job.run))

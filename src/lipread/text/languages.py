@@ -22,6 +22,10 @@ NAMES = dict(entry.replace("_", " ").split(":") for entry in _TABLE.split())
 # Whisper's own code for Javanese is not ISO 639's.
 ALIASES = {"jw": "jv", "nb": "no", "fil": "tl", "filipino": "tl", "farsi": "fa", "mandarin": "zh"}
 ALIASES |= {"castilian": "es", "flemish": "nl", "haitian": "ht", "myanmar": "my", "panjabi": "pa"}
+ALIASES |= {"valencian": "ca", "letzeburgesch": "lb", "pushto": "ps", "sinhalese": "si"}
+ALIASES |= {"moldavian": "ro", "moldovan": "ro"}
+# The regions that write Chinese in simplified characters, and in traditional ones.
+_SCRIPTS = {"Hans": {"hans", "cn", "sg", "my"}, "Hant": {"hant", "tw", "hk", "mo"}}
 
 
 def language_code(language: str) -> str:
@@ -34,4 +38,13 @@ def language_code(language: str) -> str:
     hint = f" (did you mean {NAMES[known[close[0]]]}?)" if close else ""
     raise LipreadError(
         f"unknown language {language!r}{hint}: give a code such as en, or a name such as French"
+    )
+
+
+def language_tag(language: str) -> str:
+    """The same code, with the script if one is named for Chinese: `zh-TW` gives `zh-Hant`."""
+    code = language_code(language)
+    subtags = re.split("[-_]", language.strip().lower())[1:] if code in ("zh", "yue") else []
+    return next(
+        (f"{code}-{script}" for tag in subtags for script in _SCRIPTS if tag in _SCRIPTS[script]), code
     )

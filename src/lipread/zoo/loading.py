@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from lipread.pipeline.options import PipelineOptions
     from lipread.pipeline.reader import Reader
     from lipread.recognisers.model import ModelRecogniser
-    from lipread.recognisers.protocol import Recogniser
+    from lipread.recognisers.protocol import Recogniser, Task
+    from lipread.recognisers.whisper.options import WhisperOptions
     from lipread.runtime.folder import ModelInfo
     from lipread.runtime.network import Network
     from lipread.search.language_model import LanguageModel
@@ -33,6 +34,8 @@ def load(
     device: str = "cpu",
     threads: int | None = None,
     language: str | None = None,
+    prompt: str | None = None,
+    task: "Task" = "transcribe",
     min_confidence: float | None = None,
     grammar: StrPath | None = None,
     use_grammar: bool = True,
@@ -43,7 +46,8 @@ def load(
 ) -> "Reader":
     """Load a model by name, from a folder, or from the Hugging Face Hub as `hf:owner/repository`.
 
-    What is None is left to the model. `grammar` is a grammar's text or its file.
+    What is None is left to the model. `grammar` is a grammar's text or its file. For Whisper, `prompt` holds
+    names and jargon to expect, and the `task` "translate" asks for English text.
     """
     from lipread.pipeline.reader import Reader
     from lipread.recognisers.auto import AutoRecogniser
@@ -53,6 +57,7 @@ def load(
         "threads": threads,
         "min_confidence": min_confidence,
         "beam_size": beam_size,
+        "whisper": pipeline and pipeline.whisper,
     }
     recogniser = load_recogniser(
         name, grammar=grammar, use_grammar=use_grammar, lm=lm, lm_weight=lm_weight, **common
@@ -69,6 +74,8 @@ def load(
     return Reader(
         recogniser,
         language=language,
+        prompt=prompt,
+        task=task,
         min_confidence=min_confidence,
         options=pipeline,
         threads=threads,
@@ -76,9 +83,14 @@ def load(
 
 
 def load_recogniser(
-    name: StrPath, *, device: str = "cpu", threads: int | None = None, **options: Any
+    name: StrPath,
+    *,
+    device: str = "cpu",
+    threads: int | None = None,
+    whisper: "WhisperOptions | None" = None,
+    **options: Any,
 ) -> "Recogniser":
-    """Any kind of model. Whisper is neither downloaded nor opened until it first has something to hear."""
+    """Load any kind of model. Whisper is downloaded and opened only once it has something to hear."""
     from lipread.recognisers.options import ReadOptions
     from lipread.recognisers.registry import BY_FAMILY
 
@@ -87,7 +99,9 @@ def load_recogniser(
     if foreign is None:
         return load_model(name, device=device, threads=threads, **options)
     title, family, find_folder = foreign
-    return BY_FAMILY.get(family, BY_FAMILY["ctc"])(title, find_folder, chosen, device=device, threads=threads)
+    make = BY_FAMILY.get(family, BY_FAMILY["ctc"])
+    tuning = {"tuning": whisper} if whisper and family == "whisper" else {}
+    return make(title, find_folder, chosen, device=device, threads=threads, **tuning)
 
 
 def load_model(

@@ -8,14 +8,22 @@ from statistics import fmean
 import numpy as np
 
 from lipread.arrays import Floats
-from lipread.recognisers.whisper.network import Step, WhisperNetwork, Window
+from lipread.recognisers.protocol import Task
+from lipread.recognisers.whisper.network import FRAME_RATE, Step, WhisperNetwork, Window
 from lipread.recognisers.whisper.options import WhisperOptions
 from lipread.recognisers.whisper.vocabulary import Vocabulary
+
+# Rival languages are judged on this many tokens of their readings.
+_TRIAL_TOKENS = 24
+# Fewer copies of a phrase are no loop, however long it is.
+_LOOP_COPIES = 3
+# Repeats with more tokens than this cannot have been said in the window, so decoding has run away.
+_MAX_TOKENS_PER_S = 12
 
 
 @dataclass(frozen=True)
 class Hypothesis:
-    """The last token is not text: it is the end marker, or where decoding was stopped."""
+    """A reading of a window. The last token is not text: it is the end marker, or where decoding stopped."""
 
     tokens: tuple[int, ...] = ()
     log_probs: tuple[float, ...] = ()
@@ -23,16 +31,29 @@ class Hypothesis:
     attention: tuple[Floats, ...] = ()
 
     def extended(self, token: int, log_prob: float, attention: Floats) -> "Hypothesis":
+        """With one more token."""
         return Hypothesis((*self.tokens, token), (*self.log_probs, log_prob), (*self.attention, attention))
 
     def cut(self, length: int) -> "Hypothesis":
+        """With only its first tokens."""
         return Hypothesis(self.tokens[:length], self.log_probs[:length], self.attention[:length])
 
     @property
     def mean_log_prob(self) -> float:
-        """Of the tokens that are news. One that only repeats an earlier pair is always likely."""
+        """How likely it is for its length. A pair of tokens counts once, since a repeat is always likely."""
         pairs = zip(pairwise((-1, *self.tokens)), self.log_probs, strict=True)
         return fmean(dict(reversed(list(pairs))).values())
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """What the decoder is told before it writes."""
+
+    language: str
+    task: Task = "transcribe"
+    # Text that it takes to have come just before, and tokens that it may not write.
+    context: tuple[int, ...] = ()
+    banned: tuple[int, ...] = ()
 
 
 class WindowDecoder:
@@ -43,59 +64,62 @@ class WindowDecoder:
     ) -> None:
         self._network, self._vocabulary, self._window, self._options = network, vocabulary, window, options
         self._opening = network.decode(window, [[vocabulary.start]])
-        self._first_steps: dict[str, Step] = {}
-        # What is left beside the start, the language, the task and the marker for no timestamps.
-        self.max_tokens = network.max_tokens - 4
+        self._first_steps: dict[Prompt, Step] = {}
 
     def choose_language(self, so_far: str | None) -> str:
-        """Whisper's own guess takes British English for Welsh, so its rivals are judged by their readings."""
-        options, languages = self._options, self._vocabulary.prompts
-        guesses = _log_softmax(self._opening.logits[0, 0, [prompt[0] for prompt in languages.values()]])
-        scores: dict[str, float] = dict(zip(languages, guesses.tolist(), strict=True))
+        """The language. Whisper takes British English for Welsh, so rivals are judged by their readings."""
+        options, scores = self._options, self._language_scores(self._opening)
         likeliest = sorted(scores, key=scores.__getitem__, reverse=True)
         likely = [code for code in likeliest[1:3] if np.exp(scores[code]) >= options.min_language_probability]
         rivals = list(dict.fromkeys([so_far or "en", likeliest[0], *likely]))
 
         def merit(code: str) -> float:
-            reading = self.search(code, limit=options.trial_tokens)
+            reading = self.search(Prompt(code), limit=_TRIAL_TOKENS)
             change = options.language_change_cost if so_far not in (None, code) else 0
-            return scores[code] + options.trial_tokens * reading.mean_log_prob - change
+            return scores[code] + _TRIAL_TOKENS * reading.mean_log_prob - change
 
         return rivals[0] if len(rivals) == 1 else max(rivals, key=merit)
 
-    def doubts_speech(self, language: str) -> bool:
-        """Whether Whisper would rather say nothing, or describe a sound."""
-        options, vocabulary = self._options, self._vocabulary
-        silence = np.exp(_log_softmax(self._opening.logits[0, 0])[vocabulary.no_speech])
-        first = np.exp(_log_softmax(self._prompted(language).logits[0, -1, : vocabulary.end + 1]))
-        return bool(
-            silence > options.no_speech_probability
-            or first[vocabulary.annotations].sum() > options.annotation_probability
-        )
+    def language_probability(self, language: str, frames: range) -> float:
+        """A rough guess at whether some of the window is in a language, which needs no second encoding."""
+        opening = self._network.decode(self._window.part(frames), [[self._vocabulary.start]])
+        return float(np.exp(self._language_scores(opening)[language]))
 
-    def search(self, language: str, beam_size: int = 1, limit: int | None = None) -> Hypothesis:
-        """Beam search, greedy with a beam of one. A hypothesis that loops ends with its first copy."""
+    def no_speech_probability(self, prompt: Prompt) -> float:
+        """How much Whisper would rather say nothing, or describe a sound."""
         vocabulary = self._vocabulary
-        beam = [Hypothesis()]
+        silence = np.exp(_log_softmax(self._opening.logits[0, 0])[vocabulary.no_speech])
+        first = np.exp(_log_softmax(self._prompted(prompt).logits[0, -1, : vocabulary.end + 1]))
+        return float(max(silence, first[vocabulary.annotations].sum()))
+
+    def search(
+        self, prompt: Prompt, beam_size: int = 1, limit: int | None = None, first_token: int | None = None
+    ) -> Hypothesis:
+        """The likeliest reading, by beam search. One that runs away keeps one copy, and has no end marker."""
+        vocabulary, beam = self._vocabulary, [Hypothesis()]
+        banned = np.array([*vocabulary.annotations, *prompt.banned], np.int64)
         ended: list[Hypothesis] = []
+        too_many = _MAX_TOKENS_PER_S * (self._window.frames // FRAME_RATE + 1)
         # With no timestamps, Whisper may skip the end of a sentence that began before the window.
         # So the first token is the one that follows the timestamp of zero, and the rest follow it untimed.
-        prompted = self._prompted(language)
+        prompted = self._prompted(prompt)
         step = Step(prompted.logits[1:], prompted.attention[1:], prompted.cache.select([0]))
-        for _ in range(limit or self.max_tokens):
+        for length in range(limit or self._network.max_tokens - step.cache.length):
             logits = step.logits[:, -1, : vocabulary.end + 1].copy()
-            logits[:, vocabulary.annotations] = -np.inf
+            logits[:, banned] = -np.inf
             log_probs = _log_softmax(logits)
             totals = log_probs + np.array([[sum(each.log_probs)] for each in beam], np.float32)
             parents, beam, sources = beam, [], []
-            for index in _best(totals.ravel(), beam_size - len(ended)):
+            # A beam would rather drop a doubtful opening, so the first token has no rivals.
+            chosen = _best(totals.ravel(), beam_size - len(ended) if length else 1)
+            for index in chosen if length or first_token is None else [first_token]:
                 source, token = divmod(index, totals.shape[1])
                 longer = parents[source].extended(
                     token, float(log_probs[source, token]), step.attention[source, -1]
                 )
                 if token == vocabulary.end:
                     ended.append(longer)
-                elif surplus := looped_tokens(longer.tokens, self._options):
+                elif surplus := looped_tokens(longer.tokens, too_many):
                     ended.append(longer.cut(len(longer.tokens) - surplus + 1))
                 else:
                     beam.append(longer)
@@ -107,24 +131,49 @@ class WindowDecoder:
             )
         return max(ended + beam, key=lambda each: each.mean_log_prob)
 
-    def _prompted(self, language: str) -> Step:
+    def _language_scores(self, opening: Step) -> dict[str, float]:
+        languages = self._vocabulary.prompts
+        scores = _log_softmax(opening.logits[0, 0, [markers[0] for markers in languages.values()]])
+        return dict(zip(languages, scores.tolist(), strict=True))
+
+    def _prompted(self, prompt: Prompt) -> Step:
         """After two prompts: one asks for no timestamps, and the other ends with the timestamp of zero."""
-        if language not in self._first_steps:
-            untimed = self._vocabulary.prompts[language]
-            prompts = untimed, [*untimed[:-1], self._vocabulary.time_zero]
-            self._first_steps[language] = self._network.decode(
-                self._window, prompts, self._opening.cache.select([0, 0])
+        if prompt not in self._first_steps:
+            vocabulary, cache = self._vocabulary, self._opening.cache
+            *markers, untimed = vocabulary.prompts[prompt.language]
+            if prompt.task == "translate" and prompt.language != "en":
+                markers[-1] = vocabulary.translate
+            if prompt.context:
+                # As in Whisper's own code, the context may fill half of the decoder.
+                context = prompt.context[1 - self._network.max_tokens // 2 :]
+                cache = self._network.decode(
+                    self._window, [[vocabulary.previous, *context, vocabulary.start]]
+                ).cache
+            self._first_steps[prompt] = self._network.decode(
+                self._window, [[*markers, untimed], [*markers, vocabulary.time_zero]], cache.select([0, 0])
             )
-        return self._first_steps[language]
+        return self._first_steps[prompt]
 
 
-def looped_tokens(tokens: Sequence[int], options: WhisperOptions) -> int:
-    """If the tokens end in a loop, how many of them follow its first copy."""
-    for period in range(1, len(tokens) // options.loop_copies + 1):
-        length = max(period * options.loop_copies, options.loop_tokens)
+def looped_tokens(tokens: Sequence[int], min_tokens: int) -> int:
+    """If the tokens end in a loop at least this long, how many of them follow its first copy."""
+    length, period = _loop(tokens, min_tokens)
+    return length - period
+
+
+def repeated_tokens(tokens: Sequence[int], min_tokens: int) -> set[int]:
+    """The positions of the tokens that lie in any loop at least this long."""
+    loops = ((stop, _loop(tokens[:stop], min_tokens)[0]) for stop in range(min_tokens, len(tokens) + 1))
+    return {at for stop, length in loops for at in range(stop - length, stop)}
+
+
+def _loop(tokens: Sequence[int], min_tokens: int) -> tuple[int, int]:
+    """The length and the period of a loop that ends the tokens, or zeros."""
+    for period in range(1, len(tokens) // _LOOP_COPIES + 1):
+        length = max(period * _LOOP_COPIES, min_tokens)
         if length <= len(tokens) and tokens[-length:-period] == tokens[period - length :]:
-            return length - period
-    return 0
+            return length, period
+    return 0, 0
 
 
 def _best(scores: Floats, count: int) -> list[int]:

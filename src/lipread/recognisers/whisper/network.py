@@ -27,6 +27,18 @@ class Window:
     memory: dict[str, NDArray[Any]]
     frames: int
 
+    def part(self, frames: range) -> "Window":
+        """The same encoding with only these frames and the padding left to attend to."""
+
+        def kept(array: NDArray[Any], axis: int) -> NDArray[Any]:
+            return array.take(np.r_[frames.start : frames.stop, self.frames : array.shape[axis]], axis)
+
+        memory = {
+            name: kept(array, 2 if name.startswith("sound_k") else 1) if name.startswith("sound") else array
+            for name, array in self.memory.items()
+        }
+        return Window(memory, len(frames))
+
 
 @dataclass(frozen=True)
 class Cache:
@@ -34,7 +46,13 @@ class Cache:
 
     arrays: list[Floats]
 
+    @property
+    def length(self) -> int:
+        """How many tokens it holds."""
+        return int(self.arrays[0].shape[2])
+
     def select(self, hypotheses: Sequence[int]) -> "Cache":
+        """The cache of these hypotheses, in this order."""
         if list(hypotheses) == list(range(len(self.arrays[0]))):
             return self
         return Cache([each[list(hypotheses)] for each in self.arrays])
@@ -50,11 +68,13 @@ class Step:
 
 
 class WhisperNetwork:
-    """Opens what `graphs.convert` wrote. Threads may share it."""
+    """Runs the graphs that `graphs.convert` wrote. Threads may share it."""
 
     def __init__(self, folder: Path, threads: int | None = None) -> None:
         config = json.loads((folder / "config.json").read_bytes())
         self.max_tokens: int = config["max_target_positions"]
+        # Turbo and the distilled models lost decoder layers, and were then trained only to transcribe.
+        self.is_pruned: bool = config["decoder_layers"] < config["encoder_layers"]
         self._bands, heads = config["num_mel_bins"], config["decoder_attention_heads"]
         self._embedding, self._width = folder / EMBEDDING_FILE, config["d_model"]
         self._encoder = open_session(folder / "encoder.onnx", threads)
@@ -64,7 +84,7 @@ class WhisperNetwork:
         self._empty = Cache([np.zeros((1, heads, 0, self._width // heads), np.float32)] * len(self._layers))
 
     def encode(self, sound: Floats, dense_padding_s: float = WINDOW_S, padding_stride: int = 1) -> Window:
-        """Up to 30 s. Past `dense_padding_s` of padding, one frame in `padding_stride` is kept."""
+        """Encode up to 30 s. Past `dense_padding_s` of padding, one frame in `padding_stride` is kept."""
         frames, full = math.ceil(len(sound) * FRAME_RATE / SAMPLE_RATE), WINDOW_S * FRAME_RATE
         dense = min(frames + round(dense_padding_s * FRAME_RATE), full)
         positions = np.concatenate([np.arange(dense), np.arange(full - 1, dense - 1, -padding_stride)[::-1]])

@@ -2,23 +2,19 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from lipread.activity.endpointing import EndpointingOptions, PackingEndpointer
-from lipread.activity.frames import Flags, find_runs
-from lipread.arrays import SAMPLE_RATE, Floats
 from lipread.errors import ModelError
 from lipread.recognisers.options import ReadOptions
 from lipread.recognisers.protocol import RecogniserSpec, State, Utterance
-from lipread.recognisers.whisper.decoding import WindowDecoder
-from lipread.recognisers.whisper.network import FRAME_RATE, WINDOW_S, WhisperNetwork
+from lipread.recognisers.whisper.network import WINDOW_S, WhisperNetwork
 from lipread.recognisers.whisper.options import WhisperOptions
-from lipread.recognisers.whisper.sentences import drop_echoes, mean_duration_s, sentences
-from lipread.recognisers.whisper.timing import time_words
+from lipread.recognisers.whisper.reading import FRAME_SAMPLES, SoundReader
 from lipread.recognisers.whisper.vocabulary import Vocabulary
 from lipread.text.languages import NAMES
 from lipread.text.segments import Segment
@@ -26,7 +22,10 @@ from lipread.text.segments import Segment
 logger = logging.getLogger(__name__)
 
 ENDPOINTING = EndpointingOptions(min_silence_s=0.6, padding_s=0.4, max_duration_s=WINDOW_S)
-_FRAME = SAMPLE_RATE // FRAME_RATE
+# A wider beam is narrowed to this: it would cost much and find nothing better.
+_MAX_BEAM_SIZE = 10
+# Far more than the decoder has room for.
+_MAX_PROMPT_CHARS = 2000
 
 
 class _LazyModel:
@@ -45,7 +44,7 @@ class _LazyModel:
 
 
 class WhisperRecogniser:
-    """`find_folder` is called, and the graphs are opened, only when there is first something to hear."""
+    """Reads speech from the sound. It calls `find_folder` only when there is first something to hear."""
 
     def __init__(
         self,
@@ -75,81 +74,25 @@ class WhisperRecogniser:
             prepare=self.open,
             endpointer=PackingEndpointer,
         )
-        self._tuning = tuning
-        self._beam_size = options.beam_size and min(options.beam_size, tuning.max_beam_size)
+        self._tuning = replace(tuning, beam_size=min(options.beam_size or tuning.beam_size, _MAX_BEAM_SIZE))
 
     def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
+        """The sentences of an utterance, each in its own language, or in English if it is translated."""
+        (network, vocabulary), name, task = self.open(), self.spec.name, utterance.task
+        language, _, script = (utterance.language or "").partition("-")
+        if language and language not in vocabulary.prompts:
+            raise ModelError(f"{name} does not know {NAMES.get(language, language)}")
+        if task == "translate" and (network.is_pruned or len(vocabulary.prompts) == 1):
+            raise ModelError(f"{name} was not trained to translate; use whisper-small or whisper-medium")
         _, sound = utterance.inputs(utterance.frames)
         assert sound is not None
-        voice = _per_frame(utterance.active, sound)
-        segments: list[Segment] = []
-        # Longer than a window only under a caller's own endpointing.
-        for first in range(0, len(voice), WINDOW_S * FRAME_RATE):
-            frames = range(first, min(first + WINDOW_S * FRAME_RATE, len(voice)))
-            segments += self._read(sound, voice, frames, utterance.language, state.get("language"))
+        count = len(sound) // FRAME_SAMPLES
+        voice = utterance.active[np.arange(count) * len(utterance.active) // max(count, 1)]
+        prompt = (utterance.prompt or "")[-_MAX_PROMPT_CHARS:]
+        reader = SoundReader(network, vocabulary, self._tuning, sound, voice, language, script, prompt, task)
+        segments = reader.read(range(count), state.get("language"))
         if segments and not utterance.ended:
             segments[-1] = replace(segments[-1], sure=False)
         elif segments:
             state["language"] = segments[-1].language
-        return segments
-
-    def _known(self, language: str | None) -> str | None:
-        if language is not None and language not in self.open()[1].prompts:
-            raise ModelError(f"{self.spec.name} does not know {NAMES.get(language, language)}")
-        return language
-
-    def _read(
-        self,
-        sound: Floats,
-        voice: Flags,
-        frames: range,
-        language: str | None,
-        so_far: str | None,
-        rereads: int = 0,
-    ) -> list[Segment]:
-        """Whisper may stop early, skip a passage or loop, so voice that got no words is read again."""
-        if not voice[frames.start : frames.stop].any():
-            return []
-        segments = self._read_once(sound, voice, frames, language, so_far)
-        if segments and rereads < self._tuning.max_rereads:
-            for missed in list(self._missed(segments, voice, frames)):
-                segments += self._read(sound, voice, missed, segments[0].language, None, rereads + 1)
-        return sorted(segments, key=lambda each: each.start)
-
-    def _read_once(
-        self, sound: Floats, voice: Flags, frames: range, language: str | None, so_far: str | None
-    ) -> list[Segment]:
-        tuning, (network, vocabulary) = self._tuning, self.open()
-        sound = sound[frames.start * _FRAME : frames.stop * _FRAME]
-        window = network.encode(sound, tuning.dense_padding_s, tuning.padding_stride)
-        decoder = WindowDecoder(network, vocabulary, window, tuning)
-        language = self._known(language) or decoder.choose_language(so_far)
-        is_short = len(frames) <= tuning.short_window_s * FRAME_RATE
-        best = decoder.search(language, self._beam_size or (tuning.short_window_beam_size if is_short else 1))
-        voice = voice[frames.start : frames.stop]
-        words = drop_echoes(time_words(best, vocabulary.spell(best.tokens[:-1]), voice, tuning), tuning)
-        coverage = sum(word.end - word.start for word in words) * FRAME_RATE / voice.sum()
-        weak = best.mean_log_prob < tuning.min_log_probability or coverage < tuning.min_coverage
-        if weak and decoder.doubts_speech(language):
-            return []
-        return [
-            each.shifted(frames.start / FRAME_RATE)
-            for each in sentences(words, language, tuning)
-            if mean_duration_s(each.words) >= tuning.min_word_s
-        ]
-
-    def _missed(self, segments: list[Segment], voice: Flags, frames: range) -> Iterator[range]:
-        """The stretches outside every sentence that hold enough voice."""
-        outside = np.zeros(len(voice), bool)
-        outside[frames.start : frames.stop] = True
-        for segment in segments:
-            outside[round(segment.start * FRAME_RATE) : round(segment.end * FRAME_RATE)] = False
-        for run in find_runs(outside):
-            if voice[run.start : run.stop].sum() >= self._tuning.min_missed_s * FRAME_RATE:
-                yield range(int(run.start), int(run.stop))
-
-
-def _per_frame(flags: Flags, sound: Floats) -> Flags:
-    """Flags that span the sound, for each of the encoder's frames."""
-    frames = -(-len(sound) // _FRAME)
-    return flags[np.arange(frames) * len(flags) // frames]
+        return [replace(each, language="en") for each in segments] if task == "translate" else segments

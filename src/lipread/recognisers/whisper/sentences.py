@@ -1,7 +1,8 @@
-"""Timed words become sentences, less those that nobody said."""
+"""Timed words become sentences."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from difflib import SequenceMatcher
 from itertools import pairwise
 from statistics import fmean
 
@@ -11,30 +12,18 @@ from lipread.text.segments import Segment, Word
 from lipread.text.sentences import ends_sentence
 
 
-def drop_echoes(words: Sequence[Word], options: WhisperOptions) -> list[Word]:
-    """Where a phrase comes twice running and one copy is too brief to have been said, that copy goes."""
-    kept: list[Word] = []
-    names: list[str] = []
-    for word in words:
-        kept.append(word)
-        names.append(normalise(word.word))
-        for length in range(1, len(kept) // 2 + 1):
-            if names[-length:] == names[-2 * length : -length]:
-                copies = slice(-2 * length, -length), slice(-length, None)
-                durations_s = [mean_duration_s(kept[copy]) for copy in copies]
-                if min(durations_s) < options.min_word_s:
-                    briefer = copies[durations_s.index(min(durations_s))]
-                    del kept[briefer], names[briefer]
-                    break
-    return kept
-
-
-def mean_duration_s(words: Sequence[Word]) -> float:
-    return fmean(word.end - word.start for word in words)
+def punctuated(words: Sequence[Word], spellings: Sequence[str]) -> list[Word]:
+    """The same words, with the case and punctuation that another reading gave to those that it shares."""
+    ours, theirs = [normalise(word.word) for word in words], list(map(normalise, spellings))
+    result = list(words)
+    for here, there, count in SequenceMatcher(None, ours, theirs, autojunk=False).get_matching_blocks():
+        for step in range(count):
+            result[here + step] = replace(words[here + step], word=spellings[there + step])
+    return result
 
 
 def sentences(words: Sequence[Word], language: str, options: WhisperOptions) -> Iterator[Segment]:
-    """Each of `words` has the space before it, if there is one."""
+    """A segment for each sentence. Each of `words` has the space before it, if there is one."""
     stops = [
         at
         for at, (word, following) in enumerate(pairwise(words), 1)

@@ -52,6 +52,7 @@ class Vocabulary:
         self.end: int = config["eos_token_id"]
         self.start: int = config["decoder_start_token_id"]
         self.no_speech: int = config["no_timestamps_token_id"] - 1
+        self.translate, self.previous = self.no_speech - 4, self.no_speech - 1
         markers, untimed = config.get("lang_to_id", {}), config["no_timestamps_token_id"]
         # What follows the start for each language. A model of English alone has no token for it.
         self.prompts: dict[str, list[int]] = {
@@ -75,6 +76,23 @@ class Vocabulary:
                 parts[at : at + 2] = [parts[at] + parts[at + 1]]
             tokens += (ids[part] for part in parts)
         return tokens
+
+    def outside(self, script: str) -> tuple[int, ...]:
+        """The tokens with a Chinese character that only the other script has. `script` is Hans or Hant."""
+        return self._foreign[script]
+
+    @cached_property
+    def _foreign(self) -> dict[str, tuple[int, ...]]:
+        """Each script's old encoding lists its characters."""
+        texts = [_text(spelling) for spelling in self._byte_spellings[: self.end]]
+        chars = {char for char in set("".join(texts)) if _is_unspaced(char)}
+        hans, hant = (
+            {char for char in chars if char.encode(codec, "ignore")} for codec in ("gb2312", "big5")
+        )
+        return {
+            script: tuple(token for token, text in enumerate(texts) if not wrong.isdisjoint(text))
+            for script, wrong in (("Hans", hant - hans), ("Hant", hans - hant))
+        }
 
     @cached_property
     def _ids(self) -> dict[str, int]:
@@ -103,11 +121,14 @@ class Vocabulary:
         """The shortest runs of tokens that are whole characters. Bytes that make none are dropped."""
         first = 0
         for stop in range(1, len(tokens) + 1):
-            spelt = "".join(self._byte_spellings[token] for token in tokens[first:stop])
-            text = spelt.translate(_TO_BYTES).encode("latin-1").decode(errors="replace")
+            text = _text("".join(self._byte_spellings[token] for token in tokens[first:stop]))
             if text and not text.endswith(_BROKEN):
                 yield _Piece(text.replace(_BROKEN, ""), range(first, stop))
                 first = stop
+
+
+def _text(spelling: str) -> str:
+    return spelling.translate(_TO_BYTES).encode("latin-1").decode(errors="replace")
 
 
 def _begins_word(before: str, piece: _Piece) -> bool:
