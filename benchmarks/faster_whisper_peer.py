@@ -7,7 +7,6 @@ from pathlib import Path
 PEERS = ("faster-whisper==1.2.1", "av<19")
 MODES = {
     "defaults": {},
-    "english": {"language": "en"},
     "batched greedy": {"language": "en", "beam_size": 1},
 }
 
