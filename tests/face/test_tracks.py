@@ -125,6 +125,22 @@ def test_a_cut_to_another_place_and_size_keeps_the_number_and_the_crop_does_not_
     assert np.abs(mouth_places(tracked).real - np.repeat([200, 600], [10, 20])).max() < 20
 
 
+def test_the_crop_does_not_glide_across_a_cut_to_a_closer_shot():
+    far, near = (placed(talking()[0], (640, 480), scale=scale) for scale in (0.8, 1.15))
+    sizes = np.array([frame.mouths[0].eye_distance for frame in track([far] * 15 + [near] * 25)])
+    assert sizes / sizes[0] == pytest.approx(np.repeat([1, 1.15 / 0.8], [15, 25]), rel=0.05)
+
+
+def test_a_face_that_passes_behind_another_is_not_tracked_twice():
+    head = talking()[0][40:320, 150:330]
+    images = [np.full((280, 600, 3), 90, np.uint8) for _ in range(70)]
+    for n, image in enumerate(images):
+        image[:, min(20 + 8 * n, 340) :][:, :180] = head
+        image[:, 340:520] = head
+    tracked = track(images)
+    assert [len(tracked[at].mouths) for at in (0, -1)] == [2, 1]
+
+
 def test_faces_are_numbered_from_the_left_and_a_newcomer_is_traced_to_its_first_frame():
     images = [
         np.hstack([image if n >= 15 else empty(), image, image]) for n, image in enumerate([*talking()] * 2)

@@ -100,8 +100,7 @@ class Gallery:
 
     def keep(self, view: View) -> None:
         """Take a view as surely this person's."""
-        if likenesses([view], self.kept).max() < self._options.max_view_likeness:
-            self.kept.append(view)
+        self.kept.append(view)
         if len(self.kept) > self._options.max_views:
             # The newer of the closest pair goes.
             del self.kept[int(np.tril(likenesses(self.kept, self.kept), -1).max(axis=1).argmax())]

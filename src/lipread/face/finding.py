@@ -42,7 +42,7 @@ class FaceFinder:
         self.size, self._options = (width, height), options
         self._cell = max(width, height) / _CELLS
         self._whole, *self._extras = _views(width, height, options.min_tile_px)
-        self._credit, self._time, self._began = float(options.max_saved_searches), 0.0, math.inf
+        self._credit, self._time, self._began = math.inf, 0.0, math.inf
 
     def search(
         self, picture: Picture, time: float, known: Sequence[Square], urgent: bool
@@ -70,14 +70,12 @@ class FaceFinder:
                         view.has_found, view.newcomers = True, (*view.newcomers, observation.square)
                         check_face_count(len(taken))
 
-        if (
-            urgent
-            or time - self._whole.time > options.max_rest_s
-            or self._changed(self._whole, thumbnail, taken)
-        ):
+        if urgent or self._changed(self._whole, thumbnail, taken):
             look(self._whole)
-        rate = options.searches_per_s if taken else options.searches_while_empty_per_s
-        self._credit = min(self._credit + elapsed_s * rate, options.max_saved_searches)
+        # Each view can be searched once on what was saved, and freely while there is no face.
+        self._credit = min(
+            self._credit + elapsed_s * options.searches_per_s if taken else math.inf, len(self._extras)
+        )
         for view in sorted(self._extras, key=lambda view: view.time):
             if self._credit < 1:
                 break
@@ -86,7 +84,7 @@ class FaceFinder:
             else:
                 rested = time - view.time > options.last_resort_while_empty_s
             due = rested or view.has_found or not view.last_resort
-            # A face is not taken up during a dissolve, or while a lost one's track holds its place.
+            # A face is not taken up while a lost one's track holds its place.
             waiting = any(not any(map(face.same_place, taken)) for face in view.newcomers)
             if waiting or (due and self._changed(view, thumbnail, taken)):
                 self._credit -= 1

@@ -92,14 +92,12 @@ class Follower:
         self.track.path[index] = self._anchors
         self.track.bridged.add(index)
 
-    def resume(self, index: int, observation: Observation) -> bool:
+    def resume(self, index: int, observation: Observation) -> None:
         """Join a face that is found where this one was lost to the path, if it is the same."""
-        if not self._recognises(index, observation, self.has_head):
-            return False
-        self._spread(observation.anchors - self.track.path[index], self.track.seen, index)
-        self.track.bridged.discard(index)
-        self._measured(index, observation)
-        return True
+        if self._recognises(index, observation, self.has_head):
+            self._spread(observation.anchors - self.track.path[index], self.track.seen, index)
+            self.track.bridged.discard(index)
+            self._measured(index, observation)
 
     def _head_shift(self, picture: Picture) -> complex | None:
         """None if the picture changes abruptly there, as at a cut."""
@@ -112,7 +110,6 @@ class Follower:
         # After a jump in size, the same person needs a new track, or the crop would glide between them.
         carries_on = unbroken or (
             0.75 < observation.square.side / self.square.side < 1.33
-            and self.square.same_place(observation.square)
             and (
                 likenesses([view], gallery.views).max() > self._options.min_likeness or gallery.has_face(view)
             )

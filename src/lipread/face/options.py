@@ -5,12 +5,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class TrackingOptions:
-    # Time between searches for faces: around the loss of one, while there is none, and while all is well.
+    # Time between searches for faces: while one is lost, while there is none, and while all is well.
     search_while_missing_s: float = 0.16
     search_while_empty_s: float = 0.4
     search_while_tracking_s: float = 0.8
-    # Only what has changed is searched, but the whole picture is after this long.
-    max_rest_s: float = 5.0
     # Time between searches for sideways and very near faces: with a face in view, and with none.
     last_resort_while_tracking_s: float = 20.0
     last_resort_while_empty_s: float = 1.5
@@ -20,17 +18,15 @@ class TrackingOptions:
     # Hair and shoulders change thin strips. Among them that side is this share of their face's, until a view
     # has rested for `max_rest_s`.
     min_neighbour_share: float = 0.2
+    max_rest_s: float = 5.0
     # The detector gives some clear faces less than a half, but also takes a few that are upside down for
     # upright at such scores. So the lower one holds only once a face has shown which way is up.
     min_detection_score: float = 0.5
     min_upright_detection_score: float = 0.3
     # Tiles go down to this side, in which a readable face is large enough to find.
     min_tile_px: int = 480
-    # Searches of tiles and turned views: how many can be saved up, and how fast they are earned with faces in
-    # view and with none.
-    max_saved_searches: int = 18
+    # While a face is in view, tiles and turned views are searched no more often than this, on average.
     searches_per_s: float = 2.5
-    searches_while_empty_per_s: float = 30.0
 
     # Correlations of the eyes and nose with their last measurement. Above the first, the face has only moved
     # across the picture; above the second, it is at rest.
@@ -63,9 +59,8 @@ class TrackingOptions:
     dissolve_window_s: float = 0.32
     max_dissolve_residue: float = 0.28
     min_dissolve_unexplained: float = 0.7
-    # Time between views of a steady face. One that is more like an earlier view than this is not kept.
+    # Time between views of a steady face.
     view_interval_s: float = 0.45
-    max_view_likeness: float = 0.92
     # Views kept of a person, and people kept in mind. Whoever has been away longest is forgotten first.
     max_views: int = 16
     max_people: int = 128

@@ -1,9 +1,8 @@
 """Every face of a video, from when it appears until it leaves."""
 
-import math
 from collections.abc import Sequence
 
-from lipread.face.appearance import Gallery, View, is_dissolve
+from lipread.face.appearance import Gallery, View
 from lipread.face.finding import FaceFinder
 from lipread.face.following import Follower, Track
 from lipread.face.geometry import Square
@@ -21,8 +20,7 @@ class FaceTracks:
         self._followers: list[Follower] = []
         self._rate, self._stride, self._options = frame_rate, stride, options
         self._finder: FaceFinder | None = None
-        # The frame of the last search, and the last in which a face was given up or not yet taken up.
-        self._searched, self._troubled = 0, -math.inf
+        self._searched = 0  # the frame of the last search
 
     def update(self, recent: Sequence[Frame]) -> None:
         """Take in the last of these consecutive frames. A newcomer is traced back through the others."""
@@ -35,15 +33,13 @@ class FaceTracks:
             track = follower.track
             if track.seen == index - 1:
                 if picture and follower.follow(index, picture):
-                    if not self._merged(follower):
-                        continue
-                    follower.has_head = False
-                track.seen, urgent = index - 1, True
+                    continue
+                urgent = True
             follower.coast(index, picture)
             longest_s = self._options.max_turn_s if follower.has_head else self._options.max_gap_s
             if index - track.seen > longest_s * self._rate:
                 self.end(track)
-                self._troubled, urgent = index, True
+                urgent = True
         if picture:
             self._search(picture, recent, urgent)
 
@@ -66,7 +62,7 @@ class FaceTracks:
 
     def _search(self, picture: Picture, recent: Sequence[Frame], urgent: bool) -> None:
         index, options = recent[-1].index, self._options
-        alert = bool(self._missing(index)) or index - self._troubled <= options.max_gap_s * self._rate
+        alert = bool(self._missing(index))
         if alert:
             interval_s = options.search_while_missing_s
         else:
@@ -78,15 +74,10 @@ class FaceTracks:
             lost = (each for each in self._missing(index) if each.square.same_place(observation.square))
             if (before := next(lost, None)) is None:
                 self._begin(observation, recent)
-            elif not before.resume(index, observation):
-                # This may be a flash or a passing hand. If it is a cut, the old track runs out and the new
+            else:
+                # A stranger here may be a passing hand. If it is a cut, the old track runs out and the new
                 # face is then traced back.
-                before.has_head = False
-        # The mesh holds faces in profile that the detector misses.
-        for follower in self._missing(index):
-            found = Observation.at(picture, follower.square) if follower.has_head else None
-            if found and not any(map(found.square.same_place, self._known(index))):
-                follower.resume(index, found)
+                before.resume(index, observation)
 
     def _known(self, index: int) -> list[Square]:
         return [follower.square for follower in self._followers if follower.track.seen == index]
@@ -95,11 +86,7 @@ class FaceTracks:
         return [follower for follower in self._followers if follower.track.seen < index]
 
     def _begin(self, observation: Observation, recent: Sequence[Frame]) -> None:
-        index, window = recent[-1].index, round(self._options.dissolve_window_s * self._rate)
-        pictures = [frame.picture for frame in recent if frame.picture and frame.index >= index - window]
-        if is_dissolve(pictures, observation.anchors, self._options):
-            self._troubled = index
-            return
+        index = recent[-1].index
         view = View.of(index, observation.picture, observation.anchors)
         gallery = Gallery(view, self._options, self._rate)
         track = Track(gallery, {index: observation.anchors}, set(), first=index, seen=index)
@@ -117,11 +104,3 @@ class FaceTracks:
                 break
         self.tracks.append(track)
         self._followers.append(forwards)
-
-    def _merged(self, follower: Follower) -> bool:
-        """Whether a track has slid onto a face that an older one follows."""
-        older = self._followers[: self._followers.index(follower)]
-        return any(
-            other.track.seen == follower.track.seen and other.square.same_place(follower.square)
-            for other in older
-        )
