@@ -95,6 +95,12 @@ def test_people_keep_their_own_numbers_across_cuts_while_there_is_room(shots, ma
     assert spans(track(np.concatenate(shots), options=TrackingOptions(max_people=max_people))) == expected
 
 
+def test_someone_who_returns_in_dimmer_light_has_their_number_again(shots):
+    first = shots[0]
+    images = [*first, *[0 * first[0] + 90] * 15, *[cv2.convertScaleAbs(each, alpha=0.7) for each in first]]
+    assert spans(track(images)) == {0: (0, 19, 35, 54)}
+
+
 def test_a_dissolve_does_not_hand_a_number_to_the_next_person(shots):
     first, second, _ = shots
     mixes = [cv2.addWeighted(first[-1], 1 - n / 13, second[0], n / 13, 0) for n in range(1, 13)]

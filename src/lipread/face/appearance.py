@@ -25,6 +25,8 @@ _REACH = 20
 _CELL = 4
 _FACE_CELLS = np.s_[5:12, 2:10]
 _ORIENTATIONS = 8
+# Strangers' shapes reached 0.82. Above this, a difference in colour is put down to the light.
+_SAME_SHAPE = 0.86
 # Of luma and the two chromas: the bins of a histogram, and the levels at which they start and end.
 _BINS = [16, 12, 12]
 _LOWEST, _HIGHEST = (0, 106, 90), (255, 165, 149)
@@ -65,7 +67,8 @@ def likenesses(these: Sequence[View], those: Sequence[View]) -> Floats:
     first, second = (np.array([view.colours for view in views]) for views in (these, those))
     shown = first.any(axis=2).astype(np.float32) @ second.any(axis=2).T
     overlap = first.reshape(len(these), -1) @ second.reshape(len(those), -1).T / np.maximum(shown, 1)
-    return cast(Floats, np.maximum(shapes @ others.T, mirrored @ others.T) + overlap - 1)
+    shape = np.maximum(shapes @ others.T, mirrored @ others.T)
+    return np.where(shape > _SAME_SHAPE, shape, shape + overlap - 1)
 
 
 class Gallery:
