@@ -11,7 +11,9 @@ from support.scripted import scripted_reader
 import lipread
 from lipread.activity.endpointing import EndpointingOptions
 from lipread.face.clip import read_clip
+from lipread.face.options import TrackingOptions
 from lipread.media.encode import write_video
+from lipread.media.in_memory import ArrayMedia
 from lipread.phrases.book import PhraseBook, Take
 from lipread.pipeline.selection import select_streams
 
@@ -126,6 +128,15 @@ def test_a_grammar_may_be_given_as_text_and_a_mistyped_file_is_not_taken_for_one
     assert reader.transcribe(str(lipread.SAMPLE), face="all").text == SENTENCE
     with pytest.raises(lipread.LipreadError, match=r"menu\.txt: No such file"):
         lipread.load(grammar="menu.txt")
+
+
+def test_tracking_can_be_set():
+    # A face that stays to the end is never taken for fleeting.
+    media = ArrayMedia([*sample_frames(), *[0 * sample_frames()[0]] * 5], 25)
+    options = lipread.PipelineOptions(tracking=TrackingOptions(min_track_s=5))
+    assert [each.face for each in lipread.load("grid").transcribe(media).segments] == [0]
+    with pytest.raises(lipread.LipreadError, match="no face stays in view for 5 s"):
+        lipread.load("grid", pipeline=options).transcribe(media)
 
 
 def test_endpointing_can_be_set():

@@ -25,6 +25,8 @@ _LONGEST_SKIP = 3.0
 
 @dataclass(frozen=True, slots=True)
 class MouthClip:
+    """One face's crops and the sound beside them."""
+
     video: Pixels
     audio: Floats | None
     # The share of frames that show the face. Each of the others is bridged, or repeats the nearest crop.

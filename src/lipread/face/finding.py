@@ -116,6 +116,7 @@ class FaceFinder:
 
 
 def check_face_count(count: int) -> None:
+    """Refuse a picture that has too many faces to follow."""
     if count > MAX_FACES:
         raise MediaError(f"more than the limit of {MAX_FACES} faces are in the picture at once")
 

@@ -46,6 +46,7 @@ class Follower:
 
     @property
     def square(self) -> Square:
+        """Where the mesh should look for the face now."""
         return self._observation.square_after(self._move)
 
     def follow(self, index: int, picture: Picture) -> bool:

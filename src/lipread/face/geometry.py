@@ -39,9 +39,11 @@ class Square:
         return (points - (0.5 + 0.5j)) * cmath.rect(self.side, self.angle) + self.centre
 
     def region(self, size: int) -> Affine:
+        """The map from a patch with sides of `size` pixels onto this square."""
         return similarity(cmath.rect(self.side / size, self.angle), size * (0.5 + 0.5j), self.centre)
 
     def same_place(self, other: "Square") -> bool:
+        """Whether two squares can be round one face."""
         return abs(self.centre - other.centre) < 0.3 * max(self.side, other.side)
 
     def holds(self, anchors: Points) -> bool:
@@ -50,6 +52,7 @@ class Square:
 
 
 def anchors_of(landmarks: Points) -> Points:
+    """The eyes, the nose and the mouth, from the mesh's landmarks."""
     return np.array([landmarks[group].sum() / len(group) for group in _ANCHOR_LANDMARKS])
 
 
@@ -100,6 +103,7 @@ def _beyond(move: complex, slack: float) -> complex:
 
 
 def crop_region(anchors: Points, crop: CropSettings) -> Affine:
+    """The map from a mouth crop onto the picture."""
     mouth = complex(crop.mouth[0] * crop.width, crop.mouth[1] * crop.height)
     return similarity(eye_line(anchors) / crop.eye_distance, mouth, complex(anchors[MOUTH]))
 

@@ -40,4 +40,5 @@ class People:
             self._latest.remove(min(self._latest, key=lambda other: other.seen))
 
     def forget(self) -> None:
+        """Drop everyone's look."""
         self._latest.clear()

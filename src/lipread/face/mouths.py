@@ -22,6 +22,8 @@ NO_FACE = "no face was found; if it shows only a mouth, use --cropped"
 
 @dataclass(frozen=True, slots=True)
 class Mouth:
+    """One face's crop in one frame, and where it was cut."""
+
     crop: Pixels
     # The rest is in pixels of the upright picture.
     x: float
@@ -35,6 +37,8 @@ class Mouth:
 
 @dataclass(frozen=True, slots=True)
 class MouthFrame:
+    """One tick of the clock, with its mouths in place of its picture."""
+
     index: int
     # By face number. A number may vanish and return.
     mouths: dict[int, Mouth]
@@ -85,6 +89,7 @@ class MouthTracker:
         return NO_FACE
 
     def push(self, frame: Frame) -> list[MouthFrame]:
+        """Take the next frame, and return those that are ready."""
         if self._cropped:
             return [_with_mouths(frame, {0: self._whole(frame.picture)} if frame.picture else {})]
         self._pictures.append(frame)
@@ -102,6 +107,7 @@ class MouthTracker:
         return released
 
     def track(self, frames: Iterable[Frame]) -> Iterator[MouthFrame]:
+        """Push every frame, and then finish."""
         for frame in frames:
             yield from self.push(frame)
         yield from self.finish()

@@ -72,6 +72,8 @@ _network = cache(_Network)
 
 @dataclass(frozen=True)
 class Detector:
+    """A BlazeFace network, which proposes faces in a square of `size` pixels."""
+
     name: str
     size: int
     # Each grid of anchors: its cells along one side, and the anchors in a cell.

@@ -33,6 +33,8 @@ class Move:
 
 
 class Observation:
+    """A face's anchors in one picture, with a patch by which to find it in others."""
+
     def __init__(self, picture: Picture, square: Square, anchors: Points) -> None:
         self.square, self.anchors, self.picture = square, anchors, picture
         eyes = eye_line(anchors)
@@ -61,9 +63,11 @@ class Observation:
         return cls(picture, square, anchors_of(cast(Points, landmarks)))
 
     def anchors_after(self, move: Move) -> Points:
+        """Where the anchors are once the face has moved."""
         return (self.anchors - self._centre) * cmath.rect(1, move.roll) + (self._centre + move.shift)
 
     def square_after(self, move: Move) -> Square:
+        """Where the mesh should look once the face has moved."""
         return Square(self.square.centre + move.shift, self.square.side, self.square.angle + move.roll)
 
     def locate(self, picture: Picture, guess: Move) -> tuple[Move, float]:

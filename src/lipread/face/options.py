@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class TrackingOptions:
+    """The thresholds of face tracking, which `PipelineOptions` takes as `tracking`."""
+
     # Time between searches for faces: while one is lost, while there is none, and while all is well.
     search_while_missing_s: float = 0.16
     search_while_empty_s: float = 0.4

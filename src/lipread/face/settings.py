@@ -8,6 +8,8 @@ from lipread.settings import Settings
 
 
 class CropSettings(Settings):
+    """How a mouth is cut from a face."""
+
     width: PositiveInt = 96
     height: PositiveInt = 96
     # The scale: how far apart the eyes of an average face would be, in pixels of the crop.
@@ -20,4 +22,5 @@ class CropSettings(Settings):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of one crop's array."""
         return (self.height, self.width) if self.colour == "grey" else (self.height, self.width, 3)

@@ -50,6 +50,7 @@ class FaceTracks:
         track.ended = True
 
     def end_all(self) -> None:
+        """End every track, as at the end of the video."""
         for follower in list(self._followers):
             self.end(follower.track)
 
