@@ -1,4 +1,4 @@
-"""Face numbers and frames tracked in each English clip: `python -m benchmarks.tracking_accuracy`."""
+"""Face numbers and frames tracked in each real clip: `python -m benchmarks.tracking_accuracy`."""
 
 import argparse
 from pathlib import Path
@@ -10,9 +10,11 @@ from lipread.media.decode import Media
 
 # Clips that show more than one person's face. They were model-labelled, from a dozen pictures of each.
 SEVERAL_PEOPLE = {
-    "tune": {"01", "02", "05", "06", "14", "18", "19", "20"},
-    "test": {"01", "07", "09", "14", "18"},
-    "studio": set(),
+    "english/tune": {"01", "02", "05", "06", "14", "18", "19", "20"},
+    "english/test": {"01", "07", "09", "14", "18"},
+    "english/studio": set(),
+    "vlogs/tune": set(),
+    "vlogs/test": set(),
 }
 
 
@@ -29,11 +31,13 @@ def track(path: Path) -> tuple[int, int, int, int]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("splits", nargs="*", default=["test", "studio"], help=", ".join(SEVERAL_PEOPLE))
+    parser.add_argument(
+        "splits", nargs="*", default=["english/test", "vlogs/test"], help=", ".join(SEVERAL_PEOPLE)
+    )
     print("| Clip | People | Face numbers | Frames tracked | Bridged |\n|---|---|---|---|---|")
     alone = []
     for split in parser.parse_args().splits:
-        for path in sorted((Bench().shared / "data/english" / split).glob("*.mp4")):
+        for path in sorted((Bench().shared / "data" / split).glob("*.mp4")):
             numbers, frames, tracked, bridged = result = track(path)
             several = path.stem in SEVERAL_PEOPLE[split]
             alone += [] if several else [result]
