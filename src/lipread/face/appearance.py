@@ -65,7 +65,7 @@ def likenesses(these: Sequence[View], those: Sequence[View]) -> Floats:
     cells = shapes.reshape(len(these), -1, _WIDTH // _CELL, _ORIENTATIONS)
     mirrored = cells[:, :, ::-1, _ORIENTATIONS // 2 - np.arange(_ORIENTATIONS)].reshape(shapes.shape)
     first, second = (np.array([view.colours for view in views]) for views in (these, those))
-    shown = first.any(axis=2).astype(np.float32) @ second.any(axis=2).T
+    shown = (first.max(axis=2) > 0).astype(np.float32) @ (second.max(axis=2) > 0).T
     overlap = first.reshape(len(these), -1) @ second.reshape(len(those), -1).T / np.maximum(shown, 1)
     shape = np.maximum(shapes @ others.T, mirrored @ others.T)
     return np.where(shape > _SAME_SHAPE, shape, shape + overlap - 1)
