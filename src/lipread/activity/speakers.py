@@ -109,7 +109,9 @@ class Speakers:
         lags = (self._clusters.lips + self._log_prior)[..., :-1]
         lags -= np.logaddexp.reduce(lags, -1, keepdims=True)
         return [
-            Speaker(key, voice.copy(), {self._faces[at]: lags[row, at].copy() for at in np.flatnonzero(owns[row])})
+            Speaker(
+                key, voice.copy(), {self._faces[at]: lags[row, at].copy() for at in np.flatnonzero(owns[row])}
+            )
             for row, (key, voice) in enumerate(zip(self._keys, _unit(self._clusters.voices), strict=True))
         ]
 

@@ -52,7 +52,8 @@ class SynchronyScorer:
     def matches(self, sound: SoundTrack, tracks: Sequence[LipTrack], voiced: Flags) -> dict[int, Match]:
         """By face, over the held frames. A face that is never in view near a voice is left out."""
         held, reach = sound.frames, self.max_lag
-        self._settled = {track: self._settled.get(track, {}) for track in (sound, *tracks)}
+        every: list[LipTrack | SoundTrack] = [sound, *tracks]
+        self._settled = {track: self._settled.get(track, {}) for track in every}
         near_voice = moving_sum(voiced, reach) > 0
         seen: dict[int, dict[int, Floats]] = {}
         for track in tracks:
@@ -64,10 +65,10 @@ class SynchronyScorer:
         return {face: self._match(rows, heard, voiced, held) for face, rows in seen.items()}
 
     def _match(self, rows: dict[int, Floats], heard: Floats, voiced: Flags, held: range) -> Match:
-        lips, in_view = (
-            sliding_window_view(each, 2 * self.max_lag + 1, axis=0)[..., ::-1]
-            for each in _stacked(rows, range(held.start - self.max_lag, held.stop + self.max_lag))
-        )
+        width = 2 * self.max_lag + 1
+        stacked, present = _stacked(rows, range(held.start - self.max_lag, held.stop + self.max_lag))
+        lips = sliding_window_view(stacked, width, axis=0)[..., ::-1]
+        in_view = sliding_window_view(present, width)[:, ::-1]
         scores, counts = np.einsum("tdl,td->tl", lips[:, :-1], heard), in_view.sum(1, dtype=np.float32)
         scores = (scores - (scores.sum(1) / counts.clip(1))[:, None]) * in_view
         reach = round(_SPREAD_REACH_S * self._rate)

@@ -70,13 +70,13 @@ def turn_odds(pauses_s: Weights, options: SpeakerOptions) -> Weights:
 
 
 def follow_faces(
-    evidence: Floats | Weights, turns: Weights, jumps: Weights, prior: Weights, first_lags: Weights
+    evidence: NDArray[np.floating], turns: Weights, jumps: Weights, prior: Weights, first_lags: Weights
 ) -> tuple[Weights, Weights, Weights]:
     """Each face by its lips alone, from `lip_evidence` as [steps, faces, lags + 1].
 
     Gives the log-odds that the voice is its own, its likeliest lag, and the earlier belief about that.
     """
-    states = np.stack([np.zeros_like(evidence, np.float64), evidence], 2)
+    states = np.stack([np.zeros(evidence.shape), evidence.astype(np.float64)], 2)
     posterior, before = forward_backward(states, turns, jumps, prior, first_lags)
     own, other = posterior[..., 1, :-1].sum(-1), posterior[..., 0, :].sum(-1) + posterior[..., 1, -1]
     return np.log(own / other), posterior[..., :-1].sum(2).argmax(-1), before
