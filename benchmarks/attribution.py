@@ -105,12 +105,17 @@ def rows(shared: Path, split: str, load: Callable[[Path], Programme]) -> list[Ro
         ("Shots with new face numbers", each(programmes.shots, vlogs, 2), right_speaker),
         (
             "Nine tiles, all moving",
-            each(programmes.tiles, vlogs, 2, count=9, moving=True),
+            each(programmes.tiles, vlogs, 2, count=9, listeners="talking"),
             also(right_speaker, overlap),
         ),
         (
-            "Nine tiles, listeners at rest",
-            each(programmes.tiles, vlogs, 2, count=9, moving=False),
+            "Nine tiles, listeners fidgeting",
+            each(programmes.tiles, vlogs, 2, count=9, listeners="fidgeting"),
+            right_speaker,
+        ),
+        (
+            "Nine tiles, listeners still",
+            each(programmes.tiles, vlogs, 2, count=9, listeners="still"),
             right_speaker,
         ),
         ("Testimony side by side", each(programmes.side_by_side, testimony), also(right_speaker, overlap)),

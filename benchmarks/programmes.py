@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import cycle, islice
+from itertools import cycle, islice, repeat
 from pathlib import Path
 
 import numpy as np
@@ -45,14 +45,18 @@ class Programme:
     def talking(self, start: int = 0) -> Iterator[Mouth | None]:
         return islice(cycle(self.mouths), start, None)
 
-    def at_rest(self) -> Iterator[Mouth | None]:
-        """Its stillest half second, to and fro."""
+    def fidgeting(self) -> Iterator[Mouth | None]:
+        """Its stillest half second, to and fro. In about half of the vlogs, the lips move even then."""
         shown = [mouth for mouth in self.mouths if mouth]
         change = np.abs(np.diff(np.stack([mouth.crop for mouth in shown]).astype(np.int16), axis=0)).mean(
             (1, 2)
         )
         start = int(np.convolve(change, np.ones(12), "valid").argmin())
         return cycle(shown[start : start + 13] + shown[start + 11 : start : -1])
+
+    def still(self) -> Iterator[Mouth | None]:
+        """One picture, held."""
+        return repeat(next(self.fidgeting()))
 
     def turns(self, count: int) -> list[range]:
         """Its frames in this many parts, cut between words."""
@@ -114,28 +118,31 @@ def cutaways(clips: Sequence[Programme], number: int) -> Programme:
         clip, part = pair[turn % 2], pair[turn % 2].turns(3)[turn // 2]
         away = (turn + number) % 6
         faces = (
-            {2: other.at_rest()} if away == 0 else {} if away < 3 else {turn % 2: clip.talking(part.start)}
+            {2: other.fidgeting()} if away == 0 else {} if away < 3 else {turn % 2: clip.talking(part.start)}
         )
         programme.add(clip, part, turn % 2, faces)
     return programme
 
 
 def interview(clips: Sequence[Programme], number: int) -> Programme:
-    """One person is in view throughout, at rest while another asks from off screen."""
+    """One person is in view throughout, listening while another asks from off screen."""
     guest, host = (clips[(number + step) % len(clips)] for step in (0, 3))
     programme = Programme()
     for question, answer in zip(host.turns(6)[::2], guest.turns(3), strict=True):
-        programme.add(host, question, "host", {0: guest.at_rest()})
+        programme.add(host, question, "host", {0: guest.fidgeting()})
         programme.add(guest, answer, 0, {0: guest.talking(answer.start)})
     return programme
 
 
-def tiles(clips: Sequence[Programme], number: int, count: int, *, moving: bool) -> Programme:
-    """Up to four of the tiles speak for about five seconds each. The rest talk unheard, or are at rest."""
+def tiles(clips: Sequence[Programme], number: int, count: int, *, listeners: str) -> Programme:
+    """Up to four of the tiles speak for about five seconds each. The rest are talking, fidgeting or still."""
     shown, programme = [clips[(number + step) % len(clips)] for step in range(count)], Programme()
     for tile in np.random.default_rng(number).permutation(count)[:4].tolist():
         part = shown[tile].turns(3)[number % 3]
-        faces = {n: clip.talking(part.stop) if moving else clip.at_rest() for n, clip in enumerate(shown)}
+        faces = {
+            n: clip.talking(part.stop) if listeners == "talking" else getattr(clip, listeners)()
+            for n, clip in enumerate(shown)
+        }
         programme.add(shown[tile], part, tile, faces | {tile: shown[tile].talking(part.start)})
     return programme
 
