@@ -186,11 +186,13 @@ def test_openais_hints_are_accepted(client):
     assert transcribe(client, **hints).text == SENTENCE
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_a_model_that_cannot_translate_says_so(client):
     with pytest.raises(openai.BadRequestError, match="cannot translate"):
         client.audio.translations.create(model="whisper-1", file=lipread.SAMPLE.read_bytes())
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_whisper_translates_and_takes_a_prompt(tmp_path, shared):
     with (
         serving(tmp_path, "-m", "whisper-base") as server,

@@ -161,10 +161,12 @@ def streams_of(container: InputContainer, kind: str) -> list[Stream]:
 
 
 def main_stream(container: InputContainer, kind: str) -> Stream | None:
+    """The stream of this kind that a player would choose."""
     return next(iter(streams_of(container, kind)), None)
 
 
 def restarts_clock(container: InputContainer) -> bool:
+    """Whether the format lets its timestamps jump, as a broadcast stream does."""
     return bool(container.format.flags & Flags.ts_discont.value)
 
 
@@ -177,12 +179,15 @@ class Damage:
         self._told: set[str] = set()
 
     def at(self, seconds: float) -> None:
+        """Warn of damage at this time."""
         self._tell("the file is damaged at %.1f s; what can be decoded is read", max(seconds, 0))
 
     def breaks_off(self, seconds: float) -> None:
+        """Warn that the file ends early."""
         self._tell("the file breaks off at %.1f s; only the part before that is read", max(seconds, 0))
 
     def undecodable(self, part: str) -> None:
+        """Warn that the picture or the sound cannot be decoded at all."""
         self._tell("its %s cannot be decoded", part)
 
     def _tell(self, message: str, detail: object) -> None:

@@ -35,9 +35,9 @@ Result = TypeVar("Result")
 
 
 class Upload:
-    """Its bytes stay where the form put them: in memory, or in a temporary file that has no name.
+    """A client's file, and the work that is done on it.
 
-    So nothing is left on the disk, however the server ends.
+    Its bytes stay in memory or in a temporary file that has no name, so none outlasts the server.
     """
 
     def __init__(self, file: UploadFile, service: Service, leaving: asyncio.Task[None]) -> None:
@@ -62,6 +62,7 @@ class Upload:
             raise Refusal(400, reworded(str(error)), code, "file") from error
 
     def abandon(self) -> None:
+        """Have the work stop at its next checkpoint, as if the client had left."""
         self._leaving.cancel()
 
     def checkpoint(self, reached_s: float = 0) -> None:

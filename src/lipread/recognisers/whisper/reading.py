@@ -67,6 +67,7 @@ class SoundReader:
         if len(frames) > WINDOW_S * FRAME_RATE:
             return self._read_halves(frames, so_far)
         first = self._read_once(frames, so_far)
+        # A long stretch that gave nothing is worth trying in halves. A short one would only be invented.
         if not first and len(frames) < _MIN_DIVISIBLE_FRAMES * 3:
             return []
         segments = [each.segment for each in first]
