@@ -31,7 +31,7 @@ class Window:
         """The same encoding with only these frames and the padding left to attend to."""
 
         def kept(array: NDArray[Any], axis: int) -> NDArray[Any]:
-            return array.take(np.r_[frames.start : frames.stop, self.frames : array.shape[axis]], axis)
+            return np.delete(array, [*range(frames.start), *range(frames.stop, self.frames)], axis)
 
         memory = {
             name: kept(array, 2 if name.startswith("sound_k") else 1) if name.startswith("sound") else array

@@ -28,7 +28,7 @@ class WhisperOptions:
     # A pause this long ends a sentence, whatever the punctuation.
     sentence_pause_s: float = 1.25
     # The mean probability of a sentence's words from which it is `sure`.
-    min_confidence: float = 0.55
+    min_confidence: float = 0.45
 
     def __post_init__(self) -> None:
         for field in fields(self):

@@ -22,6 +22,8 @@ FRAME_SAMPLES = SAMPLE_RATE // FRAME_RATE
 _DENSE_PADDING_S = 2.0
 # Less sound than this is not cut in two.
 _MIN_DIVISIBLE_FRAMES = 3 * FRAME_RATE
+# A reading is weak if its words, weighed by their probability, fill less of the voice than this.
+_WEAK_SHARE = 0.55
 # Quieter sound is raised to this root mean square.
 _MIN_LEVEL = 0.01
 # How much is read on each side of a doubtful voice, and how near a sentence voice may still be part of it.
@@ -108,10 +110,7 @@ class SoundReader:
         spellings = self.vocabulary.spell(best.tokens[:-1])
         words = time_words(best, spellings, self.voice[frames.start : frames.stop])
         heard = sum(word.probability * (word.end - word.start) for word in words) / self._voiced_s(frames)
-        if (
-            heard < options.min_confidence
-            and decoder.no_speech_probability(prompt) > options.no_speech_probability
-        ):
+        if heard < _WEAK_SHARE and decoder.no_speech_probability(prompt) > options.no_speech_probability:
             return []
         repeats = repeated_tokens(best.tokens, options.loop_tokens)
         marked = zip(self._with_punctuation(words, decoder, prompt), spellings, strict=True)

@@ -28,7 +28,7 @@ def time_words(hypothesis: Hypothesis, spellings: Sequence[Spelling], voice: Fla
     attention /= attention.sum(axis=2, keepdims=True) + 1e-12
     spread = attention.std(axis=0) + _ATTENTION_FLOOR
     starts = _apart(dtw(((attention - attention.mean(axis=0)) / spread).mean(axis=1)), len(voice))
-    words = []
+    words: list[Word] = []
     for text, tokens, spoken in ((each.text, each.tokens, each.spoken) for each in spellings):
         span = range(starts[spoken.start], min(starts[spoken.stop] + _TAIL_FRAMES, starts[tokens.stop]))
         digits = sum(map(str.isdigit, text))

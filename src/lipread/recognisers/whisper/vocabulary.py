@@ -67,7 +67,8 @@ class Vocabulary:
 
     def encode(self, text: str) -> list[int]:
         """The tokens of a text, by byte-pair encoding. Whisper puts a space before its first word too."""
-        ids, tokens = self._ids, []
+        ids = self._ids
+        tokens: list[int] = []
         for piece in _PIECE.findall(text):
             parts = list(piece.encode(errors="replace").decode("latin-1").translate(_FROM_BYTES))
             # A token's number is also the rank of the merge that makes it.
