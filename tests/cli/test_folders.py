@@ -8,6 +8,7 @@ from support.sample import SENTENCE, sample_sound
 from support.trees import put, put_wav
 
 import lipread
+from lipread.cli.inputs import find_jobs, name_outputs
 from lipread.cli.origins import RECORD
 from lipread.cli.reading import TranscriptionRequest
 
@@ -85,3 +86,19 @@ def test_an_output_of_unknown_origin_goes_to_neither_of_two_namesakes(run, tmp_p
     put(tmp_path / "in/talk.mov", "second")
     put(tmp_path / "in/talk.mp4", "first")
     assert run("in") == run("in") == {"talk.txt": "older", "talk-2.txt": "second", "talk-3.txt": "first"}
+
+
+def test_an_output_that_the_user_named_is_left_alone_by_later_runs(run, cli, tmp_path):
+    put(tmp_path / "in/talk.mp4", "first")
+    run("in")
+    assert cli("transcribe", "in/talk.mp4", "-o", "out/english.txt").status == 0
+    put(tmp_path / "out/english.txt", "edited")
+    run("in", "--overwrite")
+    assert run("in", "--overwrite") == {"talk.txt": "first", "english.txt": "edited"}
+
+
+def test_an_earlier_output_that_is_now_an_input_is_not_written_over(run, tmp_path):
+    put(tmp_path / "in/talk.mp4", "first")
+    run("in")
+    jobs, script = find_jobs([tmp_path / "in/talk.mp4"]), tmp_path / "out/talk.txt"
+    assert name_outputs(jobs, tmp_path / "out", "txt", [script]) == [tmp_path / "out/talk-2.txt"]

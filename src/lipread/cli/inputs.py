@@ -1,6 +1,7 @@
 """Many inputs: finding them, and naming their outputs."""
 
 import os
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -55,9 +56,9 @@ def name_outputs(
             raise LipreadError(f"{folder}: that is an input; choose another name")
         return [folder]
     root = Path(os.path.realpath(folder))
-    stems, held = _recorded_stems(jobs, root)
     real = (Path(os.path.realpath(path)) for path in inputs)
-    held |= {_key(path.with_suffix("")) for path in real if path.suffix.lower() == f".{suffix}"}
+    read = {_key(path.with_suffix("")) for path in real if path.suffix.lower() == f".{suffix}"}
+    stems, held = _recorded_stems(jobs, root, read)
     new = [number for number in range(len(jobs)) if number not in stems]
     wanted = Counter(_key(root / jobs[number].stem) for number in new)
     numbers = {key: count(2) for key in wanted}
@@ -78,19 +79,24 @@ def name_outputs(
     return [folder / f"{stems[number]}.{suffix}" for number in range(len(jobs))]
 
 
-def _recorded_stems(jobs: Sequence[Job], root: Path) -> tuple[dict[int, str], set[str]]:
-    """The stem that each job's outputs had in earlier runs, and the keys of all stems that have an owner."""
+def _recorded_stems(jobs: Sequence[Job], root: Path, read: set[str]) -> tuple[dict[int, str], set[str]]:
+    """The stem that each job's outputs had in earlier runs, and the keys of all stems that have an owner.
+
+    No job gets a stem whose key is in `read`, since its output would replace an input.
+    """
     held, owners, earlier = set(), {}, defaultdict(list)
     for parent in {Path(job.stem).parent for job in jobs}:
         for name, origin in read_origins(root / parent).items():
             owners[stem := parent / Path(name).stem] = origin
             if (root / parent / name).exists():
                 held.add(_key(root / stem))
-    for stem, origin in owners.items():
-        for mark in origin:
-            earlier[stem.parent / Path(origin.place).stem, mark].append(str(stem))
+    for stem, origin in sorted(owners.items()):
+        own = Path(origin.place).stem
+        # A name that the user chose, such as `talk.en.srt`, is no place for later outputs.
+        for mark in origin if own in (stem.name, re.sub(r"-[0-9]+$", "", stem.name)) else ():
+            earlier[stem.parent / own, mark].append(str(stem))
     stems: dict[int, str] = {}
-    claimed = set()
+    claimed = set(read)
     origins = [Origin.of(job.path) for job in jobs] if earlier else []
     for marks in zip(*origins, strict=True):  # every job by its place, and then the rest by fingerprint
         for number, mark in enumerate(marks):
