@@ -7,7 +7,7 @@ from support.videos import CROP, crops, difference, spans, talking, track
 
 from lipread.errors import MediaError
 from lipread.face import finding, observation
-from lipread.face.appearance import View
+from lipread.face.appearance import Gallery, View
 from lipread.face.clip import read_clip
 from lipread.face.mouths import MouthTracker
 from lipread.face.networks import Detector
@@ -303,3 +303,13 @@ def test_nobodys_look_outlives_the_reading():
 @pytest.mark.parametrize("take", ["Begin/01", "Hello/01", "Stop/07"])
 def test_video_that_is_cropped_to_a_jolting_face_loses_no_frame(shared, take):
     assert read_clip(shared / f"data/phrases/F02/words/{take}.mp4", CROP, 25).seen == 1
+
+
+def test_a_face_is_known_after_a_jolt_though_its_hair_is_out_of_the_picture():
+    image = talking()[0]
+    (found,) = finding.FaceFinder(480, 360, TrackingOptions()).search(ArrayPicture(image), 0, [], True)
+    hairless = image.copy()
+    hairless[: int(found.anchors.imag.min() - 5)] = 0
+    view = View.of(0, ArrayPicture(hairless), found.anchors)
+    assert not view.colours[0].any()
+    assert Gallery(view, TrackingOptions(), 25).has_face(view)

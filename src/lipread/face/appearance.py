@@ -89,9 +89,14 @@ class Gallery:
 
     def has_face(self, view: View) -> bool:
         """Whether this is the very face, with the same hair and skin, whatever now lies around it."""
+        options = self._options
         return any(
-            view.face @ other.face > self._options.min_jolt_match
-            and (view.colours * other.colours).sum(axis=1)[:2].min() > self._options.min_jolt_colour_overlap
+            view.face @ other.face > options.min_jolt_match
+            and all(
+                ours @ theirs > options.min_jolt_colour_overlap
+                for ours, theirs in zip(view.colours[:2], other.colours[:2], strict=True)
+                if ours.any() and theirs.any()  # a tight crop shows no hair
+            )
             for other in self.views
         )
 
