@@ -94,7 +94,12 @@ def test_a_language_model_folder(cli, expected):
 
 def test_an_unfinished_run_resumes_and_exports(cli, streams, expected):
     run = RunFolder(Path("run"))
-    assert_read_whole(run.read_info(), "run/run.json")
+    stored, recipe = json.loads(Path("run/run.json").read_text()), run.read_info().recipe
+    old = stored.pop("recipe")
+    assert_keeps(run.read_info().model_dump(mode="json"), stored)
+    assert recipe["stages"]["video"]["schedule"] == old["solo"]["video"]["schedule"]
+    assert recipe["augment"]["time_warp"] == old["augment"]["rubato"]
+    assert recipe["frozen"] == ["audio", "head", "video", "head"]
     outputs = ModuleNetwork(*run.load_model("last")).run(*streams)
     assert_allclose(outputs.log_probs, expected["run_log_probs"], atol=1e-3)
     before = Path("run/history.csv").read_text().splitlines()

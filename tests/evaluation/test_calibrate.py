@@ -24,14 +24,14 @@ def test_a_calibrated_model_keeps_sentences_and_doubts_other_orders(cli, model, 
     for said, sure in (
         ("two red cups now", True),
         ("now cups red two", False),
-        ("two red", False),
-        ("two cups now", False),
+        ("two cups now", True),
     ):
         sample = Sample(*bar_model.perform(said.split(), rng)[1:])
         for modality in ("video", "audio", "both"):
             assert reader.is_calibrated(modality)
             given = sample.only(modality)
-            assert {segment.sure for segment in reader.read(given.video, given.audio)} == {sure}
+            shown = [each.text for each in reader.read(given.video, given.audio) if each.sure]
+            assert shown == [said] * sure
 
 
 def test_other_speech_comes_from_a_folder_of_videos(cli, model, data, tmp_path):
@@ -89,10 +89,8 @@ def test_the_threshold_holds_for_more_other_speech_than_it_was_fitted_on():
 
     def example(kind, clarity):
         sentence = dict.fromkeys(prior.sentence.weights, 0) | {"clarity": clarity}
-        word = dict.fromkeys([*prior.word.weights, "duration"], 0)
-        return Example(
-            kind, ConfidenceFeatures(sentence, [word], ("yes",)), [kind == "clean"], kind == "clean", []
-        )
+        word = dict.fromkeys(prior.word.weights, 0)
+        return Example(kind, ConfidenceFeatures(sentence, [word]), [kind == "clean"], kind == "clean", [])
 
     clean = [[example("clean", value)] for value in rng.normal(2, 2, 100)]
     passed = []

@@ -1,4 +1,4 @@
-"""The bundled model is not sure of a sentence that its grammar had to mend."""
+"""The bundled model shows no word that its grammar had to supply."""
 
 import pytest
 
@@ -30,14 +30,14 @@ def test_half_speed_is_read_rightly_or_not_at_all(reader, shared, modality):
 def test_a_word_that_the_grammar_lacks_is_not_replaced(modality):
     narrowed = lipread.load("grid", grammar=GRAMMAR.replace(" | green", ""), threads=1)
     [segment] = narrowed.transcribe(lipread.SAMPLE, modality=modality).segments
-    assert not segment.sure
+    assert (segment.text, segment.sure) == ("set with m four please", True)
 
 
 @pytest.mark.parametrize(("clip", "word"), [("brbg5a", "red"), ("prwj9s", "red"), ("lwwmzn", "white")])
 def test_one_stream_does_not_replace_a_word_that_the_grammar_lacks(shared, clip, word):
     narrowed = lipread.load("grid", grammar=GRAMMAR.replace(f" | {word}", ""), threads=1)
     [segment] = narrowed.transcribe(shared / f"data/grid/s1/{clip}.mp4").segments
-    assert not segment.sure
+    assert not {"blue", "green", "red", "white"} & set(segment.text.split())
 
 
 @pytest.mark.parametrize("modality", ["auto", "video"])

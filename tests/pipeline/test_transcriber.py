@@ -65,7 +65,7 @@ def test_a_pause_does_not_split_a_sentence_of_the_grammar(live, pause):
 
 
 def test_accepting_every_guess_does_not_change_where_speech_is_cut():
-    faces = [lips(script(20, "go red", 20, "now", 20, "stop blue", 70))]
+    faces = [lips(script(20, "go red", 20, "now", 20, "stop", 70))]
     usual, lenient = (play(scripted_reader(), faces, live=True, min_confidence=least) for least in (None, 0))
     assert usual.said == [(0, A)]
     assert lenient.said == [(0, segment.text) for segment in usual.segments] != usual.said
@@ -171,8 +171,7 @@ def test_sound_that_makes_no_sense_gives_way_to_the_lips():
 def test_the_lips_do_not_supply_a_word_where_the_voice_says_one_that_the_grammar_lacks(live):
     seen, heard = script(20, "go blue now", 70), script(20, "go red now", 70)
     played = play(scripted_reader(GRAMMAR.replace("red | ", "")), [lips(seen)], voice(heard), live=live)
-    assert played.said == []
-    assert [(segment.face, segment.text) for segment in played.segments] == [(0, "go blue now")]
+    assert played.said == [(0, "go now")]
 
 
 def test_a_sentence_whose_sound_breaks_off_among_whole_ones_is_read_from_the_lips():

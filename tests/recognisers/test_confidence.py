@@ -1,35 +1,53 @@
+import json
+
 import numpy as np
 import pytest
 from support.posteriors import COMMANDS, outputs_for, say, tokenizer_for
 
-from lipread.recognisers.confidence import UNCALIBRATED
+from lipread.recognisers.confidence import CALIBRATION_FILE, read_calibration
 from lipread.recognisers.confidence_features import weigh_reading
 from lipread.search.constrained import GrammarSearch
 from lipread.search.grammar import Grammar
+from lipread.search.settings import GapCosts
 
 WORDS = tokenizer_for("words")
 
 
-def weigh(said, grammar=COMMANDS):
+def weigh(said, grammar=COMMANDS, gaps=None):
     emissions = say(WORDS, said, hold=6, gap=0)
     reading = GrammarSearch(Grammar.parse(grammar), WORDS, hold=2, sentence_cost=20).search(
-        emissions, insist=True
+        emissions, insist=True, gaps=gaps
     )
     [features] = weigh_reading(reading, emissions, 25)
     return features
 
 
 def test_a_word_that_was_not_said_has_no_margin_over_its_neighbours():
-    whole, filled = weigh("open red door"), weigh("open door")
-    assert [word["margin"] > 0 for word in filled.words] == [True, False, True]
-    complete = UNCALIBRATED["grammar"].checks["word missing"]
-    assert complete.log_odds(whole.sentence) > 3 > -1 > complete.log_odds(filled.sentence)
+    assert [word["margin"] > 0 for word in weigh("open door").words] == [True, False, True]
 
 
-def test_a_word_that_the_grammar_lacks_leaves_a_misfit_at_its_place():
-    features = weigh("open red door", COMMANDS.replace("red | ", ""))
-    assert features.words[1]["misfit"] == features.sentence["misfit"] > 3
-    assert weigh("open red door").sentence["misfit"] == 0
+@pytest.mark.parametrize(
+    ("said", "grammar"), [("open door", COMMANDS), ("open red door", COMMANDS.replace("red | ", ""))]
+)
+def test_a_gap_is_the_only_evidence_against_the_words_round_it(said, grammar):
+    gapped, whole = weigh(said, grammar, GapCosts()).sentence, weigh("open red door").sentence
+    assert gapped.pop("gaps") > whole.pop("gaps") == 0
+    assert gapped == pytest.approx(whole, abs=0.6)
+
+
+def test_a_calibration_with_checks_on_whole_sentences_still_opens(tmp_path):
+    fit = {"bias": 1.0, "weights": {"margin": 0.5}}
+    scale = {
+        "sentence": fit,
+        "word": fit,
+        "threshold": 0.4,
+        "checks": {"slowed": fit},
+        "usual": {"": [3, -1]},
+    }
+    (tmp_path / CALIBRATION_FILE).write_text(json.dumps({"scales": {"video": {"grammar": scale}}}))
+    opened = read_calibration(tmp_path).scales["video"]["grammar"]
+    assert (opened.threshold, opened.gaps, opened.sentence.weights["margin"]) == (0.4, GapCosts(), 0.5)
+    assert opened.sentence.weights["gaps"] < 0
 
 
 def test_unread_speech_round_a_sentence_counts_against_it_and_other_sentences_do_not():

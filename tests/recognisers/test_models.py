@@ -74,7 +74,7 @@ def test_silence_and_a_flicker_are_not_sentences():
 
 def test_someone_known_to_be_speaking_gets_an_unsure_guess():
     [segment] = reader().decode(outputs_for([0] * 40, len(WORDS)), speaking=True)
-    assert (segment.sure, len(segment.words) >= 3) == (False, True)
+    assert (segment.sure, len(segment.words) >= 2) == (False, True)
 
 
 def test_words_strung_across_long_gaps_are_doubted():

@@ -9,6 +9,7 @@ from support.posteriors import COMMANDS, every_reading, outputs_for, random_outp
 from lipread.errors import LipreadError
 from lipread.search.constrained import GrammarSearch
 from lipread.search.grammar import Grammar
+from lipread.search.settings import GapCosts
 from lipread.text.tokens import Tokenizer
 
 KINDS = ["characters", "words", "pieces"]
@@ -66,6 +67,43 @@ def test_too_few_frames_hold_no_sentence():
 def test_a_partial_reading_stops_where_the_speech_does():
     tokenizer = tokenizer_for("words")
     assert sentences(tokenizer, say(tokenizer, "close the"), partial=True) == ["close the"]
+
+
+@pytest.mark.parametrize(
+    ("said", "read"),
+    [
+        ("open red door", "open red door"),
+        ("open door", "open door"),
+        ("red door", "red door"),
+        ("open red", "open red"),
+        ("open window door", "open door"),
+        ("open red door close", "open red door"),
+        ("open light door", "open light door"),
+    ],
+)
+def test_with_gaps_a_word_that_was_not_said_or_is_barred_is_left_out(said, read):
+    tokenizer = tokenizer_for("words")
+    assert sentences(tokenizer, say(tokenizer, said, hold=2), gaps=GapCosts()) == [read]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_gaps_leave_a_word_out_however_words_are_spelt(kind):
+    tokenizer = tokenizer_for(kind)
+    assert sentences(tokenizer, say(tokenizer, "open door"), gaps=GapCosts()) == ["open door"]
+
+
+def test_a_dear_gap_is_filled_with_a_word():
+    tokenizer = tokenizer_for("words")
+    [filled] = sentences(tokenizer, say(tokenizer, "open door"), gaps=GapCosts(entry=50), insist=True)
+    assert len(filled.split()) == 3
+
+
+@pytest.mark.parametrize(("said", "unfinished"), [("open red", True), ("open door", False)])
+def test_a_last_word_that_is_missing_may_be_still_to_come(said, unfinished):
+    tokenizer = tokenizer_for("words")
+    search = GrammarSearch(Grammar.parse(COMMANDS), tokenizer)
+    reading = search.search(say(tokenizer, said, hold=2), partial=True, gaps=GapCosts())
+    assert (reading.text, reading.unfinished) == (said, unfinished)
 
 
 def test_impossible_tokens_do_not_break_the_search():

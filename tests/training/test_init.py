@@ -22,9 +22,17 @@ def donor(learnt, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("recipe", ["finetune", "debug"])
-def test_any_recipe_fine_tunes_the_model_that_it_is_given(fit, learnt, donor, tmp_path, recipe):
-    model, info = fit(tmp_path / "run", *STILL, recipe=recipe, init=[donor]).load_model("last")
+def test_a_front_end_of_another_kind_is_taken_only_by_name(fit, learnt, donor, tmp_path):
+    with pytest.raises(LipreadError, match="--init video=MODEL"):
+        fit(tmp_path / "run", *STILL, recipe="debug", init=[donor])
+    model, _ = fit(tmp_path / "run", *STILL, recipe="debug", init=[f"video={donor}"]).load_model("last")
+    assert same_weights(model.video, learnt.load_model("best")[0].video)
+    with pytest.raises(LipreadError, match="has no such part"):
+        fit(tmp_path / "deaf", *STILL, init=[f"audio={donor}"])
+
+
+def test_a_recipe_with_no_model_fine_tunes_the_one_that_it_is_given(fit, learnt, donor, tmp_path):
+    model, info = fit(tmp_path / "run", *STILL, recipe="finetune", init=[donor]).load_model("last")
     assert same_weights(model, learnt.load_model("best")[0])
     assert info.licence == "CC BY 4.0"
 

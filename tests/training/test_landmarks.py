@@ -10,11 +10,12 @@ from lipread.errors import LipreadError
 from lipread.face.lip_shape import lip_shapes
 from lipread.face.settings import CropSettings
 from lipread.models.view import View
+from lipread.text.tokens import Tokenizer
 from lipread.training.augment.excerpt import UNKNOWN, Excerpt
 from lipread.training.augment.landmarks import scramble
 from lipread.training.augment.painting import paint_face
 from lipread.training.initialisation import load_trained
-from lipread.training.landmark_data import Landmarks
+from lipread.training.landmark_data import LandmarkedVideoDataset
 
 MOUTH = np.array([[-20, 70], [20, 70], [0, 68], [0, 69], [0, 115], [10, 68], [-10, 68], [10, 69], [-10, 69]])
 MEASURES = np.array([0.034, 0.062, 0, 1.25, 0.28, 0])
@@ -120,7 +121,8 @@ def test_a_reader_of_pixels_learns_from_faces_painted_on_landmarks(fit, videos, 
 
 def test_a_video_gets_the_landmarks_of_its_own_words(videos, landmarks):
     clip = videos.split("train")[3]
-    gaps = Landmarks([landmarks], ["train"]).of(clip, videos)[:, 0]
+    dataset = LandmarkedVideoDataset([landmarks], videos, "train", Tokenizer.from_texts("words", WORDS), None)
+    gaps = dataset.example(3, np.random.default_rng(0)).landmarks[:, 0]
     expected = np.full(clip.frames, np.nan)
     for word in clip.words:
         opening = 5 * (1 + WORDS.index(word.word))
@@ -128,9 +130,7 @@ def test_a_video_gets_the_landmarks_of_its_own_words(videos, landmarks):
     np.testing.assert_allclose(gaps, expected, rtol=1e-3)
 
 
-def test_a_reader_learns_from_landmarks_and_joins_an_ensemble_that_reads_video(
-    fit, videos, landmarks, tmp_path
-):
+def test_a_reader_learns_from_landmarks_and_then_reads_video(fit, videos, landmarks, tmp_path):
     common = ["model.backend.kind=dense", "schedule.validate_every=99", "augment.rest=0.5"]
     alone = [*common, f"model.video={READER}", "schedule.epochs=30"]
     reader = fit(tmp_path / "reader", *alone, "augment.articulation=0.3", data=[landmarks])
@@ -141,16 +141,26 @@ def test_a_reader_learns_from_landmarks_and_joins_an_ensemble_that_reads_video(
     taught = fit(tmp_path / "taught", *longer, data=[videos, landmarks], init=[reader.path])
     assert taught.load("last")[0].history[-1]["val WER"] < 0.2
 
-    members = f"{{shapes={READER}, pixels={{kind='motion', view={{height=8, width=8}}, width=16}}}}"
-    ensemble = f"model.video={{kind='ensemble', members={members}, shares={{shapes=0.7, pixels=0.3}}}}"
-    fixed = "frozen=['head', 'video.members.shapes']"
-    joined = fit(tmp_path / "joined", *common, ensemble, fixed, data=[videos], init=[taught.path])
-    inherited = joined.load_model("last")[0].video.members["shapes"]
-    torch.testing.assert_close(inherited.state_dict(), taught.load_model("last")[0].video.state_dict())
+
+def test_a_reader_of_landmarks_teaches_a_swinlip(fit, videos, landmarks, tmp_path):
+    swinlip = (
+        "model.video={kind='swinlip', view={height=8, width=8, shrink=2}, subtract_mean='moving', "
+        "stem_width=4, patch_size=4, base_dim=8, depths=[1], window_sizes=[2], heads=[1], temporal_depth=0, "
+        "encoder={kind='convolution', width=16, depth=1}, landmarks={encoder={width=16, depth=1}}}"
+    )
+    teacher = "stages.teacher={frozen=[], shares={landmarks=1}, augment={rest=0.5}, schedule={epochs=60}}"
+    fixed = "frozen=[head, video.landmarks.entry, video.landmarks.encoder, video.landmarks.output]"
+    pupil = ["data.shares={videos=3, landmarks=1}", "augment.paint=1", "objective.distillation_loss=1"]
+    settings = [swinlip, teacher, fixed, *pupil, "model.backend.kind=dense", "augment.rest=0.5"]
+    settings += ["schedule={epochs=30, validate_every=99}"]
+    run = fit(tmp_path / "run", *settings, data={"videos": videos, "landmarks": landmarks})
+    *_, taught, learnt = run.load("last")[0].history
+    assert (taught["stage"], learnt["stage"]) == ("teacher", "main")
+    assert max(taught["val WER"], learnt["val WER"]) < 0.2
 
 
 def test_landmarks_are_refused_where_pictures_are_needed(fit, landmarks, tmp_path):
-    with pytest.raises(LipreadError, match="only a landmarks front end"):
+    with pytest.raises(LipreadError, match="only a reader of landmarks"):
         fit(tmp_path / "run", data=[landmarks])
     with pytest.raises(LipreadError, match="no pictures"):
         landmarks.video(landmarks.split("val")[0])

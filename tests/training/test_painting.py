@@ -30,7 +30,7 @@ def test_faces_are_painted_in_the_model_s_crop_however_the_landmarks_were_prepar
         crops.add(crop)
         return paint_face(shapes, crop, view, rng)
 
-    monkeypatch.setattr("lipread.training.dataset.paint_face", paint)
+    monkeypatch.setattr("lipread.training.landmark_data.paint_face", paint)
     data = [toy, PreparedData(tmp_path / "landmarks")]
     fit(tmp_path / "run", "augment.paint=1", "data.shares=[0.5]", data=data)
     assert crops == {CROP}

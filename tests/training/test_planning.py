@@ -61,7 +61,7 @@ def test_a_plateau_schedule_ends_only_when_flat_at_its_floor():
 
 def test_extra_data_takes_its_share_of_the_draws(toy):
     parts = [ClipDataset(toy, split, TOKENS, VIEW) for split in ("train", "val")]
-    mixture = Mixture(parts, [part.weights for part in parts], shares=[0.05])
+    mixture = Mixture(parts, [part.weights for part in parts], shares=[0.95, 0.05])
     assert (draw(mixture.weights, 1000, np.random.default_rng(0)) >= 20).sum() in range(47, 54)
     assert mixture.example(21, np.random.default_rng(0)).text == toy.split("val")[1].text
 

@@ -22,9 +22,12 @@ Kind = Literal[
     "slowed",
     "other speech",
 ]
+ONE_WORD_FAULTS: tuple[Kind, ...] = ("word missing", "word barred")
 
 
 class Copy(NamedTuple):
+    """An altered clip."""
+
     kind: Kind
     sample: Sample
     text: str  # what it says now; empty if that is no words at all

@@ -8,16 +8,17 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
 from lipread.corpora.prepared import Clip, PreparedData
 from lipread.errors import LipreadError
-from lipread.evaluation.altered import Copy, omit_word, slow_down, spoil, strain
-from lipread.evaluation.fitting import Example, fit_scale
+from lipread.evaluation.altered import ONE_WORD_FAULTS, Copy, Kind, omit_word, slow_down, spoil, strain
+from lipread.evaluation.fitting import Example, fit_gap_costs, fit_scale
 from lipread.evaluation.samples import Sample, load_sample, require_match
-from lipread.recognisers.confidence import UNCALIBRATED, Calibration, SearchKind, write_calibration
+from lipread.recognisers.confidence import UNCALIBRATED, Calibration, write_calibration
 from lipread.recognisers.model import ModelRecogniser, Sentence
 from lipread.recognisers.options import ReadOptions
 from lipread.recognisers.registry import BY_HEAD
@@ -26,13 +27,14 @@ from lipread.runtime.network import Outputs
 from lipread.runtime.onnx_network import OnnxNetwork
 from lipread.runtime.onnx_session import default_threads
 from lipread.search.grammar import Grammar
+from lipread.search.settings import GapCosts
 from lipread.search.timing import timed_words
 from lipread.text.scoring import matches
 from lipread.text.segments import Streams, Word
 
 MOST_CLIPS = 64
 ENOUGH_CLIPS, MOST_ROUNDS = 40, 4
-SLOWED_SHARE = 0.25
+SLOWED_SHARE = 0.5
 FEWEST_RIGHT = 3  # readings, below which there is nothing to fit
 COPIES_AHEAD = 3  # for each thread
 
@@ -75,9 +77,16 @@ def calibrate(
 
     readings.add_all(trials(), threads or default_threads())
     calibration = Calibration(source=_describe(chosen, other_s))
-    for (modality, kind), read in readings.examples.items():
-        if sum(each.right for examples in read for each in examples) >= FEWEST_RIGHT * rounds:
-            calibration.scales.setdefault(modality, {})[kind] = fit_scale(read, UNCALIBRATED[kind], other_s)
+    for modality in readings.outputs:
+        for reader in readings.readers:
+            kind = reader.search_kind
+            prior = UNCALIBRATED[kind]
+            if kind == "grammar":
+                prior = prior.model_copy(update={"gaps": readings.gap_costs(modality)})
+            read = list(readings.examples(modality, reader, prior.gaps))
+            if sum(each.right for examples in read for each in examples) >= FEWEST_RIGHT * rounds:
+                scale = fit_scale(read, prior, other_s if kind == "grammar" else 0)
+                calibration.scales.setdefault(modality, {})[kind] = scale
     if calibration.scales:
         write_calibration(folder, calibration)
     return calibration
@@ -89,8 +98,19 @@ class _Trial(NamedTuple):
     weight: int = 1
 
 
+class _Run(NamedTuple):
+    """What the network made of a trial, in one modality."""
+
+    kind: Kind
+    text: str
+    frames: int
+    outputs: Outputs
+    timed: Sequence[Word]
+    weight: int
+
+
 class _Readings:
-    """What each search made of each copy, in each modality."""
+    """The network's outputs for each copy in each modality, and what each search makes of them."""
 
     def __init__(self, folder: Path, threads: int | None) -> None:
         self.network = OnnxNetwork(folder, threads=1)
@@ -104,7 +124,7 @@ class _Readings:
             self._reader_without = cache(
                 lambda word: recogniser(info.model_copy(update={"grammar": without(word)}))
             )
-        self.examples: dict[tuple[Streams, SearchKind], list[list[Example]]] = defaultdict(list)
+        self.outputs: dict[Streams, list[_Run]] = defaultdict(list)
 
     def trials(self, sample: Sample, clip: Clip, rounds: int, rng: np.random.Generator) -> Iterator[_Trial]:
         rate = self.info.frame_rate
@@ -121,7 +141,7 @@ class _Readings:
             yield from map(_Trial, chain(spoilt, *omitted))
 
     def add_all(self, trials: Iterable[_Trial], threads: int) -> None:
-        """The network runs on later copies, a core each, while this thread searches the earlier ones."""
+        """The network runs on later copies, a core each, while this thread makes more."""
         running: deque[tuple[_Trial, Future[dict[Streams, Outputs]]]] = deque()
         with ThreadPoolExecutor(threads, "calibration") as pool:
             for trial in trials:
@@ -136,11 +156,27 @@ class _Readings:
 
     def _add(self, trial: _Trial, run: Future[dict[Streams, Outputs]]) -> None:
         copy, timed, weight = trial
+        frames = copy.sample.frames(self.info.frame_rate)
         for modality, outputs in run.result().items():
-            for reader, stands_for in [*self._narrowed(copy), *((each, copy) for each in self.readers)]:
-                sentences = reader.search(outputs, copy.sample.frames(self.info.frame_rate), speaking=True)
-                found = list(_examples(reader, stands_for, sentences, timed))
-                self.examples[modality, reader.search_kind] += [found] * weight
+            self.outputs[modality].append(_Run(copy.kind, copy.text, frames, outputs, timed, weight))
+
+    def gap_costs(self, modality: Streams) -> GapCosts:
+        def read(kind: Kind, gaps: GapCosts) -> Iterator[tuple[list[str], list[str]]]:
+            for run in (each for each in self.outputs[modality] if each.kind == kind):
+                sentences = self.readers[-1].search(run.outputs, run.frames, True, gaps)
+                yield run.text.split(), [span.word for spans, _ in sentences for span in spans]
+
+        def made_up(gaps: GapCosts) -> float | None:
+            filled = [len(words) > len(said) for said, words in read("word missing", gaps)]
+            return fmean(filled) if filled else None
+
+        return fit_gap_costs(made_up, lambda gaps: sum(len(matches(*each)) for each in read("clean", gaps)))
+
+    def examples(self, modality: Streams, reader: ModelRecogniser, gaps: GapCosts) -> Iterator[list[Example]]:
+        for run in self.outputs[modality]:
+            for own, stands_for in [(reader, run), *self._narrowed(reader, run)]:
+                sentences = own.search(run.outputs, run.frames, True, gaps)
+                yield from [list(_examples(own, stands_for, sentences))] * run.weight
 
     def _words_as_read(self, sample: Sample, clip: Clip) -> list[Word]:
         """Where a corpus times no words, the model's own times serve, if it finds as many as there are."""
@@ -148,40 +184,37 @@ class _Readings:
         read = [
             word
             for outputs in list(self._run(sample).values())[-1:]  # those of all its streams
-            for sentence, _ in self.readers[-1].search(outputs, sample.frames(rate), speaking=True)
+            for sentence, _ in self.readers[-1].search(outputs, sample.frames(rate), True, GapCosts())
             for word in timed_words(sentence, rate, clip.frames)
         ]
         if len(read) != len(said):
             return []
         return [Word(text, word.start, word.end) for text, word in zip(said, read, strict=True)]
 
-    def _narrowed(self, copy: Copy) -> Iterator[tuple[ModelRecogniser, Copy]]:
+    def _narrowed(self, reader: ModelRecogniser, copy: _Run) -> Iterator[tuple[ModelRecogniser, _Run]]:
         """A clean clip is also read under a grammar that lacks one of its words."""
         # A shorter word may look and sound just like another.
         words = [word for word in copy.text.split() if len(word) > 2]
-        if self._reader_without and copy.kind == "clean" and words:
+        if self._reader_without and reader.search_kind == "grammar" and copy.kind == "clean" and words:
             word = words[zlib.crc32(copy.text.encode()) % len(words)]
             yield self._reader_without(word), copy._replace(kind="word barred")
 
 
-def _examples(
-    reader: ModelRecogniser, copy: Copy, sentences: list[Sentence], timed: Sequence[Word]
-) -> Iterator[Example]:
-    info = reader.info
+def _examples(reader: ModelRecogniser, copy: _Run, sentences: list[Sentence]) -> Iterator[Example]:
+    info, timed, frames = reader.info, copy.timed, copy.frames
     if info.head == "classes":
         said, timed = [copy.text], ()
     else:
         said = [word.word for word in timed] or copy.text.split()
-    frames = copy.sample.frames(info.frame_rate)
     read = [word for sentence, _ in sentences for word in timed_words(sentence, info.frame_rate, frames)]
     correct = matches(said, [word.word for word in read])
     readable = bool(copy.text)
-    if (
-        copy.kind in ("reordered", "cut short", "word missing", "word barred")
-        and reader.search_kind == "grammar"
-    ):
-        # Only a perfect reading shows that the grammar allows these words too.
-        readable = len(correct) == len(said) == len(read)
+    if reader.search_kind == "grammar" and copy.kind in ("reordered", "cut short", "slowed"):
+        # Only a perfect and whole reading shows that the search can read these words too.
+        whole = not any(evidence.sentence["gaps"] for _, evidence in sentences)
+        readable = whole and len(correct) == len(said) == len(read)
+    elif reader.search_kind == "grammar" and copy.kind in ONE_WORD_FAULTS:
+        readable = len(read) <= len(said) - (copy.kind == "word barred")
     first = 0
     for sentence, evidence in sentences:
         places = range(first, first := first + len(sentence))

@@ -1,15 +1,17 @@
 """From readings whose truth is known to a scale of confidence."""
 
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
 
-from lipread.evaluation.altered import Kind
-from lipread.recognisers.confidence import Fault, Logistic, Scale, compare_with_usual, sigmoid
+from lipread.evaluation.altered import ONE_WORD_FAULTS, Kind
+from lipread.recognisers.confidence import Logistic, Scale, sigmoid
 from lipread.recognisers.confidence_features import ConfidenceFeatures, logit
+from lipread.search.settings import GapCosts
 
 # The threshold lets through this share of each kind of wrong speech, unless that would lose more than
 # this share of the clean clips that were read rightly, or take it outside these bounds.
@@ -20,14 +22,10 @@ THRESHOLDS = (0.2, 0.5)
 # seldom. A free reading tells the two apart too poorly for that.
 FALSE_ALARM_EVERY_S = 3600
 FEWEST_TIMED_WORDS = 20
-# The evidence that each check may use, and the weights that its fit starts from.
-_CHECKS: dict[Fault, Logistic] = {
-    "word missing": Logistic(bias=3, weights={"lost_margin": -1.0, "pair_haste": -1.0}),
-    "word barred": Logistic(bias=6, weights={"misfit": -2.5}),
-    "slowed": Logistic(bias=7, weights={"slowness": -10.0}),
-}
-# Slow speakers are far commoner than slowed recordings, so sound sentences count this many times there.
-_RARITY: dict[Fault, int] = {"slowed": 2}
+# The entry cost of a gap is the highest of these at which only so many missing words are made up, unless
+# that would lose more than this share of the words that are read rightly in clean clips.
+GAP_ENTRY_COSTS = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.5, 7.0)
+MADE_UP_WORDS, LOST_WORDS = 0.12, 0.006
 _RIDGE = 3.0
 
 
@@ -46,61 +44,36 @@ class Example:
         return self.readable and 2 * sum(self.correct) >= len(self.correct)
 
 
+def fit_gap_costs(made_up: Callable[[GapCosts], float | None], right: Callable[[GapCosts], int]) -> GapCosts:
+    """`made_up` gives the share of missing words that are filled in, and `right` counts the clean clips'."""
+    costs = [GapCosts(entry=entry) for entry in GAP_ENTRY_COSTS]
+    if made_up(costs[0]) is None:
+        return GapCosts()
+    highest = bisect_left(costs, True, key=lambda each: (made_up(each) or 0) > MADE_UP_WORDS) - 1
+    enough = (1 - LOST_WORDS) * right(costs[-1])
+    return costs[bisect_left(costs, True, max(highest, 0), key=lambda each: right(each) >= enough)]
+
+
 def fit_scale(clips: Sequence[Sequence[Example]], prior: Scale, other_s: float = 0) -> Scale:
     """`clips` holds the sentences that were read in each clip or copy, and in `other_s` of other speech."""
     examples = [each for clip in clips for each in clip]
-    # A sentence with one of these faults is like a right one in most ways, so each has a fit of its own.
-    others = [each for each in examples if each.kind not in _CHECKS]
-    sentence = fit_logistic([e.evidence.sentence for e in others], [e.right for e in others], prior.sentence)
-    whole, checks = [each for each in others if each.right], dict(prior.checks)
-    usual = _usual_words(whole) if checks else {}
-    for fault in _CHECKS if checks else ():
-        if faulty := [each for each in examples if each.kind == fault and not all(each.correct)]:
-            checks[fault] = _fit_check(fault, whole, faulty, usual)
+    # Refusing a sentence for one word that was made up would refuse many right ones too.
+    judged = [each for each in examples if each.readable or each.kind not in ONE_WORD_FAULTS]
+    sentence = fit_logistic([e.evidence.sentence for e in judged], [e.right for e in judged], prior.sentence)
     words = [
         ({**word, "sentence": sentence.log_odds(each.evidence.sentence)}, correct)
         for each in examples
-        if each.readable or each.kind in _CHECKS
+        if each.readable or each.kind in ONE_WORD_FAULTS
         for word, correct in zip(each.evidence.words, each.correct, strict=True)
     ]
     lateness = [seconds for each in examples for seconds in each.lateness]
     return Scale(
         sentence=sentence,
-        checks=checks,
-        usual=usual,
         word=fit_logistic([word for word, _ in words], [correct for _, correct in words], prior.word),
-        threshold=round(_threshold(clips, sentence, other_s if checks else 0), 3),
+        threshold=round(_threshold(clips, sentence, other_s), 3),
         delay=round(np.median(lateness), 3) if len(lateness) >= FEWEST_TIMED_WORDS else 0,
+        gaps=prior.gaps,
     )
-
-
-def _fit_check(
-    fault: Fault,
-    whole: Sequence[Example],
-    faulty: Sequence[Example],
-    usual: Mapping[str, tuple[float, float]],
-) -> Logistic:
-    # A misread word can be as faint as a missing one, and nothing is gained by letting it through.
-    sound = [each for each in whole if fault != "word missing" or all(each.correct)] * _RARITY.get(fault, 1)
-    rows = [compare_with_usual(each.evidence, usual) for each in (*sound, *faulty)]
-    check = fit_logistic(rows, [True] * len(sound) + [False] * len(faulty), _CHECKS[fault])
-    clean = [
-        check.log_odds(compare_with_usual(each.evidence, usual)) for each in whole if each.kind == "clean"
-    ]
-    leniency = max(0.0, -float(np.quantile(clean or [0], FALSE_REJECTS)))
-    return check.model_copy(update={"bias": round(check.bias + leniency, 4)})
-
-
-def _usual_words(examples: Sequence[Example]) -> dict[str, tuple[float, float]]:
-    """Each word's mean margin and log duration, drawn towards those of all words by one more sighting."""
-    seen = defaultdict(list)
-    for each in examples:
-        for text, word, correct in zip(each.evidence.texts, each.evidence.words, each.correct, strict=True):
-            if correct:
-                seen[text].append((word["margin"], word["duration"]))
-    overall = np.concatenate([*seen.values()]).mean(0) if seen else np.zeros(2)
-    means = {text: np.vstack([overall, *seen[text]]).mean(0).round(2) for text in sorted({"", *seen})}
-    return {text: (float(margin), float(duration)) for text, (margin, duration) in means.items()}
 
 
 def _threshold(clips: Sequence[Sequence[Example]], sentence: Logistic, other_s: float) -> float:
@@ -108,8 +81,8 @@ def _threshold(clips: Sequence[Sequence[Example]], sentence: Logistic, other_s: 
     clean = []
     for clip in filter(None, clips):
         best = max(sigmoid(sentence.log_odds(each.evidence.sentence)) for each in clip)
-        # Copies that lack words still say most of those that are read. The checks refuse them.
-        if not clip[0].readable and clip[0].kind not in ("cut short", *_CHECKS):
+        # Copies that lack words still say most of those that are read.
+        if not clip[0].readable and clip[0].kind not in ("cut short", "slowed", *ONE_WORD_FAULTS):
             wrong[clip[0].kind].append(best)
         elif clip[0].kind == "clean" and all(each.right for each in clip):
             clean.append(best)

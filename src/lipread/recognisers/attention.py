@@ -10,6 +10,7 @@ from lipread.recognisers.model import Sentence
 from lipread.recognisers.protocol import State, Utterance
 from lipread.runtime.attention_decoder import OnnxDecoder
 from lipread.runtime.network import Outputs
+from lipread.search.settings import GapCosts
 from lipread.text.segments import Segment
 
 # A decoder learns whole sentences, of up to 16 s in Auto-AVSR, and reads pieces of them badly.
@@ -47,9 +48,9 @@ class AttentionRecogniser(CtcRecogniser):
         )
         return [part for part in parts if part is not None]
 
-    def search(self, outputs: Outputs, frames: int, speaking: bool = False) -> list[Sentence]:
+    def search(self, outputs: Outputs, frames: int, speaking: bool, gaps: GapCosts) -> list[Sentence]:
         if self._constrained is not None:
-            return super().search(outputs, frames, speaking)
+            return super().search(outputs, frames, speaking, gaps)
         tokens = self.decoder.search(outputs, self._settings, self._language_model)
         return self._sentences(self._free.place(outputs.log_probs, tokens), outputs.log_probs, frames)
 

@@ -11,6 +11,7 @@ from lipread.recognisers.model import ModelRecogniser, Sentence
 from lipread.runtime.network import Outputs
 from lipread.search.grammar import Grammar
 from lipread.search.hypothesis import WordSpan
+from lipread.search.settings import GapCosts
 from lipread.text.segments import Candidate, Segment, Streams
 
 CANDIDATES = 5
@@ -28,7 +29,7 @@ class ClassifierRecogniser(ModelRecogniser):
         if self.options.grammar or self.options.lm:
             raise LipreadError(f"{self.info.name} is a classifier, so it takes no grammar or language model")
 
-    def search(self, outputs: Outputs, frames: int, speaking: bool = False) -> list[Sentence]:
+    def search(self, outputs: Outputs, frames: int, speaking: bool, gaps: GapCosts) -> list[Sentence]:
         best = int(outputs.log_probs.argmax())
         probability = min(1.0, float(np.exp(outputs.log_probs[best])))
         words = [WordSpan(self.info.tokens[best], 0, frames, probability, probability)]

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-import numpy as np
-from pydantic import Field, FiniteFloat
+from pydantic import Field, FiniteFloat, model_validator
 
 from lipread.errors import ModelError
 from lipread.files import write_text
 from lipread.recognisers.confidence_features import ConfidenceFeatures
+from lipread.search.settings import GapCosts
 from lipread.settings import Settings, read_versioned
 from lipread.text.segments import Streams
 
@@ -18,10 +18,13 @@ FORMAT_VERSION = 1
 CALIBRATION_FILE = "calibration.json"
 
 SearchKind = Literal["grammar", "free"]
-Fault = Literal["word missing", "word barred", "slowed"]
+# The weights of a gap and of slow speech, until they have been fitted.
+_GAPS_WEIGHT, _SLOWNESS_WEIGHT = -6.0, -20.0
 
 
 class Logistic(Settings):
+    """A logistic regression on named evidence."""
+
     bias: FiniteFloat = 0.0
     weights: dict[str, FiniteFloat]
 
@@ -33,43 +36,31 @@ class Scale(Settings):
     """The calibration of one kind of search on one modality."""
 
     sentence: Logistic
-    # A grammar makes whole sentences of these faults too. Each check gives the odds that one is absent.
-    checks: dict[Fault, Logistic] = {}
-    # For the checks: each word's usual margin and log duration. The empty word stands for the others.
-    usual: dict[str, tuple[FiniteFloat, FiniteFloat]] = {}
     # Besides its own evidence, a word is given its sentence's log-odds, as `sentence`.
     word: Logistic
     threshold: float = Field(ge=0, le=1)
     delay: FiniteFloat = 0.0  # seconds by which the model sees words late
+    # Under a grammar.
+    gaps: GapCosts = GapCosts()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgrade(cls, stored: Any) -> Any:
+        """Earlier calibrations hold checks on whole sentences, whose work the search's gaps now do."""
+        if not isinstance(stored, dict) or "gaps" in stored or not isinstance(stored.get("sentence"), dict):
+            return stored
+        sentence, slowed = stored["sentence"], "slowed" in (stored.get("checks") or ())
+        if isinstance(weights := sentence.get("weights"), dict):
+            sentence = sentence | {
+                "weights": {"gaps": _GAPS_WEIGHT, "slowness": _SLOWNESS_WEIGHT * slowed} | weights
+            }
+        return {key: stored[key] for key in stored.keys() - {"checks", "usual"}} | {"sentence": sentence}
 
     def judge(self, evidence: ConfidenceFeatures) -> tuple[float, list[float]]:
         """The confidence of a sentence, and of each of its words."""
         odds = self.sentence.log_odds(evidence.sentence)
         words = [self.word.log_odds({**word, "sentence": odds}) for word in evidence.words]
-        confidence = sigmoid(odds)
-        features = compare_with_usual(evidence, self.usual)
-        for check in self.checks.values():
-            # However good the rest of it is, a sentence that fails one stays below the threshold.
-            if (chance := sigmoid(check.log_odds(features))) < 0.5:
-                confidence = min(confidence, 2 * chance * self.threshold)
-        return confidence, [sigmoid(word) for word in words]
-
-
-def compare_with_usual(
-    evidence: ConfidenceFeatures, usual: Mapping[str, tuple[float, float]]
-) -> dict[str, float]:
-    """The sentence's evidence, and how its words fall short of their usual margins and durations."""
-    if not usual:
-        return evidence.sentence
-    margins, durations = np.array([usual.get(text, usual.get("", (0, 0))) for text in evidence.texts]).T
-    lost = margins - [word["margin"] for word in evidence.words]
-    stretch = ([word["duration"] for word in evidence.words] - durations) / math.log(2)
-    return evidence.sentence | {
-        "lost_margin": lost.max(),
-        # One word that is read as two leaves both of them short.
-        "pair_haste": np.convolve(stretch.mean() - stretch, [1, 1]).max(),
-        "slowness": np.average(stretch, weights=np.exp(durations)),
-    }
+        return sigmoid(odds), [sigmoid(word) for word in words]
 
 
 # Until a model is calibrated, only a hopeless reading is unsure. These also say which evidence a fit may use.
@@ -85,11 +76,12 @@ UNCALIBRATED: dict[SearchKind, Scale] = {
                 "clarity": 0.5,
                 "pause": -1.5,
                 "surroundings": -1.0,
+                "gaps": _GAPS_WEIGHT,
+                "slowness": 0.0,
                 "margin": 0.0,
                 "mean_margin": 0.0,
             },
         ),
-        checks={"word missing": Logistic(bias=2, weights={"margin": 1.0})},
         word=Logistic(weights=_WORD.weights | {"margin": 0.0}),
         threshold=0.1,
     ),
@@ -102,6 +94,8 @@ UNCALIBRATED: dict[SearchKind, Scale] = {
 
 
 class Calibration(Settings):
+    """A model folder's `calibration.json`."""
+
     format_version: int = FORMAT_VERSION
     source: str = ""  # what it was fitted on
     scales: dict[Streams, dict[SearchKind, Scale]] = {}

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
 from lipread.arrays import Floats
 from lipread.search.hypothesis import Reading, WordSpan
-from lipread.search.timing import timed_words
 from lipread.text.tokens import BLANK
 
 # How far either side of a sentence speech that it leaves unexplained counts against it.
@@ -16,34 +15,43 @@ REACH_S = 0.5
 USUAL_PAUSE_S = 0.2  # between two words of a sentence
 # How far round a sentence unread speech is counted, and how much of it a misread neighbour may leave.
 CONTEXT_S, USUAL_UNREAD_S = 3.0, 0.3
+# A gap of up to this length stands for one word. Any more of it is speech that went unread.
+LONGEST_WORD_S = 0.6
+# Few people's words last this long on average.
+SLOW_WORD_S = 0.36
 _TINY = 1e-4
 
 
 @dataclass(frozen=True)
 class ConfidenceFeatures:
+    """The evidence for a sentence, and for each of its words."""
+
     sentence: dict[str, float]
     words: list[dict[str, float]]
-    texts: tuple[str, ...] = ()  # of the words
 
 
 def weigh_reading(reading: Reading, log_probs: Floats, frame_rate: int) -> list[ConfidenceFeatures]:
     """The evidence for each sentence."""
     # A grammar makes a sentence of anything. What gives that away is how much better the free reading fits.
     shortfall = np.maximum(log_probs.max(axis=1) - reading.path_log_probs, 0)
+    passed_over = np.zeros(len(shortfall), bool)
+    for gap in chain.from_iterable(reading.gaps):
+        passed_over[gap.start : gap.stop][: round(LONGEST_WORD_S * frame_rate)] = True
+    shortfall[passed_over] = 0
     # A new face mostly leaves the model at a loss. Words in another order make it disagree.
     disagreement = shortfall * (log_probs.argmax(axis=1) != BLANK)
-    # For each frame, the sum of the unbroken run of disagreement that it lies in.
-    runs = np.cumsum(disagreement == 0)
-    misfits = np.bincount(runs, disagreement)[runs] * (disagreement > 0)
     joins = [(left[-1].stop + right[0].start) // 2 for left, right in pairwise(reading.sentences)]
     reach, context = round(REACH_S * frame_rate), round(CONTEXT_S * frame_rate)
     unread = disagreement > np.log(2)
     evidence = []
-    for sentence, (low, high) in zip(reading.sentences, pairwise([0, *joins, len(shortfall)]), strict=False):
+    for place, (low, high) in enumerate(pairwise([0, *joins, len(shortfall)])):
+        sentence, gaps = reading.sentences[place], len(reading.gaps[place]) if reading.gaps else 0
         near = slice(max(low, sentence[0].start - reach), min(high, sentence[-1].stop + reach))
-        pause = max((right.start - left.stop for left, right in pairwise(sentence)), default=0) / frame_rate
+        pauses = (~passed_over[left.stop : right.start] for left, right in pairwise(sentence))
+        pause = max(map(np.sum, pauses), default=0) / frame_rate
         before = unread[max(sentence[0].start - context, 0) : sentence[0].start]
         unread_s = (before.sum() + unread[sentence[-1].stop :][:context].sum()) / frame_rate
+        spoken_s = sum(span.stop - span.start for span in sentence) / frame_rate
         found = weigh_words(sentence)
         found.sentence.update(
             gap=float(np.log1p(shortfall[near].sum() / len(sentence))),
@@ -52,16 +60,15 @@ def weigh_reading(reading: Reading, log_probs: Floats, frame_rate: int) -> list[
             surroundings=float(np.log(max(unread_s / USUAL_UNREAD_S, 1))),
             # Other speech yields stray words, which a grammar strings together across the gaps.
             pause=float(np.log(max(pause / USUAL_PAUSE_S, 1))),
+            # Other speech needs only to resemble the words that are left.
+            gaps=gaps / len(sentence),
+            # A model reads slowed video wrongly, and as clearly as ever.
+            slowness=float(np.log(max(spoken_s / len(sentence) / SLOW_WORD_S, 1))),
         )
-        # A word that was forced in fits no better than its neighbours, or stands where another was said.
-        timed = timed_words(sentence, frame_rate, len(log_probs))
-        for span, times, word in zip(sentence, timed, found.words, strict=True):
+        for span, word in zip(sentence, found.words, strict=True):
             word["margin"] = float(np.arcsinh(span.margin))
-            word["duration"] = float(np.log(max(times.end - times.start, 1 / frame_rate)))
-            word["misfit"] = float(np.log1p(misfits[span.start : span.stop].max()))
         found.sentence["margin"] = min(word["margin"] for word in found.words)
         found.sentence["mean_margin"] = float(np.mean([word["margin"] for word in found.words]))
-        found.sentence["misfit"] = max(word["misfit"] for word in found.words)
         evidence.append(found)
     return evidence
 
@@ -74,7 +81,7 @@ def weigh_words(sentence: Sequence[WordSpan]) -> ConfidenceFeatures:
         "posterior": logit(np.mean([each.posterior for each in sentence])),
     }
     words = [{"posterior": logit(each.posterior), "clarity": logit(each.clarity)} for each in sentence]
-    return ConfidenceFeatures(whole, words, tuple(each.word for each in sentence))
+    return ConfidenceFeatures(whole, words)
 
 
 def logit(probability: float | np.floating) -> float:

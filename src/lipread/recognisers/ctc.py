@@ -21,6 +21,7 @@ from lipread.search.constrained import GrammarSearch
 from lipread.search.free import FreeSearch
 from lipread.search.grammar import Grammar
 from lipread.search.hypothesis import Reading
+from lipread.search.settings import GapCosts
 from lipread.text.segments import Segment, Streams
 from lipread.text.tokens import BLANK
 
@@ -75,12 +76,11 @@ class CtcRecogniser(ModelRecogniser):
         first = int(finished[-1].end * rate) if finished else 0
         tail = self.decode(emissions[first:], streams, frames - first, partial=True)
         prefix = [each.shifted(first / rate) for each in tail]
-        seen = {(round(each.start, 3), each.text) for each in prefix}
+        seen = {(round(each.start, 3), each.text) for each in prefix if each.confidence}
         finished += [each for each in whole[len(finished) :] if (round(each.start, 3), each.text) in seen]
         end_s = finished[-1].end if finished else 0
         unfinished = [each for each in prefix if (each.start + each.end) / 2 > end_s]
-        # If one is never finished, no threshold of the user's may pass it.
-        return finished + [replace(each, confidence=0.0, sure=False) for each in unfinished]
+        return finished + [_unfinished(each) for each in unfinished]
 
     def emissions(self, utterance: Utterance, state: State) -> Floats:
         """Log-probabilities of [frames, tokens]. A model that pads its input gives its padding too."""
@@ -104,20 +104,28 @@ class CtcRecogniser(ModelRecogniser):
     ) -> list[Segment]:
         """Read the emissions of a clip of `frames`. With `partial`, the last sentence may be unfinished."""
         frames = len(log_probs) if frames is None else frames
-        return self._calibrated(self._search(log_probs, frames, partial, speaking), streams, frames)
+        log_probs = self._without_end_token(log_probs)
+        reading = self._search(log_probs, partial, speaking, self.scale(streams).gaps)
+        segments = self._calibrated(self._sentences(reading, log_probs, frames), streams, frames)
+        # If it is never finished, no threshold of the user's may pass it.
+        return [*segments[:-1], _unfinished(segments[-1])] if reading.unfinished else segments
 
-    def search(self, outputs: Outputs, frames: int, speaking: bool = False) -> list[Sentence]:
-        return self._search(outputs.log_probs, frames, partial=False, speaking=speaking)
+    def search(self, outputs: Outputs, frames: int, speaking: bool, gaps: GapCosts) -> list[Sentence]:
+        log_probs = self._without_end_token(outputs.log_probs)
+        return self._sentences(self._search(log_probs, False, speaking, gaps), log_probs, frames)
 
-    def _search(self, log_probs: Floats, frames: int, partial: bool, speaking: bool) -> list[Sentence]:
-        if "<eos>" in self.info.tokens:  # some CTC models close every sentence with one; it is silence
+    def _without_end_token(self, log_probs: Floats) -> Floats:
+        """Some CTC models close every sentence with a token, which is silence."""
+        if "<eos>" in self.info.tokens:
             end, log_probs = self.info.tokens.index("<eos>"), log_probs.copy()
             log_probs[:, BLANK] = np.logaddexp(log_probs[:, BLANK], log_probs[:, end])
             log_probs[:, end] = -np.inf
+        return log_probs
+
+    def _search(self, log_probs: Floats, partial: bool, speaking: bool, gaps: GapCosts) -> Reading:
         if self._constrained is None:
-            return self._sentences(self._free.search(log_probs), log_probs, frames)
-        reading = self._constrained.search(log_probs, partial=partial, insist=speaking)
-        return self._sentences(reading, log_probs, frames)
+            return self._free.search(log_probs)
+        return self._constrained.search(log_probs, partial=partial, insist=speaking, gaps=gaps)
 
     def _sentences(self, reading: Reading, log_probs: Floats, frames: int) -> list[Sentence]:
         if not reading.sentences:
@@ -143,3 +151,7 @@ class CtcRecogniser(ModelRecogniser):
             return GrammarSearch(grammar, self.tokenizer, self._settings.hold, self._settings.sentence_cost)
         except LipreadError as error:
             raise LipreadError(f"{source}: {error}") from error
+
+
+def _unfinished(segment: Segment) -> Segment:
+    return replace(segment, confidence=0.0, sure=False)

@@ -19,6 +19,7 @@ from lipread.runtime.network import Network, Outputs, count_frames, without_padd
 from lipread.search.grammar import Grammar
 from lipread.search.hypothesis import WordSpan
 from lipread.search.language_model import LanguageModel
+from lipread.search.settings import GapCosts
 from lipread.search.timing import timed_words
 from lipread.text.segments import Segment, Streams
 from lipread.text.tokens import Tokenizer
@@ -62,8 +63,8 @@ class ModelRecogniser(ABC):
         """Also refuses the options that this kind of model cannot serve."""
 
     @abstractmethod
-    def search(self, outputs: Outputs, frames: int, speaking: bool = False) -> list[Sentence]:
-        """The sentences in the network's outputs for a clip of this many frames."""
+    def search(self, outputs: Outputs, frames: int, speaking: bool, gaps: GapCosts) -> list[Sentence]:
+        """The sentences in the network's outputs for a clip of this many frames. `gaps` is for a grammar."""
 
     @property
     @abstractmethod
@@ -144,7 +145,9 @@ class ModelRecogniser(ABC):
         return self.calibration.scales.get(streams, {}).get(self.search_kind, UNCALIBRATED[self.search_kind])
 
     def _read_outputs(self, outputs: Outputs, streams: Streams, frames: int, speaking: bool) -> list[Segment]:
-        return self._calibrated(self.search(outputs, frames, speaking), streams, frames)
+        return self._calibrated(
+            self.search(outputs, frames, speaking, self.scale(streams).gaps), streams, frames
+        )
 
     def _calibrated(self, sentences: list[Sentence], streams: Streams, frames: int) -> list[Segment]:
         if sentences and not self.is_calibrated(streams):

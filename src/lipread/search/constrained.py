@@ -1,21 +1,23 @@
 """The likeliest reading that a grammar allows: an exact Viterbi search."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lipread.arrays import Floats, Integers
 from lipread.search.grammar import Grammar
-from lipread.search.graph import PAUSE, Graph
+from lipread.search.graph import GAP, PAUSE, Graph
 from lipread.search.hypothesis import FLOOR, Reading, WordSpan
+from lipread.search.settings import GapCosts
 from lipread.search.trellis import START, Trellis
 from lipread.text.tokens import BLANK, Tokenizer
 
 
 @dataclass
 class _Found:
-    word: str
+    word: str | None  # None for a gap
     opens_sentence: bool
     frames: list[int]
 
@@ -29,62 +31,84 @@ class GrammarSearch:
         graph = Graph(grammar, tokenizer, hold, sentence_cost)
         self.grammar = grammar
         self._states, self._space = graph.states, tokenizer.space
-        self._whole = graph.trellis
-        self._whole_or_none = replace(graph.trellis, finals=np.append(graph.trellis.finals, START))
-        # An unfinished sentence may stop after any word, or inside one. It has not yet earned its cost.
-        everywhere = np.arange(len(graph.states))
-        self._unfinished = replace(graph.trellis, finals=everywhere, tolls=np.zeros_like(graph.trellis.tolls))
-        self._openers: dict[str, list[int]] = defaultdict(list)
+        self._trellis = graph.trellis
+        self._openers: dict[str | None, list[int]] = defaultdict(list)
         for index, state in enumerate(graph.states):
             if state.word is not None:
                 self._openers[state.word].append(index)
 
-    def search(self, log_probs: Floats, *, partial: bool = False, insist: bool = False) -> Reading:
-        """With `partial`, the last sentence may be unfinished.
+    def search(
+        self, log_probs: Floats, *, partial: bool = False, insist: bool = False, gaps: GapCosts | None = None
+    ) -> Reading:
+        """The best reading. With `gaps`, a sentence may have one. With `partial`, the last may go on.
 
         There is no sentence if none fits in so few frames or, without `insist`, if silence fits them better.
         """
-        emissions = self._emissions(log_probs)
-        trellis = self._unfinished if partial else self._whole
+        emissions, trellis = self._emissions(log_probs, gaps), self._trellis_for(partial, insist, gaps)
         silent = not len(emissions) or (not insist and (emissions[:, PAUSE] == emissions.max(axis=1)).all())
-        path = (
-            None if silent else (trellis if partial or insist else self._whole_or_none).best_path(emissions)
-        )
-        if path is None:
+        if silent or (path := trellis.best_path(emissions)) is None:
             return Reading([], emissions[:, PAUSE])
-        columns = trellis.columns[path]
-        chosen, found = emissions[np.arange(len(path)), columns], self._words(path)
-        sentences: list[list[WordSpan]] = []
-        for place, posterior in enumerate(self._posteriors(trellis, emissions, found)):
-            word, frames = found[place].word, found[place].frames
-            if found[place].opens_sentence:
-                sentences.append([])
-            beside = [each.frames[-1] for each in found[max(place - 1, 0) : place]]
-            beside += [each.frames[0] for each in found[place + 1 : place + 2]]
-            without = emissions[frames][:, [PAUSE, *columns[beside]]].max(axis=1)
-            clarity, margin = float(np.exp(chosen[frames]).mean()), float((chosen[frames] - without).sum())
-            sentences[-1].append(WordSpan(word, frames[0], frames[-1] + 1, clarity, posterior, margin))
-        return Reading(sentences, chosen)
+        columns, steps = trellis.columns[path], self._steps(path)
+        chosen = emissions[np.arange(len(path)), np.where(columns == GAP, PAUSE, columns)]
+        words = [each for each in steps if each.word is not None]
+        # A word's rivals are other words. A gap fits nearly any frames, in so many ways that it would win.
+        emissions[columns != GAP, GAP] = -np.inf
+        spans = iter(self._spans(self._trellis_for(partial, True, gaps), emissions, columns, words))
+        sentences: list[tuple[list[WordSpan], list[range]]] = []
+        for step in steps:
+            if step.opens_sentence:
+                sentences.append(([], []))
+            if step.word is None:
+                sentences[-1][1].append(range(step.frames[0], step.frames[-1] + 1))
+            else:
+                sentences[-1][0].append(next(spans))
+        # A last word that has not been said may yet be.
+        ends_whole = path[-1] in self._trellis.finals and steps[-1].word is not None
+        unfinished = partial and bool(sentences and sentences[-1][0]) and not ends_whole
+        kept = [each for each in sentences if each[0]]
+        return Reading([each[0] for each in kept], chosen, [each[1] for each in kept], unfinished)
 
-    def _emissions(self, log_probs: Floats) -> Floats:
-        """The log-probabilities, with a last column for a pause between words."""
+    def _trellis_for(self, partial: bool, insist: bool, gaps: GapCosts | None) -> Trellis:
+        trellis = self._trellis
+        finals, tolls = trellis.finals if insist else np.append(trellis.finals, START), trellis.tolls
+        if partial:
+            # An unfinished sentence may stop after any word, or inside one. It has not yet earned its cost.
+            finals, tolls = np.arange(len(tolls)), np.zeros_like(tolls)
+        entry = np.float32(gaps.entry - gaps.frame if gaps else 0)
+        return replace(trellis, finals=finals, tolls=tolls + entry * (trellis.columns == GAP))
+
+    def _emissions(self, log_probs: Floats, gaps: GapCosts | None) -> Floats:
+        """The log-probabilities, with two last columns: for a gap, and for a pause between words."""
         floored = np.maximum(log_probs, FLOOR, dtype=np.float32)
         pause = floored[:, BLANK]
         if self._space is not None:
             pause = np.logaddexp(pause, floored[:, self._space])
-        return np.column_stack([floored, pause])
+        gap = floored.max(axis=1) - gaps.frame if gaps else np.full_like(pause, -np.inf)
+        return np.column_stack([floored, gap, pause])
 
-    def _words(self, path: Integers) -> list[_Found]:
+    def _steps(self, path: Integers) -> list[_Found]:
         found: list[_Found] = []
         previous = START
         for frame, index in enumerate(path.tolist()):
             state, node = self._states[index], self._states[previous].node
-            if state.word is not None and index != previous:
+            if (state.word is not None or state.column == GAP) and index != previous:
                 found.append(_Found(state.word, node == START or node not in state.sources, []))
             if not state.waits:
                 found[-1].frames.append(frame)
             previous = index
         return found
+
+    def _spans(
+        self, trellis: Trellis, emissions: Floats, columns: Integers, words: list[_Found]
+    ) -> Iterator[WordSpan]:
+        for place, posterior in enumerate(self._posteriors(trellis, emissions, words)):
+            word, frames = words[place].word or "", words[place].frames
+            beside = [each.frames[-1] for each in words[max(place - 1, 0) : place]]
+            beside += [each.frames[0] for each in words[place + 1 : place + 2]]
+            own = emissions[frames, columns[frames]]
+            without = emissions[frames][:, [PAUSE, *columns[beside]]].max(axis=1)
+            clarity, margin = float(np.exp(own).mean()), float((own - without).sum())
+            yield WordSpan(word, frames[0], frames[-1] + 1, clarity, posterior, margin)
 
     def _posteriors(self, trellis: Trellis, emissions: Floats, found: list[_Found]) -> list[float]:
         """For each word, the share of all readings that begin it between the starts of its neighbours."""

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,14 +11,15 @@ from lipread.search.grammar import Grammar, Slot
 from lipread.search.trellis import START, Trellis
 from lipread.text.tokens import BLANK, Tokenizer
 
-MAX_STATES = 100_000
-MAX_LINKS = 2_000_000
+MAX_STATES = 200_000
+MAX_LINKS = 4_000_000
 PAUSE = -1  # the column of a frame between words, which may hold a blank or a space
+GAP = -2  # the column of a frame that is passed over
 
 
 @dataclass(frozen=True)
 class State:
-    """A token on the way to `node`, or a blank while waiting there."""
+    """A token or a gap on the way to `node`, or a blank while waiting there."""
 
     column: int
     node: int
@@ -34,8 +36,21 @@ class State:
         return START in self.sources and not self.waits
 
 
+class _Place(NamedTuple):
+    """The nodes at which a path may stand in a sentence, before the sentence has had its gap and after."""
+
+    whole: frozenset[int]
+    gapped: frozenset[int]
+
+    def union(self, other: "_Place") -> "_Place":
+        return _Place(self.whole | other.whole, self.gapped | other.gapped)
+
+
 class Graph:
-    """Words run between nodes. Node `START` holds only the state `START`: silence before any speech."""
+    """Words run between nodes. Node `START` holds only the state `START`: silence before any speech.
+
+    A sentence may have one gap, in the place of a word or between two. With more, any speech would pass.
+    """
 
     def __init__(
         self, grammar: Grammar, tokenizer: Tokenizer, hold: int = 1, sentence_cost: float = 0
@@ -43,29 +58,45 @@ class Graph:
         self._tokenizer, self._hold = tokenizer, hold
         self.states: list[State] = []
         self._links = 0
+        self._gaps: set[tuple[_Place, _Place]] = set()
         self._at: dict[int, list[int]] = defaultdict(list)
         self._add_node(PAUSE)
         # A state that is never reached stands in a hub that would be empty.
         self._void = self._add_node(PAUSE)
+        self._start = self._add_place(START)
         self._final_nodes = frozenset[int]().union(*map(self._add_pattern, grammar.patterns)) - {START}
         self.trellis = self._link(sentence_cost)
 
     def _add_pattern(self, slots: tuple[Slot, ...]) -> frozenset[int]:
-        here = frozenset([START])
+        here = self._start
         for slot in slots:
-            end = self._add_node(PAUSE)
-            shared: dict[tuple[frozenset[int], str], int] = {}
+            end = self._add_place()
+            shared: dict[tuple[_Place, str], _Place] = {}
             for phrase in slot.alternatives:
-                sources = here
+                place = here
                 for word in phrase[:-1]:
-                    if (sources, word) not in shared:
-                        shared[sources, word] = self._add_node(PAUSE)
-                        self._add_word(word, sources, shared[sources, word])
-                    sources = frozenset([shared[sources, word]])
-                self._add_word(phrase[-1], sources, end)
-            here = here | {end} if slot.optional else frozenset([end])
-            self._count_links(len(here))
-        return here
+                    if (place, word) not in shared:
+                        shared[place, word] = self._add_place()
+                        self._add_step(word, place, shared[place, word])
+                    place = shared[place, word]
+                self._add_step(phrase[-1], place, end)
+            here = here.union(end) if slot.optional else end
+            self._count_links(len(here.whole) + len(here.gapped))
+        return here.whole | here.gapped
+
+    def _add_place(self, whole: int | None = None) -> _Place:
+        """With a gap for speech that the grammar has no room for there."""
+        before, gapped = frozenset([self._add_node(PAUSE) if whole is None else whole]), self._add_node(PAUSE)
+        self._add(State(GAP, gapped, before))
+        return _Place(before, frozenset([gapped]))
+
+    def _add_step(self, word: str, start: _Place, end: _Place) -> None:
+        [whole], [gapped] = end
+        self._add_word(word, start.whole, whole)
+        self._add_word(word, start.gapped, gapped)
+        if (start, end) not in self._gaps:
+            self._gaps.add((start, end))
+            self._add(State(GAP, gapped, start.whole))
 
     def _add_word(self, word: str, sources: frozenset[int], end: int) -> None:
         steps = self._tokenizer.lattice(word)

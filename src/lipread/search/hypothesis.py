@@ -1,6 +1,6 @@
 """What every search finds: words, and the frames that they were seen in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from lipread.arrays import Floats
 
@@ -27,6 +27,10 @@ class WordSpan:
 class Reading:
     sentences: list[list[WordSpan]]
     path_log_probs: Floats  # [frames]: of the token that the reading gives to each frame
+    # Under a grammar: for each sentence, the frames of its gap, if it has one.
+    gaps: list[list[range]] = field(default_factory=list)
+    # The last sentence may go on.
+    unfinished: bool = False
 
     @property
     def text(self) -> str:

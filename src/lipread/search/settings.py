@@ -25,3 +25,11 @@ class SearchSettings(Settings):
     sentence_cost: NonNegativeFloat = 0.0
     # For models with an attention decoder: CTC's share of the joint score.
     ctc_weight: float = Field(default=0.1, ge=0, le=1)
+
+
+class GapCosts(Settings):
+    """What a grammar's path pays, in nats, to leave a word out or to pass over speech that it lacks."""
+
+    # Beyond the likeliest token's cost: for a gap's first frame, and for each further one.
+    entry: NonNegativeFloat = 1.0
+    frame: PositiveFloat = 1.0

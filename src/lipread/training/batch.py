@@ -23,7 +23,7 @@ class Example:
     tokens: Tensor  # one id for a class
     frame_tokens: Tensor  # [T]: the token being said, or UNTIMED
     boundary: Tensor  # [T]: 1 within the word of a word corpus
-    # Whether each stream, taken alone, really says the text.
+    # Whether each stream, taken alone, really says the text. Neither does in an unlabelled clip.
     sees: bool
     hears: bool
     # [T, numbers]: the lips' shapes, in place of `video` or as targets beside it, with NaN where not known.

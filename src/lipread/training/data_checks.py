@@ -43,10 +43,10 @@ def check_crop(data: PreparedData, info: ModelInfo, architecture: Architecture) 
 
 
 def usable_clips(
-    data: PreparedData, split: str, tokenizer: Tokenizer, info: ModelInfo
+    data: PreparedData, split: str, tokenizer: Tokenizer, info: ModelInfo, *, predicts_sound: bool
 ) -> tuple[NDArray[np.bool_], list[tuple[str, str]]]:
     """Which clips can be learnt from, and each of the others with the reason."""
-    verdicts = [(clip.id, _fault(clip, tokenizer, info)) for clip in data.split(split)]
+    verdicts = [(clip.id, _fault(clip, tokenizer, info, predicts_sound)) for clip in data.split(split)]
     faults = [(name, fault) for name, fault in verdicts if fault]
     if len(faults) == len(verdicts):
         reason = f" ({faults[0][0]}: {faults[0][1]})" if faults else ""
@@ -66,10 +66,12 @@ def report_left_out(faults: Sequence[tuple[str, str]], listing: Path) -> None:
         write_text(listing, "".join(f"{name}\t{fault}\n" for name, fault in faults))
 
 
-def _fault(clip: Clip, tokenizer: Tokenizer, info: ModelInfo) -> str | None:
+def _fault(clip: Clip, tokenizer: Tokenizer, info: ModelInfo, predicts_sound: bool) -> str | None:
     missing = [stream for stream in info.streams if not getattr(clip, f"has_{stream}")]
     if len(missing) == len(info.streams) or (missing and info.needs_both):
         return f"no {' or '.join(missing)}"
+    if not clip.text:
+        return None if predicts_sound else "no transcript, and no objective.sound_loss to learn from it"
     if tokenizer.kind == "classes":
         return None if clip.text in tokenizer.tokens else "not of a class in the first --data"
     # Other tokens take fewer frames than characters do, so most clips need not be encoded.

@@ -120,8 +120,8 @@ class ClipDataset(Dataset[Example]):
             tokens=torch.tensor(self._encode(excerpt.text), dtype=torch.int64),
             frame_tokens=self._frame_tokens(excerpt),
             boundary=self._boundary(clip, excerpt.frames),
-            sees=sees,
-            hears=hears,
+            sees=sees and bool(clip.text),
+            hears=hears and bool(clip.text),
             sound_targets=targets,
         )
 
@@ -171,6 +171,8 @@ class ClipDataset(Dataset[Example]):
         return math.ceil(clip.frames + self.augment.trim * (trimmed - clip.frames))
 
     def _encode(self, text: str) -> list[int]:
+        if not text:
+            return [0] if self.tokenizer.kind == "classes" else []
         if UNKNOWN not in text or UNKNOWN not in self.tokenizer.tokens:
             return self.tokenizer.encode(text)
         first, *others = map(self.tokenizer.encode, text.split(UNKNOWN))

@@ -14,6 +14,7 @@ from lipread.arrays import Integers
 from lipread.errors import LipreadError
 from lipread.training.batch import Batch
 from lipread.training.curves import describe_scores, draw_curves, write_history
+from lipread.training.initialisation import load_parts
 from lipread.training.interrupts import Transaction
 from lipread.training.loader import Job, Mixture, load_batches
 from lipread.training.loggers import log_figures
@@ -88,6 +89,8 @@ class Loop:
 
     def _run_stage(self, stage: Stage) -> None:
         progress, data = self.progress, self.task.stage_data(stage)
+        if not progress.stage_steps and not progress.epoch:
+            load_parts(self.model, stage.init)
         self._set_learning(stage)
         precision = working_precision(self.recipe.machine, self.fabric.device)
         stepper = Stepper(self.fabric, self.model, stage.optimiser, precision)

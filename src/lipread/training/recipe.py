@@ -123,7 +123,9 @@ class Recipe(Settings):
     # How the model is searched. By default, as the model that it starts from, or else plainly.
     search: SearchSettings | None = None
     tokens: TokenSettings = TokenSettings()
-    # Parts that are never trained, by their names in the model: "video", "video.trunk", "backend".
+    # The model or run that each of these parts is loaded from, once the named stages are over.
+    init: dict[str, str] = {}
+    # Parts that the main stage does not train, by name: "video", "video.trunk", "backend".
     frozen: tuple[str, ...] = ()
     data: DataSettings = DataSettings()
     augment: AugmentSettings = AugmentSettings()
@@ -171,7 +173,14 @@ class Recipe(Settings):
     def plan(self) -> list[Stage]:
         """Every stage in order: those that are named, the curriculum's, and the main one."""
         main = Stage(
-            "main", self.data, self.frozen, self.augment, self.objective, self.optimiser, self.schedule, {}
+            "main",
+            self.data,
+            self.frozen,
+            self.augment,
+            self.objective,
+            self.optimiser,
+            self.schedule,
+            self.init,
         )
         named = []
         for name, settings in self.stages.items():
@@ -186,4 +195,5 @@ class Recipe(Settings):
             frozen=self.frozen + course.frozen,
             schedule=course.schedule or self.schedule,
         )
-        return [*named, *(excerpts._replace(name=f"{n}-word", words=n) for n in course.words), main]
+        first, *rest = *(excerpts._replace(name=f"{n}-word", words=n) for n in course.words), main
+        return [*named, first, *(stage._replace(init={}) for stage in rest)]

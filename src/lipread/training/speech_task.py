@@ -49,11 +49,14 @@ class SpeechTask:
             check_crop(each, self.info, self.model.architecture)
         self._usable: dict[tuple[PreparedData, str], NDArray[np.bool_]] = {}
         self.left_out: list[tuple[str, str]] = []
+        predicts_sound = any(stage.objective.sound_loss for stage in recipe.plan)
         for stage in recipe.plan:
             corpora, split = data.drawn_in(stage).corpora, stage.data.train
             check_landmarks(corpora, stage, self.model)
             for each in (each for each in corpora if (each, split) not in self._usable):
-                self._usable[each, split], faults = usable_clips(each, split, self.tokenizer, self.info)
+                self._usable[each, split], faults = usable_clips(
+                    each, split, self.tokenizer, self.info, predicts_sound=predicts_sound
+                )
                 self.left_out += faults
             self._checks(stage)
 

@@ -19,7 +19,7 @@ from lipread.files import StrPath
 from lipread.models.custom import custom_parts
 from lipread.training.corpus_shares import Corpora
 from lipread.training.data_checks import report_left_out
-from lipread.training.initialisation import Trained, first_model, load_trained
+from lipread.training.initialisation import Trained, first_model
 from lipread.training.language_task import LanguageTask
 from lipread.training.loggers import logging_to
 from lipread.training.loop import Loop, OnStep
@@ -50,7 +50,8 @@ def train(
     """Train into the folder `output`, or go on with the run there.
 
     `data` may name its corpora, for the recipe's shares.
-    `init` names models to start from. `loggers` are Lightning's, and are used beside the recipe's.
+    `init` names models to start from, each as
+    `MODEL` or `PART=MODEL`. `loggers` are Lightning's, and are used beside the recipe's.
     """
     data = Corpora(recipe, data)
     recipe.import_classes()
@@ -128,7 +129,7 @@ def _task(recipe: Recipe, data: Corpora, init: Sequence[StrPath], folder: RunFol
     if folder.checkpoint("last").exists():
         start = Trained(*folder.load_model("last"))
     else:
-        start = first_model(recipe, data, [load_trained(name) for name in init])
+        start = first_model(recipe, data, init)
     return SpeechTask(recipe, start, data, fabric, folder.features)
 
 

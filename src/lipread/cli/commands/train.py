@@ -28,7 +28,7 @@ def train(
     ] = None,
     init: Annotated[
         list[str] | None,
-        typer.Option(metavar="MODEL", help="A model or a run to start from. Repeat it to join two streams."),
+        typer.Option(metavar="[PART=]MODEL", help="A model or a run to start from. Repeat it to join parts."),
     ] = None,
     threads: options.Threads = None,
 ) -> None:

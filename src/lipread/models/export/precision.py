@@ -19,6 +19,7 @@ from lipread.recognisers.registry import BY_HEAD
 from lipread.runtime.folder import ModelInfo, Part, graph_file, write_info
 from lipread.runtime.network import count_frames, whole_frames
 from lipread.runtime.onnx_network import OnnxNetwork
+from lipread.search.settings import GapCosts
 from lipread.text.scoring import score
 
 logger = logging.getLogger(__name__)
@@ -98,7 +99,9 @@ def _read(folder: Path, info: ModelInfo, clips: Sequence[Clip]) -> list[str]:
     reader, texts = BY_HEAD[info.head](info, OnnxNetwork(folder), folder=folder), []
     for clip in clips:
         for streams in _each_modality(info, clip):
-            guesses = reader.search(reader.network.run(*streams), count_frames(info, *streams))
+            guesses = reader.search(
+                reader.network.run(*streams), count_frames(info, *streams), False, GapCosts()
+            )
             texts.append(" ".join(span.word for sentence, _ in guesses for span in sentence))
     return texts
 
