@@ -148,7 +148,7 @@ def _recipe_for(model: SpeechModel, overrides: Sequence[str]) -> Recipe:
         later_layers = [
             name
             for name, _ in model.named_modules()
-            if re.fullmatch(r"video\b.*\.(encoder|context|output)", name)
+            if re.fullmatch(r"video(\.members\.\w+|\.landmarks)?\.(encoder|context|output)", name)
         ]
         frozen = [*later_layers, "audio", "fusion", "head"]
         return check_recipe(Recipe, read_recipe("adapt-vote", [f"frozen={frozen}", *overrides]))
