@@ -16,7 +16,7 @@ def prepared_batches(folder: str, recipe: str) -> Callable[[], str]:
     from lipread.corpora.prepared import PreparedData
     from lipread.text.tokens import Tokenizer
     from lipread.training.dataset import ClipDataset
-    from lipread.training.loader import Job, load_batches
+    from lipread.training.loader import BatchPlan, load_batches
     from lipread.training.machine import keep_freed_memory
     from lipread.training.recipe import Recipe
     from lipread.training.recipe_files import check_recipe, read_recipe
@@ -32,7 +32,9 @@ def prepared_batches(folder: str, recipe: str) -> Callable[[], str]:
 
     def work() -> str:
         dataset = ClipDataset(data, "train", tokenizer, settings.model.video.view, augment=settings.augment)
-        batches = load_batches(dataset, [Job(run, (int(run[0]),)) for run in runs], 0, torch.device("cpu"))
+        batches = load_batches(
+            dataset, [BatchPlan(run, (int(run[0]),)) for run in runs], 0, torch.device("cpu")
+        )
         frames = sum(int(batch.lengths.sum()) for (batch,) in batches)
         return f"{frames:,} frames"
 

@@ -26,6 +26,7 @@ _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 
 
 def read_bytes(path: StrPath, max_bytes: int = MAX_TEXT_BYTES) -> bytes:
+    """A file's bytes, unless it is larger than its kind should be."""
     try:
         if Path(path).stat().st_size > max_bytes:
             raise LipreadError(f"{path}: larger than the limit of {max_bytes >> 20} MB for this kind of file")
@@ -95,6 +96,7 @@ def whole_file(path: Path, *, overwrite: bool = True) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str, *, overwrite: bool = True) -> None:
+    """Write UTF-8 text, whole or not at all."""
     with whole_file(path, overwrite=overwrite) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="\n")
 
@@ -118,6 +120,7 @@ def whole_folder(path: Path) -> Iterator[Path]:
 
 
 def require_vacant(path: Path) -> None:
+    """Refuse a path that holds anything."""
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise LipreadError(f"{path}: already exists; remove it or choose another name")
 

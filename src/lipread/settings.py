@@ -25,6 +25,7 @@ class _Versioned(BaseModel):
 def check_version(
     version: int, newest: int, source: StrPath, error_type: type[LipreadError] = LipreadError
 ) -> None:
+    """Refuse a stored format that is newer than this release reads."""
     if version > newest:
         raise error_type(f"{source}: format {version} is from a newer lipread; upgrade lipread to read it")
 
@@ -36,7 +37,10 @@ def parse_versioned(
     source: StrPath,
     error_type: type[LipreadError] = LipreadError,
 ) -> Record:
-    """The version is looked at first, because a newer format may have keys that this one would refuse."""
+    """Parse a stored record.
+
+    The version is looked at first, because a newer format may have keys that this one would refuse.
+    """
     try:
         text = data.decode(json.detect_encoding(data))
         check_version(_Versioned.model_validate_json(text).format_version, newest, source, error_type)
@@ -54,4 +58,5 @@ def read_versioned(
     error_type: type[LipreadError] = LipreadError,
     max_bytes: int = MAX_TEXT_BYTES,
 ) -> Record:
+    """Read a stored record from its file."""
     return parse_versioned(read_bytes(path, max_bytes), kind, newest, path, error_type)

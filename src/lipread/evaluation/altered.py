@@ -34,7 +34,7 @@ class Copy(NamedTuple):
 
 
 def strain(sample: Sample, rng: np.random.Generator) -> Sample:
-    """Worse light, aim and sound. Held-out clips alone hold too few mistakes to calibrate on."""
+    """Give a clip worse light, aim and sound. Held-out clips alone hold too few mistakes to fit on."""
     video = None if sample.video is None else _strain_video(sample.video, rng)
     audio = None if sample.audio is None else _strain_audio(sample.audio, rng)
     return Sample(video, audio, sample.boundaries)

@@ -47,6 +47,8 @@ Damage = Callable[[Sample, Clip, Voices, np.random.Generator], Sample]
 
 @dataclass(frozen=True)
 class Condition:
+    """A way of spoiling a clip's sound or picture, under which a model is scored."""
+
     name: str
     damage: Damage
     snr: float | None = None
@@ -57,7 +59,7 @@ class Condition:
 
 
 def conditions(snrs: Sequence[float] = (), faults: Sequence[str] = ()) -> list[Condition]:
-    """Clean, then babble from faint to loud, then the named faults."""
+    """List the conditions to score under: clean, babble from faint to loud, and the named faults."""
     for snr in snrs:
         if not -MAX_SNR <= snr <= MAX_SNR:
             raise LipreadError(f"a signal-to-noise ratio must be from {-MAX_SNR} to {MAX_SNR} dB, not {snr}")

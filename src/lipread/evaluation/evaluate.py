@@ -33,7 +33,10 @@ def evaluate(
     noise_split: str | None = None,
     progress: Callable[[float, float | None], None] | None = None,
 ) -> Evaluation:
-    """`auto` reads each clip with every stream that it has. Under noise or faults it reads each modality."""
+    """Score a model on a split of prepared data.
+
+    `auto` reads each clip with every stream that it has. Under noise or faults it reads each modality.
+    """
     info, clips = reader.info, data.split(split)
     require_match(info, data)
     wanted = conditions(snrs, faults)

@@ -45,7 +45,10 @@ class Example:
 
 
 def fit_gap_costs(made_up: Callable[[GapCosts], float | None], right: Callable[[GapCosts], int]) -> GapCosts:
-    """`made_up` gives the share of missing words that are filled in, and `right` counts the clean clips'."""
+    """Choose what a grammar's gap costs.
+
+    `made_up` gives the share of missing words that are filled in, and `right` counts the clean clips'.
+    """
     costs = [GapCosts(entry=entry) for entry in GAP_ENTRY_COSTS]
     if made_up(costs[0]) is None:
         return GapCosts()
@@ -55,7 +58,10 @@ def fit_gap_costs(made_up: Callable[[GapCosts], float | None], right: Callable[[
 
 
 def fit_scale(clips: Sequence[Sequence[Example]], prior: Scale, other_s: float = 0) -> Scale:
-    """`clips` holds the sentences that were read in each clip or copy, and in `other_s` of other speech."""
+    """Fit the confidence and the threshold of one search on one modality.
+
+    `clips` holds the sentences that were read in each clip or copy, and in `other_s` of other speech.
+    """
     examples = [each for clip in clips for each in clip]
     # Refusing a sentence for one word that was made up would refuse many right ones too.
     judged = [each for each in examples if each.readable or each.kind not in ONE_WORD_FAULTS]

@@ -14,7 +14,7 @@ CALIBRATION_BINS = 10
 
 
 class Difference(NamedTuple):
-    """Of the second error rate from the first, on the clips that both read, with a 95% interval."""
+    """How far a second error rate is from a first, on the clips that both have."""
 
     first: float
     second: float
@@ -24,7 +24,7 @@ class Difference(NamedTuple):
 
 
 def summarise(results: Sequence[Result]) -> dict[str, float]:
-    """A score that cannot be measured on these results is left out."""
+    """Give every score of these results. A score that cannot be measured on these results is left out."""
     wrong, lengths = count_errors(results)
     low, high = bootstrap(wrong, lengths)
     scores = {"clips": len(results), "error": _rate(wrong, lengths), "error_low": low, "error_high": high}
@@ -64,6 +64,7 @@ def count_errors(results: Sequence[Result]) -> tuple[Integers, Integers]:
 
 
 def error_rate(results: Sequence[Result]) -> float:
+    """The errors of these results, over their words or classes."""
     return _rate(*count_errors(results))
 
 
@@ -74,6 +75,7 @@ def calibration_error(probabilities: Sequence[float], correct: Sequence[bool]) -
 
 
 def difference(first: Sequence[Result], second: Sequence[Result]) -> Difference:
+    """Compare two sets of results clip by clip."""
     others = {(each.clip, each.reference): each for each in second}
     shared = [each for each in first if (each.clip, each.reference) in others]
     if not shared:

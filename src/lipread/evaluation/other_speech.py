@@ -23,6 +23,7 @@ LONGEST_S, PIECE_S = 60.0, 10.0
 
 
 def read_other_speech(folder: Path, info: ModelInfo) -> Iterator[Sample]:
+    """Read a folder's videos, in pieces, as speech that the model should refuse."""
     paths = list(find_files(folder, VIDEO_SUFFIXES))
     if not paths:
         raise LipreadError(f"{folder}: no videos were found there")

@@ -42,7 +42,10 @@ def draw_noise(evaluation: Evaluation, path: Path) -> None:
 
 
 def draw_confusion(evaluation: Evaluation, path: Path) -> None:
-    """Each row is a true class, and shows the shares of its clips that went to each class."""
+    """Draw a classifier's confusion matrix.
+
+    Each row is a true class, and shows the shares of its clips that went to each class.
+    """
     results = evaluation.trials[0].results
     classes = list(dict.fromkeys([*evaluation.classes, *(result.reference for result in results)]))
     index = {name: number for number, name in enumerate(classes)}

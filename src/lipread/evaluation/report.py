@@ -13,6 +13,7 @@ MOST_SPEAKERS = 20
 
 
 def describe(evaluation: Evaluation) -> str:
+    """An evaluation as text for the terminal."""
     first = evaluation.trials[0]
     heading = (
         f"{evaluation.model} on {evaluation.split}: {first.scores['clips']:.0f} clips, {evaluation.search}"
@@ -25,7 +26,10 @@ def describe(evaluation: Evaluation) -> str:
 
 
 def describe_differences(first: Evaluation, second: Evaluation) -> str:
-    """Trials pair up by condition and modality. Two evaluations of one trial each are always a pair."""
+    """A comparison of two evaluations as text.
+
+    Trials pair up by condition and modality. Two evaluations of one trial each are always a pair.
+    """
     if bool(first.classes) != bool(second.classes):
         raise LipreadError("only one of the two evaluations is of a classifier")
     only = len(first.trials) == len(second.trials) == 1

@@ -18,6 +18,8 @@ MAX_RESULTS_BYTES = 512 << 20
 
 
 class ReadWord(Settings):
+    """A word of a hypothesis, with what is needed to score its confidence and its time."""
+
     probability: float
     correct: bool
     # Whether a correct word's midpoint is inside the corpus's times for it. None if it has none.
@@ -25,6 +27,8 @@ class ReadWord(Settings):
 
 
 class Result(Settings):
+    """What a model made of one clip, beside the truth."""
+
     clip: str
     speaker: str
     reference: str
@@ -71,6 +75,8 @@ class Trial(Settings):
 
 
 class Evaluation(Settings):
+    """The `evaluation.json` that `evaluate` writes and `compare` reads."""
+
     format_version: int = FORMAT_VERSION
     model: str
     split: str

@@ -13,6 +13,8 @@ from lipread.text.segments import Streams
 
 @dataclass(frozen=True)
 class Sample:
+    """One clip's streams, as a network takes them."""
+
     video: Pixels | None
     audio: Floats | None
     boundaries: Floats | None = None
@@ -55,7 +57,10 @@ def load_sample(data: PreparedData, clip: Clip, info: ModelInfo) -> Sample:
 
 
 def require_match(info: ModelInfo, data: PreparedData) -> None:
-    """Crops of another scale or rate would be read without complaint, and wrongly."""
+    """Refuse data that was prepared for another model.
+
+    Crops of another scale or rate would be read without complaint, and wrongly.
+    """
     if data.info.frame_rate != info.frame_rate:
         raise LipreadError(
             f"{data.path}: prepared at {data.info.frame_rate} frames a second, and {info.name} reads "

@@ -44,6 +44,8 @@ Head = Annotated[AttentionSettings | ClassesSettings | CtcSettings, Field(discri
 
 
 class Architecture(Settings):
+    """A model's design: the `[model]` table of a recipe, which its folder stores too."""
+
     video: Video | None = None
     audio: Audio | None = None
     fusion: Fusion = SumSettings()

@@ -17,6 +17,8 @@ IGNORED = -100
 
 
 class AttentionSettings(DecoderSettings):
+    """A head with an attention decoder beside CTC."""
+
     kind: Literal["attention"] = "attention"
     # CTC's share of the training loss. The decoder has the rest.
     ctc_weight: float = Field(default=0.1, gt=0, lt=1)
@@ -27,7 +29,7 @@ class AttentionSettings(DecoderSettings):
 
 
 class AttentionHead(CtcHead):
-    """Calling it gives the CTC logits."""
+    """CTC and an attention decoder over the same features. Calling it gives the CTC logits."""
 
     end: Tensor
 
@@ -58,7 +60,7 @@ def shift_tokens(tokens: Tensor, lengths: Tensor, end: Tensor | int) -> tuple[Te
 
 
 def token_losses(logits: Tensor, wanted: Tensor, smoothing: float = 0.0) -> Tensor:
-    """[B, L], with zero for padding."""
+    """The cross-entropy of each token, as [B, L], with zero for padding."""
     return functional.cross_entropy(
         logits.flatten(0, 1).float(),
         wanted.flatten(),

@@ -54,7 +54,7 @@ def register(kind: str, part: type[nn.Module]) -> None:
 
 
 class CustomSettings(Settings):
-    """Keys that are not fields are the class's keyword arguments."""
+    """A part that is a user's own class. Keys that are not fields are the class's keyword arguments."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -94,11 +94,15 @@ class CustomSettings(Settings):
 
 
 class CustomBackendSettings(CustomSettings):
+    """A user's own temporal stack."""
+
     def build(self, input_width: int) -> "CustomPart":
         return CustomPart(self.kind, self.instantiate(input_width))
 
 
 class CustomFusionSettings(CustomSettings):
+    """A user's own way of joining the two streams."""
+
     # Otherwise a stream alone goes straight to the back end.
     needs_both: bool = False
 
@@ -127,6 +131,8 @@ class _Checked(nn.Module):
 
 
 class CustomPart(_Checked):
+    """Runs a user's own module, and holds it to the contract of `Part`."""
+
     def __init__(self, kind: str, module: nn.Module, rows_per_frame: int = 1) -> None:
         super().__init__(kind, module)
         self.rows_per_frame = rows_per_frame
@@ -136,6 +142,8 @@ class CustomPart(_Checked):
 
 
 class CustomFusion(_Checked):
+    """Runs a user's own module as a model's fusion."""
+
     def join(self, video: Tensor, audio: Tensor, lengths: Tensor | None, head: nn.Module) -> Tensor:
         return self.run(video.shape[0], video.shape[1], video, audio, lengths)
 

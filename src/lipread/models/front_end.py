@@ -12,6 +12,8 @@ from lipread.settings import Settings
 
 
 class FrontEndSettings(Settings):
+    """What every front end with a trunk and an encoder takes."""
+
     encoder: Backend = DenseSettings()
     # Shorter clips are centred among this many frames of zero features, and the output has them all.
     # deep_avsr's weights expect 145.
@@ -19,6 +21,8 @@ class FrontEndSettings(Settings):
 
 
 class FrontEnd(nn.Module):
+    """Turns one stream into features: a trunk for each frame, and then an encoder over time."""
+
     def __init__(self, trunk: nn.Module, trunk_width: int, encoder: Backend, min_frames: int) -> None:
         super().__init__()
         self.trunk = trunk
@@ -36,6 +40,8 @@ class FrontEnd(nn.Module):
 
 
 class CustomVideoSettings(CustomSettings):
+    """A user's own front end for the lips."""
+
     view: View = View()
     encoder: Backend = DenseSettings()
 
@@ -45,6 +51,8 @@ class CustomVideoSettings(CustomSettings):
 
 
 class CustomAudioSettings(CustomSettings):
+    """A user's own front end for the sound."""
+
     encoder: Backend = DenseSettings()
 
     def build(self, samples_per_frame: int) -> FrontEnd:

@@ -12,6 +12,8 @@ from lipread.settings import Settings
 
 
 class SumSettings(Settings):
+    """Join the streams by adding their features."""
+
     kind: Literal["sum"] = "sum"
 
     def build(self, video_width: int, audio_width: int) -> "Sum":
@@ -19,6 +21,8 @@ class SumSettings(Settings):
 
 
 class ConcatenateSettings(Settings):
+    """Join the streams by a linear layer over both."""
+
     kind: Literal["concatenate"] = "concatenate"
 
     def build(self, video_width: int, audio_width: int) -> "Concatenate":
@@ -26,6 +30,8 @@ class ConcatenateSettings(Settings):
 
 
 class PerceptronSettings(Settings):
+    """Join the streams by a hidden layer over both."""
+
     kind: Literal["perceptron"] = "perceptron"
     inner_width: PositiveInt = 8192
     width: PositiveInt = 768
@@ -36,7 +42,10 @@ class PerceptronSettings(Settings):
 
 
 class Fusion(nn.Module):
-    """Only two streams are joined: one alone goes straight to the back end."""
+    """The base of the ways to join the lips and the sound.
+
+    Only two streams are joined: one alone goes straight to the back end.
+    """
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -48,6 +57,8 @@ class Fusion(nn.Module):
 
 
 class Sum(Fusion):
+    """Adds the two streams' features."""
+
     def join(self, video: Tensor, audio: Tensor, lengths: Tensor | None, head: nn.Module) -> Tensor:
         return video + audio
 
@@ -81,6 +92,7 @@ class Perceptron(Fusion):
 
 
 def common_width(video_width: int, audio_width: int) -> int:
+    """The width of two front ends, which must be equal."""
     if video_width != audio_width:
         raise ModelError(f"fusion: the front ends' widths, {video_width} and {audio_width}, must be equal")
     return video_width

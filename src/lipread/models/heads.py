@@ -12,6 +12,8 @@ from lipread.settings import Settings
 
 
 class CtcSettings(Settings):
+    """A head that names a token for each frame."""
+
     kind: Literal["ctc"] = "ctc"
     dropout: Dropout = 0.0
 
@@ -20,7 +22,7 @@ class CtcSettings(Settings):
 
 
 class CtcHead(nn.Module):
-    """[B, T, D] gives [B, T, tokens]. Token 0 is the blank."""
+    """Names each frame's token: [B, T, D] gives [B, T, tokens]. Token 0 is the blank."""
 
     def __init__(self, settings: CtcSettings, input_width: int, outputs: int) -> None:
         super().__init__()
@@ -33,6 +35,8 @@ class CtcHead(nn.Module):
 
 
 class ClassesSettings(Settings):
+    """A head that names one class for a clip."""
+
     kind: Literal["classes"] = "classes"
     # "last" suits a back end that runs only forwards.
     pooling: Literal["mean", "last"] = "mean"
@@ -45,7 +49,7 @@ class ClassesSettings(Settings):
 
 
 class ClassesHead(nn.Module):
-    """[B, T, D] gives [B, classes]."""
+    """Names a clip's class: [B, T, D] gives [B, classes]."""
 
     def __init__(self, settings: ClassesSettings, input_width: int, outputs: int) -> None:
         super().__init__()

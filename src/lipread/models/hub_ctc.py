@@ -17,6 +17,8 @@ _MIN_SAMPLES = SAMPLE_RATE // 4
 
 
 class HubCtcNetwork:
+    """Runs a Transformers CTC model on sound."""
+
     def __init__(self, name: str, folder: Path, device: str, threads: int | None) -> None:
         self._device = find_device(device)
         if threads is not None:

@@ -15,6 +15,8 @@ from lipread.text.tokens import BLANK
 
 
 class LstmSettings(Settings):
+    """An LSTM language model."""
+
     kind: Literal["lstm"] = "lstm"
     width: PositiveInt = 1024
     layers: PositiveInt = 4
@@ -25,6 +27,8 @@ class LstmSettings(Settings):
 
 
 class Lstm(nn.Module):
+    """Predicts each next token with an LSTM."""
+
     def __init__(self, settings: LstmSettings, outputs: int) -> None:
         super().__init__()
         width, layers = settings.width, settings.layers
@@ -60,6 +64,8 @@ class Lstm(nn.Module):
 
 
 class TransformerLanguageSettings(DecoderSettings):
+    """A Transformer language model."""
+
     kind: Literal["transformer"] = "transformer"
     layers: PositiveInt = 16
     embedding_width: PositiveInt = 128
@@ -70,7 +76,10 @@ class TransformerLanguageSettings(DecoderSettings):
 
 
 class NarrowEmbedding(nn.Module):
-    """Has no code for positions: the causal mask alone tells the order."""
+    """Embeds tokens in few numbers, and then widens them.
+
+    Has no code for positions: the causal mask alone tells the order.
+    """
 
     def __init__(self, settings: TransformerLanguageSettings, outputs: int) -> None:
         super().__init__()

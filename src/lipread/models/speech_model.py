@@ -12,7 +12,10 @@ from lipread.models.video.trunk import VideoFrontEnd
 
 
 class SpeechModel(nn.Module):
-    """Lengths are counted in video frames, for sound too. Without them, no clip is padded."""
+    """Turns mouth crops, sound or both into logits.
+
+    Lengths are counted in video frames, for sound too. Without them, no clip is padded.
+    """
 
     def __init__(self, architecture: Architecture, outputs: int) -> None:
         super().__init__()

@@ -15,6 +15,7 @@ from lipread.runtime.folder import INFO_FILE, WEIGHTS_FILE, ModelInfo, read_info
 
 
 def save_weights(model: SpeechModel, folder: Path, *, half: bool = False) -> None:
+    """Write a model's weights into its folder."""
     path = folder / WEIGHTS_FILE
     halves = {name: weight.detach().half() for name, weight in model.named_parameters() if half}
     # Tied weights are copied, as the format cannot share them.
@@ -26,7 +27,10 @@ def save_weights(model: SpeechModel, folder: Path, *, half: bool = False) -> Non
 
 
 def stored_architecture(info: ModelInfo, source: Path) -> Architecture:
-    """One that can be built without importing anything: a stored model never chooses code to run."""
+    """A stored model's design.
+
+    One that can be built without importing anything: a stored model never chooses code to run.
+    """
     try:
         architecture = Architecture.model_validate(info.architecture)
     except ValidationError as error:

@@ -22,6 +22,8 @@ _SPAN_FRAMES = 7
 
 
 class SynchronySettings(Settings):
+    """The sizes of a network that tells which sound goes with which lips."""
+
     view: View = View(height=32, width=32, shrink=2)
     channels: tuple[PositiveInt, PositiveInt, PositiveInt] = (24, 48, 64)
     # Each stream has one of its own.
@@ -39,6 +41,8 @@ class SynchronySettings(Settings):
 
 
 class Synchrony(nn.Module):
+    """Embeds lips and sound so that those which belong together are alike."""
+
     def __init__(self, settings: SynchronySettings) -> None:
         super().__init__()
         self.settings, width = settings, settings.encoder.width
@@ -87,7 +91,10 @@ def _embedding(x: Tensor) -> Tensor:
 
 
 def span_scores(lips: Tensor, sound: Tensor, real: Tensor) -> Tensor:
-    """[N, N], for a batch's N real frames: the lips round each, against the sound round each."""
+    """Score every pairing of lips and sound in a batch.
+
+    [N, N], for a batch's N real frames: the lips round each, against the sound round each.
+    """
     padding = (0, 0, _SPAN_FRAMES // 2, _SPAN_FRAMES // 2)
     seen, heard = (
         functional.pad(each * real[..., None], padding).unfold(1, _SPAN_FRAMES, 1).flatten(2)[real]
@@ -97,5 +104,5 @@ def span_scores(lips: Tensor, sound: Tensor, real: Tensor) -> Tensor:
 
 
 def contrastive_losses(scores: Tensor) -> Tensor:
-    """[N]: of picking each span's sound by its lips, and its lips by its sound."""
+    """The loss of each span, as [N]: of picking each span's sound by its lips, and its lips by its sound."""
     return (scores.logsumexp(0) + scores.logsumexp(1)) / 2 - scores.diagonal()

@@ -15,7 +15,9 @@ from lipread.models.view import View
 
 
 class SwinLip(SwinFrontEnd):
-    """Normalised grey frames, [B, T, img_size, img_size], give [B, T, temporal_dim].
+    """The SwinLip encoder.
+
+    Normalised grey frames, [B, T, img_size, img_size], give [B, T, temporal_dim].
 
     Further keywords are fields of `SwinLipSettings`. A `view` replaces `img_size`, and sets `preprocess`.
     """
@@ -73,14 +75,20 @@ class Decoder(nn.Module):
 
 
 class DCTCNDecoder(Decoder):
-    """Gives [B, num_classes]. Further keywords are fields of `DenseTcnSettings`."""
+    """SwinLip's DC-TCN classifier.
+
+    Gives [B, num_classes]. Further keywords are fields of `DenseTcnSettings`.
+    """
 
     def __init__(self, in_dim: int = 512, num_classes: int = 500, **settings: Any) -> None:
         super().__init__(DenseTcnSettings(**settings), ClassesSettings(), in_dim, num_classes)
 
 
 class BiGRUDecoder(Decoder):
-    """Gives [B, num_classes]. Further keywords are fields of `RecurrentSettings`."""
+    """SwinLip's Bi-GRU classifier.
+
+    Gives [B, num_classes]. Further keywords are fields of `RecurrentSettings`.
+    """
 
     def __init__(
         self,
@@ -95,7 +103,10 @@ class BiGRUDecoder(Decoder):
 
 
 class ConformerCTCDecoder(Decoder):
-    """Gives [B, T, vocab_size]. Further keywords are fields of `ConformerSettings`."""
+    """SwinLip's Conformer for sentences.
+
+    Gives [B, T, vocab_size]. Further keywords are fields of `ConformerSettings`.
+    """
 
     def __init__(
         self, in_dim: int = 512, vocab_size: int = 40, num_layers: int = 4, heads: int = 8, **settings: Any

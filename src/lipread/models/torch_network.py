@@ -14,7 +14,7 @@ from lipread.runtime.network import Outputs, State, count_frames, new_state, who
 
 
 class ModuleNetwork:
-    """A module that is already in memory, and in evaluation mode."""
+    """Runs a PyTorch model as a `Network`. A module that is already in memory, and in evaluation mode."""
 
     def __init__(self, model: SpeechModel, info: ModelInfo) -> None:
         self.model, self.info = model, info
@@ -52,6 +52,8 @@ class ModuleNetwork:
 
 
 class TorchNetwork(ModuleNetwork):
+    """Runs a model folder's PyTorch weights, on any device."""
+
     def __init__(self, folder: StrPath, device: str = "cpu") -> None:
         place = find_device(device)
         model, info = load_module(folder)
@@ -59,6 +61,7 @@ class TorchNetwork(ModuleNetwork):
 
 
 def find_device(name: str) -> torch.device:
+    """The device of this name, if the machine has it."""
     try:
         device = torch.device(name)
     except RuntimeError as error:

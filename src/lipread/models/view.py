@@ -8,7 +8,10 @@ from lipread.settings import Settings
 
 
 class View(Settings):
-    """A crop is shrunk by a whole factor, and then its centre is cut to this height and width."""
+    """The part of a mouth crop that is read.
+
+    A crop is shrunk by a whole factor, and then its centre is cut to this height and width.
+    """
 
     height: PositiveInt = 88
     width: PositiveInt = 88

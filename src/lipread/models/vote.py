@@ -18,6 +18,8 @@ _CLUES = 2 * (_LEARNT_CLUES + 4) + 2
 
 
 class VoteSettings(Settings):
+    """Join the streams by weighing their own readings."""
+
     kind: Literal["vote"] = "vote"
     # Whether the streams tell one story is judged over this many frames to either side.
     reach: PositiveInt = 50
@@ -30,7 +32,9 @@ class VoteSettings(Settings):
 
 
 class Vote(Fusion):
-    """The head is linear, so a weighted sum of features is a weighted product of the streams' readings.
+    """Weighs the lips against the sound in each frame.
+
+    The head is linear, so a weighted sum of features is a weighted product of the streams' readings.
 
     The gate sees how sure each stream is, how well they agree, and only a few numbers of their features.
     So it needs little training.

@@ -19,7 +19,7 @@ _RUN_UP_S = 0.5
 
 
 class AttentionRecogniser(CtcRecogniser):
-    """Under a grammar, only the CTC head is searched."""
+    """Reads with an attention decoder. Under a grammar, only the CTC head is searched."""
 
     def _prepare_search(self) -> None:
         super()._prepare_search()

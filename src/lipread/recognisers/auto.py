@@ -13,7 +13,7 @@ from lipread.text.segments import Segment
 
 @dataclass(frozen=True)
 class AutoOptions:
-    """These keep the model of the lips away from ordinary speech, which it could only slow down."""
+    """When `auto` tries the model of the lips, which could only slow ordinary speech down."""
 
     # It is offered a voice that lasts from `min_sentence_s` to `max_sentence_s` between pauses of `pause_s`.
     min_sentence_s: float = 0.7
@@ -26,7 +26,10 @@ class AutoOptions:
 
 
 class AutoRecogniser:
-    """Where `lips` is sure of a sentence, that reading stands. `speech` hears all other voice."""
+    """Reads with two models.
+
+    Where `lips` is sure of a sentence, that reading stands. `speech` hears all other voice.
+    """
 
     def __init__(
         self,

@@ -18,6 +18,8 @@ CANDIDATES = 5
 
 
 class ClassifierRecogniser(ModelRecogniser):
+    """Answers each utterance with one of a model's classes."""
+
     endpointing = PhraseEndpointer, ISOLATED_PHRASES
     search_name = "classes"
 

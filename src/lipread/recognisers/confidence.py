@@ -102,14 +102,16 @@ class Calibration(Settings):
 
 
 def read_calibration(folder: Path) -> Calibration:
-    """It has no scales if the model has not been calibrated."""
+    """A folder's calibration. It has no scales if the model has not been calibrated."""
     path = folder / CALIBRATION_FILE
     return read_versioned(path, Calibration, FORMAT_VERSION, ModelError) if path.is_file() else Calibration()
 
 
 def write_calibration(folder: Path, calibration: Calibration) -> None:
+    """Store a calibration in a model's folder."""
     write_text(folder / CALIBRATION_FILE, calibration.model_dump_json(indent=2) + "\n")
 
 
 def sigmoid(log_odds: float) -> float:
+    """The probability of these log-odds."""
     return 0.5 + 0.5 * math.tanh(log_odds / 2)

@@ -74,6 +74,7 @@ def weigh_reading(reading: Reading, log_probs: Floats, frame_rate: int) -> list[
 
 
 def weigh_words(sentence: Sequence[WordSpan]) -> ConfidenceFeatures:
+    """The evidence that a sentence's words give by themselves."""
     clarities = np.array([each.clarity for each in sentence])
     whole = {
         "clarity": logit(clarities.mean()),
@@ -85,4 +86,5 @@ def weigh_words(sentence: Sequence[WordSpan]) -> ConfidenceFeatures:
 
 
 def logit(probability: float | np.floating) -> float:
+    """The log-odds of a probability, kept finite."""
     return float(np.log((probability + _TINY) / (1 - probability + _TINY)))

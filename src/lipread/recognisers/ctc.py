@@ -30,6 +30,8 @@ OPEN_VOCABULARY = EndpointingOptions(min_silence_s=0.8, padding_s=0.4, max_durat
 
 
 class CtcRecogniser(ModelRecogniser):
+    """Reads a model's CTC emissions, as they arrive."""
+
     def _prepare_search(self) -> None:
         settings = self._settings = self.options.over(self.info.search)
         self._constrained = self._grammar_search()

@@ -22,6 +22,8 @@ MIN_CLARITY = 0.6
 
 
 class HubCtcRecogniser:
+    """Hears with a Transformers CTC model."""
+
     def __init__(
         self,
         name: str,

@@ -35,11 +35,15 @@ class Sentence(NamedTuple):
 
 
 def streams_of(video: Pixels | None, audio: Floats | None) -> Streams:
+    """The name of the streams that are present."""
     return "audio" if video is None else "video" if audio is None else "both"
 
 
 class ModelRecogniser(ABC):
-    """`folder` holds the calibration and any further graphs. `language_model` is `options.lm`, loaded."""
+    """The base of the recognisers of lipread's own model folders.
+
+    `folder` holds the calibration and any further graphs. `language_model` is `options.lm`, loaded.
+    """
 
     def __init__(
         self,

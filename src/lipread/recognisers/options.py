@@ -9,13 +9,14 @@ from lipread.search.settings import MAX_BEAM_SIZE, SearchSettings
 
 
 def check_min_confidence(min_confidence: float | None) -> None:
+    """Refuse a threshold that is no probability."""
     if min_confidence is not None and not 0 <= min_confidence <= 1:
         raise LipreadError(f"the minimum confidence must be from 0 to 1, not {min_confidence}")
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Whatever is None is left to the model folder."""
+    """A user's choices for the search. Whatever is None is left to the model folder."""
 
     beam_size: int | None = None
     lm: str | os.PathLike[str] | None = None  # it takes the place of the model's grammar

@@ -64,7 +64,10 @@ class LipsInView(NamedTuple):
 
 @dataclass(frozen=True)
 class Utterance:
-    """One speaker's frames, numbered from the start of the input. No later call starts earlier."""
+    """What a recogniser is given to read.
+
+    One speaker's frames, numbered from the start of the input. No later call starts earlier.
+    """
 
     frames: range
     # The frames that `inputs` can give: these, and some on either side.
@@ -87,7 +90,7 @@ class Utterance:
 
 
 class Recogniser(Protocol):
-    """Threads may share one."""
+    """Turns an utterance into timed text. Threads may share one."""
 
     @property
     def spec(self) -> RecogniserSpec: ...

@@ -43,6 +43,8 @@ class _Table:
 
 @dataclass(frozen=True)
 class Arpa:
+    """An n-gram language model, as read from an ARPA file."""
+
     vocabulary: list[str]
     tables: list[_Table]
 

@@ -25,6 +25,8 @@ _RANK = itemgetter(0)
 
 @dataclass(frozen=True)
 class Hypothesis:
+    """A sequence of tokens that the search found, with its score."""
+
     tokens: list[int]
     score: float
     ctc: float  # the unweighted log-probabilities that the score is made from

@@ -16,7 +16,10 @@ _Run = tuple[int, int, int]  # a token, its first frame, and the frame after its
 
 
 class FreeSearch:
-    """A long pause ends a sentence. `choose` picks each sentence's tokens; the default is greedy."""
+    """Reads emissions with no grammar.
+
+    A long pause ends a sentence. `choose` picks each sentence's tokens; the default is greedy.
+    """
 
     def __init__(
         self,

@@ -18,13 +18,18 @@ Lines = list[tuple[int, str]]
 
 @dataclass(frozen=True)
 class Slot:
+    """One place in a sentence, and the phrases that may fill it."""
+
     alternatives: tuple[Phrase, ...]
     optional: bool = False
 
 
 @dataclass(frozen=True)
 class Grammar:
-    """A sentence follows one of the patterns, taking one alternative from each slot in turn."""
+    """The sentences that may be read.
+
+    A sentence follows one of the patterns, taking one alternative from each slot in turn.
+    """
 
     patterns: tuple[tuple[Slot, ...], ...]
 

@@ -47,7 +47,9 @@ class _Place(NamedTuple):
 
 
 class Graph:
-    """Words run between nodes. Node `START` holds only the state `START`: silence before any speech.
+    """A grammar as search states.
+
+    Words run between nodes. Node `START` holds only the state `START`: silence before any speech.
 
     A sentence may have one gap, in the place of a word or between two. With more, any speech would pass.
     """

@@ -25,6 +25,8 @@ class WordSpan:
 
 @dataclass(frozen=True)
 class Reading:
+    """A search's best path, as sentences of words."""
+
     sentences: list[list[WordSpan]]
     path_log_probs: Floats  # [frames]: of the token that the reading gives to each frame
     # Under a grammar: for each sentence, the frames of its gap, if it has one.

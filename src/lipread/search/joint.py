@@ -22,6 +22,8 @@ FLOOR = -500.0
 
 @dataclass(frozen=True)
 class Sentence:
+    """A finished hypothesis of the joint search."""
+
     tokens: tuple[int, ...]  # without the start and end
     score: float
     parts: tuple[float, float, float]  # the decoder's, CTC's and the language model's, unweighted

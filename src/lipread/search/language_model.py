@@ -8,13 +8,15 @@ from lipread.arrays import Floats, Integers
 
 
 class Prediction(NamedTuple):
+    """What a language model expects after some tokens."""
+
     states: NDArray[Any]  # [prefixes, ...]: all that the model needs to go on from each
     log_probs: Floats  # [prefixes, tokens]: of the next token. The blank's column is ignored
     endings: Floats | None = None  # [prefixes]: of the sentence ending here, if the model knows
 
 
 class LanguageModel(Protocol):
-    """Token ids are those of the model being searched."""
+    """What a beam search needs of a language model. Token ids are those of the model being searched."""
 
     def start(self) -> Prediction:
         """For the empty prefix, as a batch of one."""

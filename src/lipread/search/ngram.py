@@ -37,7 +37,9 @@ class _Stems(NamedTuple):
 
 
 class NgramModel:
-    """A model of words scores a partly spelt word by the probability of all the words that begin so.
+    """Scores a model's tokens by an ARPA file.
+
+    A model of words scores a partly spelt word by the probability of all the words that begin so.
 
     The search thus feels the model at every token, and the scores of a whole word's tokens add up
     to that word's.

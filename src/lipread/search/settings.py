@@ -8,7 +8,10 @@ MAX_BEAM_SIZE = 2000
 
 
 class SearchSettings(Settings):
-    """Prefixes rank by `(ctc + lm_weight * lm + token_bonus * length) / length ** length_exponent`."""
+    """How a model's outputs are searched.
+
+    Prefixes rank by `(ctc + lm_weight * lm + token_bonus * length) / length ** length_exponent`.
+    """
 
     beam_size: int = Field(default=1, ge=1, le=MAX_BEAM_SIZE)
     lm_weight: NonNegativeFloat = 0.5

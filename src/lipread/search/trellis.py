@@ -15,7 +15,9 @@ START = 0
 
 @dataclass(frozen=True)
 class Trellis:
-    """Each state is entered from itself or from its hub: a set of states that many others may share.
+    """The states that a path may go through, frame by frame.
+
+    Each state is entered from itself or from its hub: a set of states that many others may share.
 
     Going through hubs makes two slots of n words cost 2n links a frame, not n squared.
     Paths leave from `START`, which is a blank.

@@ -52,7 +52,10 @@ HELD_OUT_OF_SMALL, HELD_OUT_OF_LARGE = 1 / 3, 1 / 5
 
 @dataclass(frozen=True)
 class Adaptation:
-    """Word error rates are from the lips alone, on the sentences that were held out."""
+    """What adapting achieved.
+
+    Word error rates are from the lips alone, on the sentences that were held out.
+    """
 
     learnt_from: int
     held_out: int
@@ -73,7 +76,7 @@ def adapt(
     cropped: bool = False,
     on_step: OnStep = lambda done, total: None,
 ) -> Adaptation:
-    """`output` is written only if the result is `kept`."""
+    """Fit a model to one person's takes. `output` is written only if the result is `kept`."""
     require_vacant(output)
     source = find_model(name)
     model, info = load_module(source)

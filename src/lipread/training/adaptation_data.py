@@ -26,7 +26,10 @@ MOST_HELD_OUT = 50
 def prepare_takes(
     videos: Path, reader: ModelRecogniser, folder: Path, share: float, *, cropped: bool, on_step: OnStep
 ) -> PreparedData:
-    """The split `val` has this share of the sentences, and none that `train` has."""
+    """Prepare a person's takes for adapting.
+
+    The split `val` has this share of the sentences, and none that `train` has.
+    """
     corpus = read_corpus("folder", videos, cropped=cropped)
     if corpus.classes:
         raise LipreadError(f"{videos}: no transcripts; put a .txt beside each video, or run lipread label")

@@ -16,6 +16,8 @@ _FRAME_MULTIPLE = 8
 
 @dataclass(frozen=True)
 class Example:
+    """One augmented clip, with its labels."""
+
     frames: int
     video: Tensor | None  # [T, h, w] or [T, h, w, 3], 0 to 255, at the size of the view
     audio: Tensor | None  # [T * samples per frame]
@@ -33,6 +35,8 @@ class Example:
 
 
 class Batch(NamedTuple):
+    """Examples, padded to one length."""
+
     video: Tensor | None
     audio: Tensor | None
     lengths: Tensor
@@ -50,6 +54,7 @@ class Batch(NamedTuple):
 
 
 def collate(examples: Sequence[Example]) -> Batch:
+    """Gather examples into a batch."""
     longest = max(example.frames for example in examples)
     frames = longest + -longest % _FRAME_MULTIPLE
 
@@ -81,5 +86,8 @@ def collate(examples: Sequence[Example]) -> Batch:
 
 
 def ctc_frames(tokens: Sequence[object]) -> int:
-    """CTC needs a frame for each token, and a blank between twins."""
+    """The fewest frames that hold these tokens.
+
+    CTC needs a frame for each token, and a blank between twins.
+    """
     return len(tokens) + sum(first == second for first, second in pairwise(tokens))

@@ -9,7 +9,10 @@ from lipread.training.recipe import Recipe, Stage
 
 
 class Drawn(NamedTuple):
-    """A stage validates on the first of its corpora. Without `shares`, their clips are pooled."""
+    """The corpora of one stage.
+
+    A stage validates on the first of its corpora. Without `shares`, their clips are pooled.
+    """
 
     corpora: list[PreparedData]
     shares: list[float]

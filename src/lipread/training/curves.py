@@ -18,6 +18,7 @@ ERRORS = (" WER", " error")
 
 
 def describe_scores(row: Row) -> str:
+    """One validation's scores, on a line."""
     figures = [
         f"{name} {value:.1%}" if name.endswith(ERRORS) else f"{name} {value:.3f}"
         for name, value in row.items()
@@ -29,6 +30,7 @@ def describe_scores(row: Row) -> str:
 
 
 def write_history(history: Sequence[Row], folder: Path) -> None:
+    """Write a run's `history.csv`."""
     with whole_file(folder / HISTORY_FILE) as path, path.open("w", encoding="utf-8", newline="") as file:
         table = csv.DictWriter(file, _columns(history))
         table.writeheader()
@@ -36,6 +38,7 @@ def write_history(history: Sequence[Row], folder: Path) -> None:
 
 
 def read_history(folder: Path) -> list[Row]:
+    """Read a run's `history.csv`."""
     path = folder / HISTORY_FILE
     if not path.is_file():
         raise LipreadError(f"{folder}: this run has no {HISTORY_FILE}, which its first validation writes")
@@ -59,11 +62,15 @@ def best_row(history: Sequence[Row]) -> Row:
 
 
 def draw_curves(history: Sequence[Row], folder: Path) -> None:
+    """Draw a run's `curves.png`."""
     overlay_curves({"": history}, folder / "curves.png")
 
 
 def overlay_curves(runs: Mapping[str, Sequence[Row]], output: Path, *, overwrite: bool = True) -> None:
-    """Losses, and beside them error rates. Of several runs, each has one colour; of one, each curve has."""
+    """Draw the curves of one or more runs.
+
+    Losses, and beside them error rates. Of several runs, each has one colour; of one, each curve has.
+    """
     from matplotlib.figure import Figure
 
     columns = _columns([row for history in runs.values() for row in history])

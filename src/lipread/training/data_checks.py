@@ -23,7 +23,10 @@ NAMES_SHOWN = 10
 
 
 def check_crop(data: PreparedData, info: ModelInfo, architecture: Architecture) -> None:
-    """A model trained on another crop or rate than the one it is later given reads confident nonsense."""
+    """Refuse data that does not suit a model.
+
+    A model trained on another crop or rate than the one it is later given reads confident nonsense.
+    """
     crop, video = info.crop, architecture.video
     if data.info.frame_rate != info.frame_rate:
         raise LipreadError(
@@ -55,6 +58,7 @@ def usable_clips(
 
 
 def report_left_out(faults: Sequence[tuple[str, str]], listing: Path) -> None:
+    """Warn of the clips that are not trained on, and list them in a file."""
     by_fault = defaultdict(list)
     for name, fault in faults:
         by_fault[fault].append(name)

@@ -20,6 +20,8 @@ _CACHE_BYTES = 512 << 20
 
 
 class Excerpts:
+    """Loads a split's clips, and chooses others to go with them."""
+
     def __init__(
         self,
         data: "PreparedData | DirectData",

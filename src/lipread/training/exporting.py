@@ -39,7 +39,9 @@ def export_run(
     import_classes: bool = True,
     **described: str | None,
 ) -> None:
-    """`data` is by default what the run was validated on. `described` replaces fields such as the licence.
+    """Write a run's checkpoint as a model folder.
+
+    `data` is by default what the run was validated on. `described` replaces fields such as the licence.
 
     Without `import_classes`, a user's own modules must already have been imported or registered.
     """

@@ -22,7 +22,10 @@ CLIPS_PER_FILE = 256
 
 
 class FeatureCache:
-    """Copy 0 of a clip is of its plain view. Each further copy has the picture augmented in one way."""
+    """Keeps a frozen trunk's features on disk.
+
+    Copy 0 of a clip is of its plain view. Each further copy has the picture augmented in one way.
+    """
 
     def __init__(self, folder: Path, frames: Integers, copies: int) -> None:
         self.folder, self.copies = folder, copies

@@ -8,6 +8,8 @@ from types import FrameType
 
 
 class Transaction:
+    """Holds Ctrl-C back while a step changes what a checkpoint would save."""
+
     def __init__(self, *, defer: bool) -> None:
         """Processes that wait on each other must not `defer`: one may already have stopped."""
         self._defer = defer and threading.current_thread() is threading.main_thread()

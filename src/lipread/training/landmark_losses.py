@@ -13,6 +13,8 @@ from lipread.training.batch import Batch
 
 
 class LandmarkPass(NamedTuple):
+    """What a front end made of a batch with landmarks."""
+
     # The features of each path through the front end. Paths that learn apart err apart, and so gain
     # more from being joined.
     paths: list[Tensor]
@@ -27,7 +29,10 @@ def landmark_reader(model: SpeechModel) -> LandmarkReader | None:
 
 
 def read_landmarks(model: SpeechModel, batch: Batch, *, distil: bool) -> LandmarkPass | None:
-    """A clip with a picture is read by the landmarks found in it. None if no landmarks are to be read."""
+    """Run a batch through a model's reader of landmarks.
+
+    A clip with a picture is read by the landmarks found in it. None if no landmarks are to be read.
+    """
     reader, known, rows, front = landmark_reader(model), batch.landmarks, batch.pictured, model.video
     if reader is None or known is None or rows is None:
         return None

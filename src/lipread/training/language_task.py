@@ -35,6 +35,8 @@ class Sentences:
 
 
 class LanguageValidation(Validation):
+    """Scores a language model on held-out text."""
+
     def __init__(self, name: str, sentences: Sentences, limit: int | None, model: Lstm | Decoder) -> None:
         super().__init__(name, sentences, np.arange(len(sentences.frames)), limit)
         self.model = model
@@ -45,6 +47,8 @@ class LanguageValidation(Validation):
 
 
 class LanguageTask:
+    """A language model, its loss and its text."""
+
     left_out = ()
 
     def __init__(self, recipe: Recipe, settings: LanguageSettings, data: Corpora) -> None:

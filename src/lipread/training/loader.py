@@ -14,6 +14,8 @@ from lipread.training.sampling import fill_budget
 
 
 class Examples(Protocol):
+    """A source of training examples."""
+
     @property
     def frames(self) -> Integers:
         """About how long each example will be."""
@@ -43,15 +45,17 @@ class Mixture:
         return self.parts[part].example(index - int(self.starts[part]), rng)
 
 
-class Job(NamedTuple):
+class BatchPlan(NamedTuple):
+    """The clips of one batch, and the seed of their augmentation."""
+
     indices: Integers
     seed: tuple[int, ...]
     # The batch comes in pieces of at most this many frames.
     pass_frames: int | None = None
 
 
-class _Jobs(Dataset[list[Batch]]):
-    def __init__(self, source: Examples, jobs: Sequence[Job]) -> None:
+class _Batches(Dataset[list[Batch]]):
+    def __init__(self, source: Examples, jobs: Sequence[BatchPlan]) -> None:
         self.source, self.jobs = source, jobs
 
     def __len__(self) -> int:
@@ -68,12 +72,12 @@ class _Jobs(Dataset[list[Batch]]):
 
 
 def load_batches(
-    source: Examples, jobs: Sequence[Job], workers: int, device: torch.device
+    source: Examples, jobs: Sequence[BatchPlan], workers: int, device: torch.device
 ) -> Iterator[list[Batch]]:
     """Each job's batch, in pieces, as the workers finish them."""
     return iter(
         DataLoader(
-            _Jobs(source, jobs),
+            _Batches(source, jobs),
             batch_size=None,
             collate_fn=list,
             num_workers=min(workers, len(jobs)),

@@ -13,7 +13,7 @@ from lipread.settings import Settings
 
 
 class LoggerSettings(Settings):
-    """Other keys are arguments of Lightning's class for that kind."""
+    """A Lightning logger that a recipe names. Other keys are arguments of Lightning's class for that kind."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -57,6 +57,7 @@ LoggerList = Annotated[tuple[LoggerSettings, ...], BeforeValidator(_as_tables)]
 
 @contextmanager
 def logging_to(loggers: Sequence[Logger], hyperparameters: dict[str, Any]) -> Iterator[None]:
+    """Open and close a run's loggers."""
     status = "failed"
     try:
         for logger in loggers:
@@ -70,6 +71,6 @@ def logging_to(loggers: Sequence[Logger], hyperparameters: dict[str, Any]) -> It
 
 
 def log_figures(loggers: Sequence[Logger], figures: Mapping[str, float], step: int) -> None:
-    """`val WER` becomes `val/WER`, which dashboards group by its first part."""
+    """Send figures to the loggers. `val WER` becomes `val/WER`, which dashboards group by its first part."""
     for logger in loggers:
         logger.log_metrics({name.replace(" ", "/"): value for name, value in figures.items()}, step)

@@ -16,7 +16,7 @@ from lipread.training.batch import Batch
 from lipread.training.curves import describe_scores, draw_curves, write_history
 from lipread.training.initialisation import load_parts
 from lipread.training.interrupts import Transaction
-from lipread.training.loader import Job, Mixture, load_batches
+from lipread.training.loader import BatchPlan, Mixture, load_batches
 from lipread.training.loggers import log_figures
 from lipread.training.machine import compile_parts, is_out_of_memory, loader_workers, working_precision
 from lipread.training.recipe import Recipe, Stage
@@ -36,7 +36,10 @@ OnStep = Callable[[float, float | None], None]
 
 
 class Loop:
-    """All that it knows is in the checkpoint, or follows from the seed, so it may be killed at any moment."""
+    """Trains a task through a recipe's stages.
+
+    All that it knows is in the checkpoint, or follows from the seed, so it may be killed at any moment.
+    """
 
     def __init__(
         self,
@@ -128,7 +131,7 @@ class Loop:
     def _run_epoch(self, stage: Stage, data: StageData, stepper: Stepper) -> None:
         progress, batches, errors = self.progress, self._plan(stage, data.training), self._errors(stage, data)
         while progress.batch < len(batches):
-            jobs = [Job(batch, self._seed(n), progress.pass_frames) for n, batch in enumerate(batches)]
+            jobs = [BatchPlan(batch, self._seed(n), progress.pass_frames) for n, batch in enumerate(batches)]
             loader = load_batches(data.training, jobs[progress.batch :], self.workers, self.fabric.device)
             for pieces in loader:
                 done = progress.epoch + progress.batch / len(batches)

@@ -58,7 +58,10 @@ def launch(machine: Machine) -> Fabric:
 
 
 def keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the system, and faulting it in again can double a CPU's step."""
+    """Stop the allocator from returning memory.
+
+    glibc hands each large tensor back to the system, and faulting it in again can double a CPU's step.
+    """
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(M_TRIM_THRESHOLD, -1)
@@ -66,6 +69,7 @@ def keep_freed_memory() -> None:
 
 
 def working_precision(machine: Machine, device: torch.device) -> torch.dtype:
+    """The precision to train in: the recipe's, or the quickest that the device has natively."""
     if machine.precision != "auto":
         precision: torch.dtype = getattr(torch, machine.precision)
         return precision
@@ -75,13 +79,17 @@ def working_precision(machine: Machine, device: torch.device) -> torch.dtype:
 
 
 def compile_parts(model: torch.nn.Module) -> None:
-    """In place, so that the weights keep their names. The losses, whose shapes never repeat, stay eager."""
+    """Run each part of a model through `torch.compile`.
+
+    In place, so that the weights keep their names. The losses, whose shapes never repeat, stay eager.
+    """
     torch.backends.cudnn.benchmark = True
     for part in model.children():
         part.compile()
 
 
 def loader_workers(machine: Machine, device: torch.device) -> int:
+    """How many processes prepare batches for each device."""
     if machine.workers is not None:
         return machine.workers
     if device.type == "cpu":
@@ -90,6 +98,7 @@ def loader_workers(machine: Machine, device: torch.device) -> int:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
+    """Whether an error means that a batch was too large."""
     # The CPU allocator raises a plain RuntimeError.
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error)
 

@@ -21,7 +21,10 @@ _READS = {"video": "the lips", "audio": "the sound"}
 
 
 def write_card(folder: Path, recipe: Recipe, steps: int, data: PreparedData | None, mixed_with: int) -> None:
-    """`data` is the first set of data, which was mixed with so many others. No path is written."""
+    """Write an exported model's `README.md`.
+
+    `data` is the first set of data, which was mixed with so many others. No path is written.
+    """
     info = read_language_info(folder) if recipe.language_model else read_info(folder)
     licence = info.licence.lower().replace(" ", "-")
     header = ModelCardData(

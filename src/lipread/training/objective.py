@@ -20,6 +20,8 @@ from lipread.training.sound_targets import sound_error
 
 
 class ObjectiveSettings(Settings):
+    """The `[objective]` table of a recipe."""
+
     # On clips with word times: the weights of CTC, and of naming each frame's token.
     ctc_loss: PositiveFloat = 1.0
     frame_loss: NonNegativeFloat = 0.0
@@ -41,6 +43,7 @@ class ObjectiveSettings(Settings):
 
 
 def batch_loss(model: SpeechModel, batch: Batch, settings: ObjectiveSettings, rng: Generator) -> Tensor:
+    """The loss that `train` minimises, for one batch."""
     if not settings.mixup:
         return _mixed_loss(model, batch, [(1.0, batch)], settings, rng)
     share = float(rng.beta(settings.mixup, settings.mixup))
@@ -55,6 +58,8 @@ def batch_loss(model: SpeechModel, batch: Batch, settings: ObjectiveSettings, rn
 
 
 class Embedded(NamedTuple):
+    """A batch's streams after their front ends."""
+
     # One for each path through the video front end that learns by itself, or else just None.
     seen: Sequence[Tensor | None]
     heard: Tensor | None
@@ -117,6 +122,7 @@ def _mixed_loss(
 
 
 def clip_losses(logits: Tensor, lengths: Tensor, label: Batch, settings: ObjectiveSettings) -> Tensor:
+    """How badly each clip's logits fit its label."""
     smoothing = settings.label_smoothing
     if logits.dim() == 2:
         return functional.cross_entropy(

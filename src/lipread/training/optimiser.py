@@ -15,6 +15,8 @@ _LEAST_MATRIX_SIDE = 16
 
 
 class OptimiserSettings(Settings):
+    """The `[optimiser]` table of a recipe."""
+
     kind: Literal["adamw", "muon"] = "adamw"
     rate: PositiveFloat = 1e-3
     weight_decay: NonNegativeFloat = 0.01

@@ -21,7 +21,10 @@ Shares = Annotated[dict[str, PositiveFloat], Field(min_length=1)]
 
 
 class TokenSettings(Settings):
-    """Tokens are found in the training text. A classifier's are the data's classes."""
+    """What a model spells with.
+
+    Tokens are found in the training text. A classifier's are the data's classes.
+    """
 
     # By default, those of the model that training starts from, or else characters.
     kind: Literal["characters", "words", "pieces"] | None = None
@@ -29,6 +32,8 @@ class TokenSettings(Settings):
 
 
 class DataSettings(Settings):
+    """The `[data]` table of a recipe."""
+
     train: str = "train"
     # The first of these chooses the best checkpoint and drives a `plateau` schedule.
     validation: tuple[str, ...] = Field(default=("val",), min_length=1)
@@ -106,6 +111,8 @@ class Stage(NamedTuple):
 
 
 class Recipe(Settings):
+    """The whole of a model's making: its design, its data and its stages."""
+
     name: str = "model"
     description: str = ""
     # These two go into the model folder.

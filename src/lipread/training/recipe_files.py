@@ -21,7 +21,7 @@ Kind = TypeVar("Kind", bound=Settings)
 
 
 def recipe_names() -> list[str]:
-    """Files whose names start with an underscore are only for extending."""
+    """The shipped recipes. Files whose names start with an underscore are only for extending."""
     return sorted(path.stem for path in SHIPPED.glob("[!_]*.toml"))
 
 
@@ -41,7 +41,10 @@ def read_recipe(source: str | Path, overrides: Sequence[str] = ()) -> Table:
 
 
 def check_recipe(kind: type[Kind], table: Table) -> Kind:
-    """Where a value does not suit its key, what was plainly meant is tried: see `_reinterpret`."""
+    """Validate a recipe's table, with a one-line error.
+
+    Where a value does not suit its key, what was plainly meant is tried: see `_reinterpret`.
+    """
     try:
         return kind.model_validate(table)
     except ValidationError as error:
@@ -57,7 +60,10 @@ def check_recipe(kind: type[Kind], table: Table) -> Kind:
 
 
 def merge(base: Table, changes: Table) -> Table:
-    """Tables are merged key by key, but a model part of another `kind` starts afresh."""
+    """Lay changes over a recipe's table.
+
+    Tables are merged key by key, but a model part of another `kind` starts afresh.
+    """
     merged = dict(base)
     for key, value in changes.items():
         old = merged.get(key)

@@ -27,6 +27,8 @@ Which = Literal["best", "last"]
 
 
 class RunInfo(Settings):
+    """A run's `run.json`."""
+
     format_version: int = FORMAT_VERSION
     # What loggers know the run by.
     id: str = ""
@@ -43,7 +45,10 @@ class RunInfo(Settings):
 
 @dataclass
 class Progress:
-    """`epoch` and `stage_steps` count within the stage, and `batch` within the epoch."""
+    """How far a run has got.
+
+    `epoch` and `stage_steps` count within the stage, and `batch` within the epoch.
+    """
 
     stage: int = 0
     epoch: int = 0
@@ -88,6 +93,8 @@ class Progress:
 
 
 class RunFolder:
+    """Reads and writes the files of one run."""
+
     def __init__(self, path: StrPath) -> None:
         self.path, self.features = Path(path), Path(path, "features")
 

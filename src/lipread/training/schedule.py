@@ -10,7 +10,10 @@ from lipread.settings import Settings
 
 
 class Schedule(Settings):
-    """`cosine` lasts exactly `epochs`. `plateau` ends sooner, once the error is flat at the lowest rate."""
+    """The `[schedule]` table of a recipe.
+
+    `cosine` lasts exactly `epochs`. `plateau` ends sooner, once the error is flat at the lowest rate.
+    """
 
     kind: Literal["cosine", "plateau"] = "cosine"
     epochs: PositiveInt = 30

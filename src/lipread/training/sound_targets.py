@@ -16,7 +16,10 @@ _RELATIVE_FLOOR = 1e-4
 
 
 def sound_targets(sound: Floats) -> Tensor:
-    """[frames, samples per frame] gives log-mel energies less their means, which the microphone sets."""
+    """What the lips are to predict of a clip's sound.
+
+    [frames, samples per frame] gives log-mel energies less their means, which the microphone sets.
+    """
     taper, filters = _analysis(sound.shape[1])
     energies = torch.fft.rfft(torch.from_numpy(sound) * taper).abs().square() @ filters
     levels = torch.log(energies + _RELATIVE_FLOOR * energies.mean() + 1e-12) / 3

@@ -32,6 +32,8 @@ class _Rendezvous(nn.Module):
 
 
 class Stepper:
+    """Takes the optimiser's steps, in any precision and on any number of processes."""
+
     def __init__(
         self, fabric: Fabric, model: nn.Module, settings: OptimiserSettings, precision: torch.dtype
     ) -> None:

@@ -75,7 +75,10 @@ def _score(model: Synchrony, batch: Batch) -> _Scored:
 
 
 def synchrony_loss(model: Synchrony, batch: Batch) -> Tensor:
-    """Other clips stand for a dubbed voice. Within a clip, who is speaking gives nothing away."""
+    """The loss of matching each span's lips with its own sound.
+
+    Other clips stand for a dubbed voice. Within a clip, who is speaking gives nothing away.
+    """
     scores, within_clips, speaking, spoken, timed = _score(model, batch)
     matching = (contrastive_losses(scores) + contrastive_losses(within_clips)) / 2
     activity = functional.binary_cross_entropy_with_logits(speaking, spoken.float(), reduction="none")
@@ -85,7 +88,10 @@ def synchrony_loss(model: Synchrony, batch: Batch) -> Tensor:
 
 
 class SynchronyValidation(Validation):
-    """The error is how often the lips that best match a span of speech are more than a frame from its own."""
+    """Scores a synchrony model on held-out clips.
+
+    The error is how often the lips that best match a span of speech are more than a frame from its own.
+    """
 
     measures = ("loss", "error")
 
@@ -102,6 +108,8 @@ class SynchronyValidation(Validation):
 
 
 class SynchronyTask:
+    """A synchrony model, its loss and its clips."""
+
     def __init__(self, recipe: Recipe, settings: SynchronySettings, data: Corpora) -> None:
         self.recipe, self.data, self.view = recipe, data, settings.view
         crop = recipe.crop or data[0].info.crop

@@ -14,11 +14,15 @@ from lipread.training.validation import Validation
 
 
 class StageData(NamedTuple):
+    """What one stage learns from, and is validated on."""
+
     training: Mixture
     validations: Sequence[Validation]
 
 
 class Task(Protocol):
+    """A network with its loss and its data, which is all that the loop needs."""
+
     @property
     def model(self) -> nn.Module: ...
 

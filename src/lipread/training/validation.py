@@ -14,13 +14,16 @@ from lipread.search.greedy import greedy_search
 from lipread.text.scoring import score
 from lipread.training.batch import Batch
 from lipread.training.dataset import ClipDataset
-from lipread.training.loader import Examples, Job, load_batches
+from lipread.training.loader import BatchPlan, Examples, load_batches
 from lipread.training.objective import ObjectiveSettings, clip_losses, embed
 from lipread.training.sampling import fill_budget
 
 
 class Validation:
-    """Each measure is a ratio of two sums over the clips. Checkpoints are chosen by the last."""
+    """The base of the ways to score a model while it trains.
+
+    Each measure is a ratio of two sums over the clips. Checkpoints are chosen by the last.
+    """
 
     measures: tuple[str, ...] = ("loss",)
 
@@ -34,7 +37,9 @@ class Validation:
     def run(self, fabric: Fabric, budget: int, workers: int) -> dict[str, float]:
         """Each process reads a part, and all get the whole result."""
         ours = self.indices[fabric.global_rank :: fabric.world_size]
-        jobs = [Job(run, (int(run[0]),), budget) for run in fill_budget(ours, self.examples.frames, budget)]
+        jobs = [
+            BatchPlan(run, (int(run[0]),), budget) for run in fill_budget(ours, self.examples.frames, budget)
+        ]
         totals = torch.zeros(len(self.measures), 2)
         for batch in chain.from_iterable(load_batches(self.examples, jobs, workers, fabric.device)):
             totals += torch.tensor(self.sums(fabric.to_device(batch)))
@@ -46,7 +51,10 @@ class Validation:
 
 
 class SpeechValidation(Validation):
-    """Reads the streams that the dataset has: greedily, unless there is a search under a grammar."""
+    """Scores a speech model on held-out clips.
+
+    Reads the streams that the dataset has: greedily, unless there is a search under a grammar.
+    """
 
     def __init__(
         self,

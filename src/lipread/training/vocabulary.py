@@ -13,7 +13,10 @@ from lipread.training.recipe import Recipe
 
 
 class KnownWordsTokenizer(Tokenizer):
-    """Leaves out a word that it cannot spell. Held-out text may have some, which can only be read wrongly."""
+    """Encodes validation text.
+
+    Leaves out a word that it cannot spell. Held-out text may have some, which can only be read wrongly.
+    """
 
     def encode(self, text: str) -> list[int]:
         if self.kind == "classes":
@@ -22,11 +25,15 @@ class KnownWordsTokenizer(Tokenizer):
 
 
 def training_texts(recipe: Recipe, data: Sequence[PreparedData]) -> Iterator[str]:
+    """Every transcript that a run learns from."""
     return (clip.text for each in data for name in recipe.training_splits for clip in each.split(name))
 
 
 def choose_tokens(recipe: Recipe, data: Sequence[PreparedData], known: Tokenizer | None = None) -> Tokenizer:
-    """Known tokens are kept if they can spell the data, unless the recipe asks for another kind."""
+    """Find a run's tokens.
+
+    Known tokens are kept if they can spell the data, unless the recipe asks for another kind.
+    """
     wanted = recipe.tokens
     given = list(chain(training_texts(recipe, data), _phrases(data[0].info.grammar)))
     texts = [text for text in given if text != UNKNOWN]
@@ -40,6 +47,7 @@ def choose_tokens(recipe: Recipe, data: Sequence[PreparedData], known: Tokenizer
 
 
 def spells(tokenizer: Tokenizer, word: str) -> bool:
+    """Whether these tokens can spell a word."""
     try:
         tokenizer.lattice(word)
     except LipreadError:

@@ -22,6 +22,8 @@ _SILENCE = 1e-9
 
 
 class MelSettings(Settings):
+    """The bundled model's front end for the sound."""
+
     kind: Literal["mel"] = "mel"
     bands: int = Field(default=64, ge=8, multiple_of=8)
     reach: PositiveInt = 25
@@ -49,6 +51,8 @@ def mel_filters(bands: int, window: int = _WINDOW) -> Tensor:
 
 
 class Mel(nn.Module):
+    """Turns 16 kHz sound into features for each video frame."""
+
     kernels: Tensor
     filters: Tensor
 

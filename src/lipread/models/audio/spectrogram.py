@@ -15,6 +15,8 @@ ROWS_PER_FRAME = 4
 
 
 class SpectrogramSettings(FrontEndSettings):
+    """TM-CTC's front end for the sound."""
+
     kind: Literal["stft"] = "stft"
     width: PositiveInt = 512
     # The paper's magnitudes are linear. Logarithms are learnt from sooner.
@@ -29,6 +31,8 @@ class SpectrogramSettings(FrontEndSettings):
 
 
 class SpectrogramTrunk(nn.Module):
+    """Turns sound into STFT magnitudes, and those into a row for each video frame."""
+
     basis: Tensor
 
     def __init__(self, settings: SpectrogramSettings, samples_per_frame: int) -> None:

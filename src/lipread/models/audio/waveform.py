@@ -15,6 +15,8 @@ STEM_STRIDE = 4
 
 
 class WaveformSettings(FrontEndSettings, ResidualSettings):
+    """Auto-AVSR's front end for the sound."""
+
     kind: Literal["waveform"] = "waveform"
 
     def build(self, samples_per_frame: int) -> FrontEnd:
@@ -24,6 +26,8 @@ class WaveformSettings(FrontEndSettings, ResidualSettings):
 
 
 class WaveformTrunk(nn.Module):
+    """A one-dimensional ResNet over the samples."""
+
     def __init__(self, settings: WaveformSettings, samples_per_frame: int) -> None:
         super().__init__()
         self.width, self.min_frames = settings.widths[-1], settings.min_frames

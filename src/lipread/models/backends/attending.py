@@ -9,6 +9,8 @@ from lipread.settings import Settings
 
 
 class AttendingSettings(Settings):
+    """The sizes that Conformers and Transformers share."""
+
     width: PositiveInt = 512
     heads: PositiveInt = 8
     # The feed-forward layers' inner width, as a multiple of the width.

@@ -14,6 +14,8 @@ from lipread.models.layers.streaming import prepend_past
 
 
 class ConformerSettings(AttendingSettings):
+    """A Conformer as a temporal stack."""
+
     kind: Literal["conformer"] = "conformer"
     layers: PositiveInt = 4
     kernel: Kernel = 31
@@ -35,6 +37,8 @@ class ConformerSettings(AttendingSettings):
 
 
 class ConvolutionModule(nn.Module):
+    """The gated, depthwise convolution of a Conformer block."""
+
     def __init__(self, settings: ConformerSettings) -> None:
         super().__init__()
         width, kernel = settings.width, settings.kernel
@@ -58,6 +62,8 @@ class ConvolutionModule(nn.Module):
 
 
 class ConformerBlock(nn.Module):
+    """Attention and convolution between two half-weighted feed-forward layers."""
+
     def __init__(self, settings: ConformerSettings) -> None:
         super().__init__()
         width, dropout = settings.width, settings.dropout
@@ -90,6 +96,8 @@ class ConformerBlock(nn.Module):
 
 
 class Conformer(nn.Module):
+    """A stack of Conformer blocks over [B, T, width]."""
+
     def __init__(self, settings: ConformerSettings, input_width: int) -> None:
         super().__init__()
         self.width = settings.width

@@ -11,6 +11,8 @@ from lipread.settings import Settings
 
 
 class ConvolutionSettings(Settings):
+    """A temporal stack of depthwise convolutions."""
+
     kind: Literal["convolution"] = "convolution"
     width: PositiveInt = 128
     depth: PositiveInt = 6
@@ -24,6 +26,8 @@ class ConvolutionSettings(Settings):
 
 
 class ConvolutionBlock(nn.Module):
+    """A depthwise convolution over time and a feed-forward layer, added to their input."""
+
     def __init__(self, settings: ConvolutionSettings) -> None:
         super().__init__()
         width, hidden, reach = settings.width, settings.width * settings.expansion, settings.reach
@@ -67,6 +71,8 @@ class _Packing:
 
 
 class ConvolutionStack(nn.Module):
+    """A stack of such blocks over [B, T, width]."""
+
     def __init__(self, settings: ConvolutionSettings, input_width: int) -> None:
         super().__init__()
         self.width, self.reach = settings.width, settings.reach

@@ -12,6 +12,8 @@ from lipread.settings import Settings
 
 
 class DenseSettings(Settings):
+    """Layers that treat each frame alone. With no widths, it passes its input on."""
+
     kind: Literal["dense"] = "dense"
     widths: tuple[PositiveInt, ...] = ()
     dropout: Dropout = 0.0
@@ -28,6 +30,8 @@ class DenseSettings(Settings):
 
 
 class Dense(nn.Module):
+    """A perceptron over each frame of [B, T, width]."""
+
     def __init__(self, settings: DenseSettings, input_width: int) -> None:
         super().__init__()
         widths = (input_width, *settings.widths)

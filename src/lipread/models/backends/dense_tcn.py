@@ -13,6 +13,8 @@ from lipread.settings import Settings
 
 
 class DenseTcnSettings(Settings):
+    """A densely connected temporal convolutional network."""
+
     kind: Literal["dctcn"] = "dctcn"
     blocks: PositiveInt = 4
     # What each block starts from, and what each of its layers adds.
@@ -63,6 +65,8 @@ class Gate(nn.Module):
 
 
 class DenseLayer(nn.Module):
+    """Convolutions of several kernel sizes at one dilation."""
+
     def __init__(self, settings: DenseTcnSettings, input_width: int, dilation: int) -> None:
         super().__init__()
 
@@ -91,6 +95,8 @@ class DenseLayer(nn.Module):
 
 
 class DenseBlock(nn.Module):
+    """Layers that each read the outputs of all before them."""
+
     def __init__(self, settings: DenseTcnSettings, input_width: int, entry_activation: Activation) -> None:
         super().__init__()
         self.entry = Unit(nn.Conv1d(input_width, settings.width, 1, bias=False), entry_activation)
@@ -107,6 +113,8 @@ class DenseBlock(nn.Module):
 
 
 class DenseTcn(nn.Module):
+    """A stack of dense blocks over [B, T, width]."""
+
     def __init__(self, settings: DenseTcnSettings, input_width: int) -> None:
         super().__init__()
         self.width = settings.width + len(settings.dilations) * settings.growth

@@ -13,6 +13,8 @@ from lipread.settings import Settings
 
 
 class RecurrentSettings(Settings):
+    """A GRU or an LSTM as a temporal stack."""
+
     kind: Literal["recurrent"] = "recurrent"
     cell: Literal["gru", "lstm"] = "gru"
     # Of each direction.
@@ -31,7 +33,10 @@ class RecurrentSettings(Settings):
 
 
 class RecurrentLayer(nn.Module):
-    """The backward direction reads reversed clips, which is much quicker to train than packed ones."""
+    """One recurrent layer.
+
+    The backward direction reads reversed clips, which is much quicker to train than packed ones.
+    """
 
     def __init__(self, settings: RecurrentSettings, input_width: int) -> None:
         super().__init__()
@@ -59,6 +64,8 @@ class RecurrentLayer(nn.Module):
 
 
 class Recurrent(nn.Module):
+    """A stack of recurrent layers over [B, T, width]."""
+
     def __init__(self, settings: RecurrentSettings, input_width: int) -> None:
         super().__init__()
         self.width = settings.width * (2 if settings.bidirectional else 1)

@@ -12,6 +12,8 @@ from lipread.models.layers.self_attention import SelfAttention
 
 
 class TransformerSettings(AttendingSettings):
+    """A Transformer encoder as a temporal stack."""
+
     kind: Literal["transformer"] = "transformer"
     layers: PositiveInt = 6
     activation: Activation = "relu"
@@ -24,6 +26,8 @@ class TransformerSettings(AttendingSettings):
 
 
 class TransformerBlock(nn.Module):
+    """Self-attention and a feed-forward layer."""
+
     def __init__(self, settings: TransformerSettings) -> None:
         super().__init__()
         width, dropout = settings.width, settings.dropout
@@ -47,6 +51,8 @@ class TransformerBlock(nn.Module):
 
 
 class Transformer(nn.Module):
+    """A stack of Transformer blocks over [B, T, width]."""
+
     def __init__(self, settings: TransformerSettings, input_width: int) -> None:
         super().__init__()
         self.width = settings.width

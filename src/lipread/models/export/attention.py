@@ -40,6 +40,7 @@ def write_decoder(head: AttentionHead, folder: Path) -> None:
 
 
 def write_step(decoder: Decoder, path: Path, clip: Mapping[str, Tensor]) -> None:
+    """Export one step of a decoder, with its cache."""
     inputs = {
         "tokens": torch.tensor([0, 1]),
         "positions": torch.tensor([1, 2]),
@@ -53,7 +54,10 @@ def write_step(decoder: Decoder, path: Path, clip: Mapping[str, Tensor]) -> None
 
 
 def check_steps(exported: LanguageModel, tokens: Tensor, logits: Tensor) -> None:
-    """Reading `tokens` one at a time must give what the module gave for all of them at once."""
+    """Check an exported step.
+
+    Reading `tokens` one at a time must give what the module gave for all of them at once.
+    """
     predictions = [exported.start()]
     for token in tokens[1:].numpy():
         predictions.append(exported.advance(predictions[-1].states, token[None]))

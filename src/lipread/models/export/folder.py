@@ -86,6 +86,7 @@ def write_model_folder(
 
 
 def describe(model: SpeechModel, info: ModelInfo) -> ModelInfo:
+    """Complete a folder's description with what follows from its model."""
     architecture = model.architecture
     if architecture.audio and architecture.frame_rate != info.frame_rate:
         raise ModelError(f"the model hears {architecture.frame_rate} frames a second, not {info.frame_rate}")

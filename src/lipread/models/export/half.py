@@ -23,7 +23,10 @@ def round_to_half(model: Module) -> Module:
 
 
 def store_as_half(path: Path) -> None:
-    """Only what float16 holds exactly is changed, so the graph's outputs stay the same."""
+    """Store a graph's weights in float16.
+
+    Only what float16 holds exactly is changed, so the graph's outputs stay the same.
+    """
     model, casts = onnx.load(path), []
     for tensor in model.graph.initializer:
         numbers, name = numpy_helper.to_array(tensor), tensor.name

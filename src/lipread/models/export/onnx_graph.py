@@ -31,7 +31,10 @@ class _Traced(nn.Module):
 
 @contextmanager
 def explaining_failure(where: str) -> Iterator[None]:
-    """The tracer, ONNX Runtime and a user's own module each have errors of their own."""
+    """Turn a failed export into one line.
+
+    The tracer, ONNX Runtime and a user's own module each have errors of their own.
+    """
     try:
         # Otherwise the tracer prints its whole graph first.
         with patch.object(torch._C, "_jit_onnx_log", lambda *_: None, create=True):
@@ -51,7 +54,10 @@ def write_graph(
     path: Path,
     dynamic_axes: Mapping[str, Mapping[int, str]] | None = None,
 ) -> None:
-    """The file holds only the weights that `function` uses. By default, every input's first axis is free."""
+    """Trace a function to an ONNX file.
+
+    The file holds only the weights that `function` uses. By default, every input's first axis is free.
+    """
     if dynamic_axes is None:
         dynamic_axes = {name: {0: f"{name}_length"} for name in inputs}
     # TorchScript's tracer takes a fraction of the time of torch.export, and leaves recurrent layers'

@@ -38,6 +38,7 @@ CALIBRATION_FRAMES = 150
 
 
 def wants_int8(model: torch.nn.Module, precision: Precision) -> bool:
+    """Whether to try a model in int8."""
     large = sum(weight.numel() for weight in model.parameters()) >= INT8_FROM_PARAMETERS
     return precision == "int8" or (precision == "auto" and large)
 

@@ -16,6 +16,8 @@ from lipread.runtime.folder import Graph, Part
 
 
 class Stage(NamedTuple):
+    """A function that becomes one ONNX file, with the names of its tensors."""
+
     function: Callable[..., tuple[Tensor, ...]]
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
@@ -23,6 +25,7 @@ class Stage(NamedTuple):
 
 
 def cut_into_stages(model: SpeechModel) -> dict[Part, list[Stage]]:
+    """The functions that make up each part of a model, in the order that they run."""
     parts: dict[Part, list[Stage]] = {}
     if model.video is not None:
         parts["video"] = list(_video_stages(model))

@@ -59,7 +59,7 @@ class Tiling(NamedTuple):
 
 
 def rewrite_convolutions(path: Path) -> bool:
-    """Say whether any convolution gained."""
+    """Put a graph's wide convolutions in Winograd's form. Say whether any convolution gained."""
     model = onnx.load(path)
     graph = model.graph
     inferred = onnx.shape_inference.infer_shapes(model, data_prop=True).graph.value_info

@@ -85,6 +85,7 @@ _LANGUAGE: KeyMap = [
 
 
 def import_recogniser(source: Source) -> Recogniser:
+    """Build our module from an Auto-AVSR checkpoint."""
     checkpoint = source.checkpoint
     older = checkpoint.has("encoder.frontend.")
     settings = _older_settings(source) if older else {}
@@ -123,6 +124,7 @@ def import_recogniser(source: Source) -> Recogniser:
 
 
 def import_language_model(source: Source) -> Language:
+    """Build our module from the checkpoint of Auto-AVSR's language model."""
     checkpoint, settings = source.checkpoint, source.settings() or {}
     if settings.get("pos_enc", "none") != "none":
         raise checkpoint.error("its model.json asks for a position code, which is not supported")

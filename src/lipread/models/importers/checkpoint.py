@@ -23,6 +23,8 @@ PREFIXES = ("module.", "model.", "avsr.")
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """Another project's tensors, by name."""
+
     path: Path
     tensors: Mapping[str, Tensor]
 
@@ -53,6 +55,7 @@ class Checkpoint:
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
+    """Read a checkpoint's tensors, running no code from it."""
     if not path.is_file():
         cause = "a folder; name the checkpoint file in it" if path.is_dir() else "no such file"
         raise ModelError(f"{path}: {cause}")

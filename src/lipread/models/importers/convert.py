@@ -18,6 +18,8 @@ from lipread.runtime.attention_decoder import STEP_GRAPH
 
 
 class Family(NamedTuple):
+    """One project's kind of checkpoint, and how it is imported."""
+
     name: str
     # Beginnings of keys that, together, no other family has.
     marks: tuple[str, ...]
@@ -39,6 +41,7 @@ FAMILIES = (
 
 
 def recognise(checkpoint: Checkpoint) -> Family:
+    """Tell from a checkpoint's keys which project wrote it."""
     for family in FAMILIES:
         if all(map(checkpoint.has, family.marks)):
             return family

@@ -66,6 +66,7 @@ _RECOGNISER: KeyMap = [
 
 
 def import_recogniser(source: Source) -> Recogniser:
+    """Build our module from a deep_avsr checkpoint."""
     checkpoint = source.checkpoint
     parts: dict[str, Any] = {}
     if checkpoint.has("videoEncoder."):
@@ -104,7 +105,10 @@ def import_recogniser(source: Source) -> Recogniser:
 
 
 def import_front_end(source: Source) -> Recogniser:
-    """A model needs a head, so this one gets a head that says nothing."""
+    """Import deep_avsr's visual front end alone.
+
+    A model needs a head, so this one gets a head that says nothing.
+    """
     video = _trunk(source.checkpoint)
     head = {"head.output.weight": torch.zeros(1, video.widths[-1]), "head.output.bias": torch.zeros(1)}
     return make_recogniser(
@@ -120,7 +124,7 @@ def import_front_end(source: Source) -> Recogniser:
 
 
 def import_language_model(source: Source) -> Language:
-    """Its sentences start from a space, and have no end."""
+    """Import deep_avsr's LSTM. Its sentences start from a space, and have no end."""
     checkpoint = source.checkpoint
     settings = LstmSettings(
         width=checkpoint.size("embedding.weight", 1), layers=checkpoint.count("lstm.weight_ih_l")

@@ -25,17 +25,23 @@ END_TOKEN = "<eos>"
 
 
 class Recogniser(NamedTuple):
+    """An imported speech model, with its description."""
+
     model: SpeechModel
     info: ModelInfo
 
 
 class Language(NamedTuple):
+    """An imported language model, with its description."""
+
     model: Lstm | Decoder
     info: LanguageInfo
 
 
 @dataclass(frozen=True)
 class Source:
+    """A checkpoint, and what the user gave with it."""
+
     checkpoint: Checkpoint
     tokens: Path | None = None
     front_end: Path | None = None
@@ -86,7 +92,7 @@ class _Unfilled(TorchFunctionMode):
 def make_recogniser(
     checkpoint: Checkpoint, key_map: KeyMap, architecture: Architecture, **facts: Any
 ) -> Recogniser:
-    """`facts` are fields of `ModelInfo`."""
+    """Build a speech model and fill it with imported weights. `facts` are fields of `ModelInfo`."""
     info = ModelInfo(
         name="", architecture={}, streams=architecture.streams, head=architecture.head.kind, **facts
     )
@@ -99,7 +105,7 @@ def make_recogniser(
 def make_language(
     checkpoint: Checkpoint, key_map: KeyMap, settings: LanguageSettings, **facts: Any
 ) -> Language:
-    """`facts` are fields of `LanguageInfo`."""
+    """Build a language model and fill it with imported weights. `facts` are fields of `LanguageInfo`."""
     info = LanguageInfo(name="", **facts)
     with _Unfilled():
         model = settings.build(len(info.tokens))

@@ -16,6 +16,7 @@ PARTS = ("q", "k", "v")
 
 
 def numbered_from_one(theirs: str, ours: str, count: int) -> KeyMap:
+    """Renumber a layer whose source counts from one."""
     return [(rf"\b{theirs}{index + 1}\.", f"{ours}.{index}.") for index in range(count)]
 
 
@@ -31,12 +32,15 @@ RESNET: KeyMap = [
 
 
 def stage_widths(checkpoint: Checkpoint, key: str) -> tuple[int, ...]:
-    """Of a ResNet's four stages. `key` has a place for the stage's number."""
+    """The widths of a ResNet's four stages. `key` has a place for the stage's number."""
     return tuple(checkpoint.size(key.format(stage)) for stage in range(1, 5))
 
 
 def load_weights(module: nn.Module, checkpoint: Checkpoint, key_map: KeyMap) -> None:
-    """Every tensor must find its place, and every place be filled."""
+    """Copy a checkpoint's tensors into a module.
+
+    Every tensor must find its place, and every place be filled.
+    """
     sources: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for key in checkpoint.tensors:
         if (renamed := _rename(key, key_map)) is not None:

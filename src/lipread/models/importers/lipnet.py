@@ -24,6 +24,7 @@ _KEYS: KeyMap = [
 
 
 def import_recogniser(source: Source) -> Recogniser:
+    """Build our module from VIPL's LipNet checkpoint."""
     checkpoint = source.checkpoint
     first, second, third = (checkpoint.size(f"conv{index}.weight") for index in (1, 2, 3))
     architecture = Architecture(

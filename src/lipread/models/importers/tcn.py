@@ -31,6 +31,7 @@ _KEYS: KeyMap = [
 
 
 def import_recogniser(source: Source) -> Recogniser:
+    """Build our module from a checkpoint of ResNet-18 with DC-TCN."""
     checkpoint = source.checkpoint
     widths = stage_widths(checkpoint, "trunk.layer{}.0.conv1.weight")
     entry = FEATURES + "transition0.conv.weight"

@@ -9,6 +9,7 @@ from lipread.files import read_text
 
 
 def read_token_list(path: Path, classes: bool) -> list[str]:
+    """Read a file with one token on each line."""
     lines = [line.strip(" \t") for line in read_text(path).split("\n") if line.strip(" \t")]
     # A class may be several words, so there a second column follows a tab, or is a number on every line.
     numbered = all(re.search(r"\s\d+$", line) for line in lines)

@@ -12,12 +12,17 @@ from lipread.models.layers.basic import FeedForward, sinusoids
 
 
 class DecoderSettings(AttendingSettings):
+    """The sizes of a Transformer decoder."""
+
     layers: PositiveInt = 6
     layer_norm_eps: PositiveFloat = 1e-5
 
 
 class Attention(nn.Module):
-    """Keys and values are made apart from the queries, so that a search can keep them."""
+    """Multi-head attention.
+
+    Keys and values are made apart from the queries, so that a search can keep them.
+    """
 
     def __init__(self, settings: DecoderSettings, source_width: int) -> None:
         super().__init__()
@@ -42,6 +47,8 @@ class Attention(nn.Module):
 
 
 class DecoderBlock(nn.Module):
+    """Causal self-attention, attention to the speech, and a feed-forward layer."""
+
     def __init__(self, settings: DecoderSettings, clip_width: int | None) -> None:
         super().__init__()
         width, eps = settings.width, settings.layer_norm_eps
@@ -83,6 +90,8 @@ class TokenEmbedding(nn.Embedding):
 
 
 class Decoder(nn.Module):
+    """Predicts each next token from those before it, and from any speech features."""
+
     def __init__(
         self, settings: DecoderSettings, embedding: nn.Module, outputs: int, clip_width: int | None = None
     ) -> None:

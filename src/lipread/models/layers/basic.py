@@ -20,7 +20,10 @@ Kernel = Annotated[int, Field(gt=0), AfterValidator(_odd)]
 
 
 def make_activation(name: Activation, channels: int = 1) -> nn.Module:
-    """PReLU learns one slope for each of the channels, which lie on the second axis."""
+    """Build an activation by its name.
+
+    PReLU learns one slope for each of the channels, which lie on the second axis.
+    """
     if name == "prelu":
         return nn.PReLU(channels)
     plain: dict[str, type[nn.Module]] = {"relu": nn.ReLU, "swish": nn.SiLU, "gelu": nn.GELU}
@@ -28,18 +31,20 @@ def make_activation(name: Activation, channels: int = 1) -> nn.Module:
 
 
 def position_angles(positions: Tensor, width: int) -> Tensor:
-    """[N] gives [N, width / 2], in radians."""
+    """The angles that encode positions: [N] gives [N, width / 2], in radians."""
     rates: Tensor = 10_000 ** (-torch.arange(0, width, 2, device=positions.device) / width)
     return positions.float()[:, None] * rates
 
 
 def sinusoids(positions: Tensor, width: int) -> Tensor:
-    """[N] gives [N, width], with sines on the even channels and cosines on the odd ones."""
+    """Encode positions: [N] gives [N, width], with sines on the even channels and cosines on the odd ones."""
     angles = position_angles(positions, width)
     return torch.stack((angles.sin(), angles.cos()), -1).flatten(1)
 
 
 class FeedForward(nn.Module):
+    """Two linear layers with an activation between them."""
+
     def __init__(self, width: int, inner_width: int, activation: Activation, dropout: float = 0.0) -> None:
         super().__init__()
         self.expand = nn.Linear(width, inner_width)

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 
 def frame_mask(lengths: Tensor, frames: int) -> Tensor:
-    """[B, T], true for real frames."""
+    """Mark a batch's real frames, as [B, T]."""
     return torch.arange(frames, device=lengths.device) < lengths[:, None]
 
 
@@ -75,4 +75,5 @@ def centre_in_silence(x: Tensor, lengths: Tensor | None, frames: int, rows_per_f
 
 
 def at_least(lengths: Tensor | None, frames: int) -> Tensor | None:
+    """The lengths of clips that have been padded to so many frames."""
     return None if lengths is None else lengths.clamp(min=frames)

@@ -11,6 +11,8 @@ from lipread.settings import Settings
 
 
 class ResidualSettings(Settings):
+    """The form of a ResNet's stages."""
+
     # One for each stage. Every stage but the first halves the resolution.
     widths: tuple[PositiveInt, ...] = Field(default=(64, 128, 256, 512), min_length=1)
     blocks: PositiveInt = 2
@@ -22,6 +24,8 @@ class ResidualSettings(Settings):
 
 
 class ResidualBlock(nn.Module):
+    """Two convolutions and a shortcut."""
+
     def __init__(self, settings: ResidualSettings, axes: int, inputs: int, width: int, stride: int) -> None:
         super().__init__()
         conv, norm = (nn.Conv1d, nn.BatchNorm1d) if axes == 1 else (nn.Conv2d, nn.BatchNorm2d)
@@ -47,6 +51,8 @@ class ResidualBlock(nn.Module):
 
 
 class ResidualStage(nn.Module):
+    """Residual blocks of one width."""
+
     def __init__(self, settings: ResidualSettings, axes: int, index: int) -> None:
         super().__init__()
         inputs, width = settings.widths[max(index - 1, 0)], settings.widths[index]
@@ -63,4 +69,5 @@ class ResidualStage(nn.Module):
 
 
 def residual_stages(settings: ResidualSettings, axes: int) -> nn.Sequential:
+    """Build a ResNet's stages."""
     return nn.Sequential(*(ResidualStage(settings, axes, index) for index in range(len(settings.widths))))

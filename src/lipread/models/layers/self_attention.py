@@ -10,7 +10,9 @@ from lipread.models.layers.streaming import frames_present, prepend_past
 
 
 class SelfAttention(nn.Module):
-    """With `relative`, scores depend on the offset between two frames, as in Transformer-XL.
+    """Multi-head attention among a clip's frames.
+
+    With `relative`, scores depend on the offset between two frames, as in Transformer-XL.
 
     With `past`, a frame sees only itself and that many frames before it.
     """

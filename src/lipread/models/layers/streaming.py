@@ -18,7 +18,10 @@ _carried: ContextVar[State | None] = ContextVar("carried", default=None)
 
 @contextmanager
 def carrying(state: State) -> Iterator[None]:
-    """Continue from `state`, and update it. A stream starts with an empty one."""
+    """Run causal layers as part of a stream.
+
+    Continue from `state`, and update it. A stream starts with an empty one.
+    """
     token = _carried.set(state)
     try:
         yield
@@ -27,10 +30,12 @@ def carrying(state: State) -> Iterator[None]:
 
 
 def recall(owner: Hashable, zeros: Tensor) -> Tensor:
+    """What a layer remembered from the stream's last piece, or else its initial value."""
     return (_carried.get() or {}).get(owner, zeros)
 
 
 def remember(owner: Hashable, value: Tensor) -> None:
+    """Keep a layer's value for the stream's next piece."""
     if (state := _carried.get()) is not None:
         state[owner] = value
 

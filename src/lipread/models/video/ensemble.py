@@ -15,6 +15,8 @@ Member = Annotated[LandmarkSettings | MotionSettings, Field(discriminator="kind"
 
 
 class EnsembleSettings(Settings):
+    """A front end made of several, whose features are added."""
+
     kind: Literal["ensemble"] = "ensemble"
     members: dict[Annotated[str, Field(pattern=r"^[a-z_]+$")], Member] = Field(min_length=1)
     # How far each member is believed. Under a linear head, the readings are multiplied in these proportions.
@@ -40,6 +42,8 @@ class EnsembleSettings(Settings):
 
 
 class Ensemble(nn.Module):
+    """Gives each member its view of the crop, and weighs their features."""
+
     def __init__(self, settings: EnsembleSettings) -> None:
         super().__init__()
         self.settings = settings

@@ -18,6 +18,8 @@ VGG_DEPTHS = (2, 2, 3, 3, 3)
 
 
 class ImageSettings(VideoSettings):
+    """What the front ends that are frozen image networks share."""
+
     view: View = View(mean=0, std=1)
     colour: Literal["grey", "rgb"] = "rgb"
     # The side of the square that the view is resized to.
@@ -30,6 +32,8 @@ class ImageSettings(VideoSettings):
 
 
 class VggSettings(ImageSettings):
+    """A frozen VGG-16 as a front end."""
+
     kind: Literal["vgg"] = "vgg"
     # A VGG-16 state dict. Its first 13 convolutions are taken in order, whatever their names.
     weights: Path | None = None
@@ -50,6 +54,8 @@ class VggSettings(ImageSettings):
 
 
 class PretrainedSettings(ImageSettings):
+    """A frozen Hugging Face image model as a front end."""
+
     kind: Literal["pretrained"] = "pretrained"
     # On the Hugging Face hub, or a local folder.
     name: str = "facebook/dinov2-small"
@@ -67,6 +73,8 @@ class PretrainedSettings(ImageSettings):
 
 
 class Vgg(nn.Sequential):
+    """VGG-16, up to the features that describe a face."""
+
     def __init__(self, settings: VggSettings) -> None:
         super().__init__()
         self.bgr, inputs = settings.bgr, 3
@@ -103,6 +111,8 @@ class Vgg(nn.Sequential):
 
 
 class Pretrained(nn.Module):
+    """Gives a Transformers image model's features for each frame."""
+
     def __init__(self, settings: PretrainedSettings) -> None:
         from transformers import AutoConfig, AutoModel
 
@@ -140,6 +150,8 @@ class Pretrained(nn.Module):
 
 
 class ImageTrunk(Trunk):
+    """Runs an image network on each frame of a clip."""
+
     mean: Tensor
     std: Tensor
 

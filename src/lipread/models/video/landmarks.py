@@ -18,6 +18,8 @@ from lipread.settings import Settings
 
 
 class LandmarkReaderSettings(Settings):
+    """The sizes of a temporal module that reads the lips' shapes."""
+
     # A speaker's usual shape is the mean of this many frames to either side.
     reach: PositiveInt = 25
     # The shapes are read a few frames at a time, and then, with a `context`, as a whole sentence.
@@ -26,6 +28,8 @@ class LandmarkReaderSettings(Settings):
 
 
 class LandmarkSettings(LandmarkReaderSettings):
+    """A front end that finds the lips' shapes with a trunk of its own, and reads those."""
+
     kind: Literal["landmarks"] = "landmarks"
     # Of the network that finds the shapes. It must hold the nose and the chin.
     view: View = View(height=40, width=32, shrink=2)

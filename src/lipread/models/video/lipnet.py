@@ -23,6 +23,8 @@ KERNELS = (5, 5, 3)
 
 
 class LipNetSettings(VideoSettings):
+    """LipNet's front end."""
+
     kind: Literal["lipnet"] = "lipnet"
     view: View = View(height=64, width=128, mean=0, std=1)
     colour: Literal["grey", "rgb"] = "rgb"
@@ -42,6 +44,8 @@ class LipNetSettings(VideoSettings):
 
 
 class LipNetLayer(nn.Module):
+    """A spatio-temporal convolution, with its pooling."""
+
     def __init__(self, settings: LipNetSettings, index: int) -> None:
         super().__init__()
         inputs, width = (settings.channels, *settings.widths)[index : index + 2]
@@ -66,6 +70,8 @@ class LipNetLayer(nn.Module):
 
 
 class LipNetTrunk(Trunk):
+    """LipNet's three layers."""
+
     def __init__(self, settings: LipNetSettings) -> None:
         rows, columns = ((side + 1) // 16 for side in (settings.view.height, settings.view.width))
         super().__init__(settings, settings.widths[-1] * rows * columns)

@@ -20,6 +20,8 @@ _FRAME_MULTIPLE = 64
 
 
 class MotionSettings(Settings):
+    """A small front end for grey crops."""
+
     kind: Literal["motion"] = "motion"
     view: View = View(height=40, width=40, shrink=2)
     # The first convolution's stride. `strides` are those of the others.
@@ -45,6 +47,8 @@ def _convolution(inputs: int, outputs: int, kernel: int, stride: int) -> list[nn
 
 
 class Motion(nn.Module):
+    """Reads how each frame differs from the still face."""
+
     def __init__(self, settings: MotionSettings) -> None:
         super().__init__()
         self.settings = settings

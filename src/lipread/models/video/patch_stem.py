@@ -27,7 +27,7 @@ _CHUNKS_KEPT = 16
 
 
 class PatchStem(nn.Module):
-    """Stacked frames, [N, span * channels, h, w], give tokens, [N, patches, width]."""
+    """SwinLip's stem. Stacked frames, [N, span * channels, h, w], give tokens, [N, patches, width]."""
 
     def __init__(
         self, channels: int, maps: int, kernel: tuple[int, int, int], patch: int, width: int

@@ -13,6 +13,8 @@ EARLY_STAGES = 2
 
 
 class ResNetSettings(VideoSettings, ResidualSettings):
+    """A 3D stem and ResNet-18 as a front end."""
+
     kind: Literal["resnet"] = "resnet"
     # Frames, height and width.
     stem_kernel: tuple[Kernel, Kernel, Kernel] = (5, 7, 7)
@@ -24,6 +26,8 @@ class ResNetSettings(VideoSettings, ResidualSettings):
 
 
 class ResNetTrunk(Trunk):
+    """Gives ResNet features for each frame."""
+
     def __init__(self, settings: ResNetSettings) -> None:
         super().__init__(settings, settings.widths[-1])
         width, self.span = settings.widths[0], settings.stem_kernel[0]

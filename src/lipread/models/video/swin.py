@@ -35,6 +35,8 @@ def _attend_by_broadcast(qkv: Tensor, bias: Tensor) -> Tensor:
 
 
 class WindowAttention(nn.Module):
+    """Self-attention within windows of a map, which may be shifted."""
+
     order: Tensor
     restore: Tensor
     offsets: Tensor
@@ -79,6 +81,8 @@ class WindowAttention(nn.Module):
 
 
 class SwinBlock(nn.Module):
+    """Window attention and a feed-forward layer."""
+
     def __init__(self, width: int, heads: int, size: Size, window_size: int, shifted: bool) -> None:
         super().__init__()
         self.attention_norm = nn.LayerNorm(width)

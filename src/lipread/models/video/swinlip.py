@@ -15,11 +15,15 @@ from lipread.models.video.trunk import Pass, Trunk, VideoFrontEnd, VideoSettings
 
 
 class LandmarkBranchSettings(LandmarkReaderSettings):
+    """A reader of landmarks that shares SwinLip's trunk."""
+
     # Its part in the features. Under a linear head, the two readings are multiplied in these proportions.
     share: float = Field(default=0.5, ge=0, le=1)
 
 
 class SwinLipSettings(VideoSettings):
+    """The SwinLip front end."""
+
     kind: Literal["swinlip"] = "swinlip"
     stem_width: PositiveInt = 24
     # Frames, height and width.
@@ -96,6 +100,8 @@ class SwinFrontEnd(VideoFrontEnd):
 
 
 class SwinTrunk(Trunk):
+    """SwinLip's stem and Swin stages, which give features for each frame."""
+
     def __init__(self, settings: SwinLipSettings) -> None:
         super().__init__(settings, settings.base_dim << len(settings.depths))
         self.stem = PatchStem(

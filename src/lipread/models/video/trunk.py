@@ -27,6 +27,8 @@ _LEAST_CONTRAST = 0.05
 
 
 class VideoSettings(FrontEndSettings):
+    """What the front ends for the lips share."""
+
     view: View = View()
     # What the network reads. Crops of the other kind are converted.
     colour: Literal["grey", "rgb"] = "grey"
@@ -69,7 +71,10 @@ class Pass(NamedTuple):
 
 
 class Trunk(nn.Module):
-    """[B, T, h, w] or [B, T, h, w, 3] of 0 to 255 gives [B, T, width]."""
+    """The base of the networks that read each frame.
+
+    [B, T, h, w] or [B, T, h, w, 3] of 0 to 255 gives [B, T, width].
+    """
 
     def __init__(self, settings: VideoSettings, width: int) -> None:
         super().__init__()
@@ -118,6 +123,8 @@ class Trunk(nn.Module):
 
 
 class VideoFrontEnd(FrontEnd):
+    """A trunk for the lips, with its temporal module."""
+
     trunk: Trunk
 
     def __init__(self, trunk: Trunk) -> None:
@@ -160,7 +167,7 @@ def pad_time(owner: nn.Module, x: Tensor, lengths: Tensor | None, span: int, cau
 
 
 def stack_frames(x: Tensor, span: int) -> Tensor:
-    """[..., T + span - 1, C, h, w] gives [..., T, span * C, h, w]."""
+    """Stack neighbouring frames as channels. [..., T + span - 1, C, h, w] gives [..., T, span * C, h, w]."""
     time = x.dim() - 4
     shifted = [x[(slice(None),) * time + (slice(start, start - span + 1 or None),)] for start in range(span)]
     return torch.cat(shifted, time + 1)

@@ -19,6 +19,8 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Excerpt:
+    """Some frames of a clip, with their sound and their timed words."""
+
     frames: int
     video: Floats | None  # [frames, H, W] or [frames, H, W, 3], 0 to 255
     audio: Floats | None  # [frames, samples per frame]

@@ -18,6 +18,7 @@ _SCRAP_FRAMES = (3, 9)
 
 
 def vary_shapes(shapes: Floats, strength: float, rng: Generator) -> Floats:
+    """Make one speaker's lip shapes into those of a made-up one."""
     width, still = shapes.shape[1], shapes.mean(0)
     gains = np.exp(rng.normal(0, _GAIN * strength, width) + rng.normal(0, _GAIN * strength))
     mixing = np.diag(gains) + rng.normal(0, _LEAK * strength, (width, width))
@@ -44,7 +45,10 @@ def scramble(excerpt: Excerpt, others: Sequence[Excerpt], rng: Generator) -> Exc
 
 
 def add_rest(excerpt: Excerpt, most_frames: int, rng: Generator) -> Excerpt:
-    """Landmarks are often kept only for the words, and a reader must also know a mouth that says nothing."""
+    """Put a resting mouth before and after a clip of landmarks.
+
+    Landmarks are often kept only for the words, and a reader must also know a mouth that says nothing.
+    """
     shapes = excerpt.landmarks
     if shapes is None:
         return excerpt

@@ -19,7 +19,10 @@ _STYLE_WARP, _STYLE_SHADE, _STYLE_FOLD = 2.5, 1.5, 0.8
 
 
 def vary_picture(video: Floats, view: View, settings: AugmentSettings, rng: Generator) -> Floats:
-    """Shrunken crops, [T, H, W] or [T, H, W, 3], give a changed view of them."""
+    """Change the face, the light and the camera.
+
+    Shrunken crops, [T, H, W] or [T, H, W, 3], give a changed view of them.
+    """
     colour = video.ndim == 4
     planes = video.transpose(0, 3, 1, 2) if colour else video[:, None]
     if any(

@@ -12,6 +12,7 @@ from lipread.training.augment.excerpt import UNKNOWN, Excerpt, Span
 
 
 def trim(excerpt: Excerpt, margin: int, rng: Generator) -> Excerpt:
+    """Cut the silence round the speech down to at most `margin` frames."""
     before, after = rng.integers(0, margin + 1, 2).tolist()
     return excerpt.cut(math.floor(excerpt.spans[0].start) - before, math.ceil(excerpt.spans[-1].end) + after)
 

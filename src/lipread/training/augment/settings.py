@@ -10,6 +10,8 @@ Probability = Annotated[float, Field(ge=0, le=1)]
 
 
 class AugmentSettings(Settings):
+    """The `[augment]` table of a recipe."""
+
     # A clip is drawn in proportion to (its speaker's clip count) ** -speaker_balance.
     speaker_balance: Probability = 0.0
 

@@ -18,6 +18,7 @@ _DIRECT_TO_ECHO_DB = (0.0, 15.0)
 
 
 def vary_sound(samples: Floats, voice: Voice, settings: AugmentSettings, rng: Generator) -> Floats:
+    """Change the room, the noise and the microphone."""
     if settings.reverberation and rng.random() < settings.reverberation:
         samples = _reverberate(samples, rng)
     if rng.random() < settings.babble:
