@@ -19,7 +19,7 @@ CALIBRATION_FILE = "calibration.json"
 
 SearchKind = Literal["grammar", "free"]
 # The weights of a gap and of slow speech, until they have been fitted.
-_GAPS_WEIGHT, _SLOWNESS_WEIGHT = -6.0, -20.0
+_GAPS_WEIGHT, _SLOWNESS_WEIGHT = -6.0, -2.0
 
 
 class Logistic(Settings):

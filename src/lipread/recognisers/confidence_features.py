@@ -63,7 +63,7 @@ def weigh_reading(reading: Reading, log_probs: Floats, frame_rate: int) -> list[
             # Other speech needs only to resemble the words that are left.
             gaps=gaps / len(sentence),
             # A model reads slowed video wrongly, and as clearly as ever.
-            slowness=float(np.log(max(spoken_s / len(sentence) / SLOW_WORD_S, 1))),
+            slowness=max(spoken_s / len(sentence) - SLOW_WORD_S, 0) * frame_rate,
         )
         for span, word in zip(sentence, found.words, strict=True):
             word["margin"] = float(np.arcsinh(span.margin))
