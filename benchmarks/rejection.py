@@ -1,7 +1,8 @@
 """What the default threshold keeps and refuses, from video files: `python -m benchmarks.rejection`.
 
-GRID's sentences should be kept. Ordinary English, MIRACL-VC1's phrases, and GRID's sentences backwards,
-reordered or with a word cut out should give no text. `--tuning` takes clips on which no figure is reported.
+GRID's sentences should be shown, and a word that was cut out of one should not. Ordinary English,
+MIRACL-VC1's phrases, and GRID's sentences backwards or reordered should give no text. `--tuning` takes
+clips on which no figure is reported.
 """
 
 import argparse
@@ -25,8 +26,9 @@ from lipread.evaluation.results import Result
 from lipread.evaluation.samples import Sample
 from lipread.media.decode import Media
 from lipread.media.encode import write_video
+from lipread.text.scoring import score
 
-ROWS = ("kept", "english", "word-missing", "reversed", "reordered", "miracl")
+ROWS = ("shown", "15-fps", "word-missing", "english", "reversed", "reordered", "miracl")
 JOINED_SECONDS = (3, 6, 10, 15, 20, 30)
 JOINED_REPEATS = 4  # for each length and speaker
 
@@ -65,16 +67,35 @@ def joined(takes: Sequence[Path], seconds: int, seed: int, path: Path) -> Path:
     return path
 
 
-def report_kept(read: Read, entries: dict[str, list[Entry]]) -> None:
-    print("| Split | Clips | Kept | WER | Of the kept | Of the rest | Words' ECE | Words on time |")
-    print("|---" * 8 + "|")
-    for split, chosen in entries.items():
-        scores = summarise(
-            [Result.of(each.clip(0, False, (0, 0)), read(each.footage.path)) for each in chosen]
-        )
-        keys = ("kept", "wer", "error_kept", "error_unsure")
-        rates = " | ".join(f"{scores[key]:.1%}" if key in scores else "" for key in keys)
-        print(f"| {split} | {len(chosen)} | {rates} | {scores['ece']:.3f} | {scores['on_time']:.1%} |")
+def at_15_fps(entry: Entry, folder: Path) -> Path:
+    path = folder / "15 fps" / f"{entry.id}.mp4"
+    if not path.exists():
+        write_video(path, pictures(entry.footage.path, 15), 15, sound(entry.footage.path))
+    return path
+
+
+def report_shown(title: str, entries: Sequence[Entry], readings: Sequence[Sequence[lipread.Segment]]) -> None:
+    pairs = zip(entries, readings, strict=True)
+    scores = summarise([Result.of(each.clip(0, False, (0, 0)), found) for each, found in pairs])
+    texts = [lipread.Transcript(tuple(found)).text for found in readings]
+    print(
+        f"{title}: {len(entries)} clips, {scores['wer']:.1%} WER for every guess and "
+        f"{score([each.text for each in entries], texts).wer:.1%} for the text shown. {scores['kept']:.1%} "
+        f"are sure. Words' calibration error {scores['ece']:.3f}, {scores['on_time']:.1%} on time",
+        flush=True,
+    )
+
+
+def report_missing(read: Read, split: str, entries: Sequence[Entry], folder: Path) -> None:
+    shown = [
+        (len(lipread.Transcript(tuple(read(path))).text.split()), len(entry.words))
+        for entry in entries
+        for path in spoilt(entry, "word missing", folder)
+    ]
+    filled, gapped = sum(count >= whole for count, whole in shown), sum(0 < n < whole for n, whole in shown)
+    print(
+        f"{split}, a word cut out: {len(shown)} clips, {filled} shown with one made up, {gapped} with a gap"
+    )
 
 
 def miracl(bench: Bench, texts: str, every: int) -> Iterator[tuple[str, list[Path]]]:
@@ -100,6 +121,7 @@ def main() -> None:
     parser.add_argument("--every", type=int, default=1, metavar="N", help="read only every Nth video")
     options, bench = parser.parse_args(), Bench()
     reader = lipread.load(options.model, threads=1)
+    cache = bench.cache / "rejection"
     splits = ["val"] if options.tuning else ["test", "unseen"]
     entries = {split: grid_entries(bench, split)[:: options.every] for split in splits}
 
@@ -112,22 +134,25 @@ def main() -> None:
 
     def groups(row: str) -> Iterator[tuple[str, list[Path]]]:
         if row == "english":
-            for name in ["tune"] if options.tuning else ["test", "studio", "scenes"]:
-                yield (
-                    f"English, {name}",
-                    sorted(bench.shared.glob(f"data/english/{name}/*.mp4"))[:: options.every],
-                )
+            reported = ["english/test", "english/studio", "english/scenes", "vlogs/test"]
+            for name in ["english/tune", "vlogs/tune"] if options.tuning else reported:
+                yield name, sorted(bench.shared.glob(f"data/{name}/*.mp4"))[:: options.every]
         elif row == "miracl":
             yield from miracl(bench, "words" if options.tuning else "phrases", options.every)
-        else:
+        elif row in ("reversed", "reordered"):
             for split, chosen in entries.items():
-                copies = (spoilt(entry, row.replace("-", " "), bench.cache / "rejection") for entry in chosen)
+                copies = (spoilt(entry, row, cache) for entry in chosen)
                 yield f"GRID {split}, {row}", list(chain.from_iterable(copies))
 
-    if "kept" in options.rows:
-        report_kept(read, entries)
+    for split, chosen in entries.items():
+        if "shown" in options.rows:
+            report_shown(split, chosen, [read(each.footage.path) for each in chosen])
+        if "15-fps" in options.rows:
+            report_shown(f"{split} at 15 fps", chosen, [read(at_15_fps(each, cache)) for each in chosen])
+        if "word-missing" in options.rows:
+            report_missing(read, split, chosen, cache)
     print("\n| Other speech | Videos | With any text | With only unsure segments |\n|---|---|---|---|")
-    for title, paths in chain.from_iterable(groups(row) for row in options.rows if row != "kept"):
+    for title, paths in chain.from_iterable(groups(row) for row in options.rows):
         transcripts = [read(path) for path in paths]
         with_text = sum(any(each.sure for each in found) for found in transcripts)
         warned = sum(map(bool, transcripts)) - with_text

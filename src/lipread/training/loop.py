@@ -146,7 +146,8 @@ class Loop:
     def _plan(self, stage: Stage, mixture: Mixture) -> list[Integers]:
         settings = stage.data
         rng = np.random.default_rng((self.recipe.seed, self.progress.stage, self.progress.epoch))
-        drawn = draw(mixture.weights, settings.epoch_clips or int(np.count_nonzero(mixture.weights)), rng)
+        count = settings.epoch_clips or max(int(np.count_nonzero(mixture.weights)), settings.min_epoch_clips)
+        drawn = draw(mixture.weights, count, rng)
         batches = plan_batches(drawn, mixture.frames, settings.batch_frames, rng)
         return share_out(batches, self.fabric.global_rank, self.fabric.world_size)[: settings.epoch_steps]
 

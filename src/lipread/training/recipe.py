@@ -41,6 +41,8 @@ class DataSettings(Settings):
     batch_frames: PositiveInt = 1600
     # Clips drawn for an epoch. By default, as many as there are.
     epoch_clips: PositiveInt | None = None
+    # By default, though, no fewer than this, so that a few clips are enough steps to learn in.
+    min_epoch_clips: NonNegativeInt = 0
     # Cuts every epoch short, for a quick trial.
     epoch_steps: PositiveInt | None = None
     validation_clips: PositiveInt | None = None
