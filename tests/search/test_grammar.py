@@ -94,7 +94,7 @@ def test_gaps_leave_a_word_out_however_words_are_spelt(kind):
 
 def test_a_dear_gap_is_filled_with_a_word():
     tokenizer = tokenizer_for("words")
-    [filled] = sentences(tokenizer, say(tokenizer, "open door"), gaps=GapCosts(entry=50), insist=True)
+    [filled] = sentences(tokenizer, say(tokenizer, "open door"), gaps=GapCosts(skip=50), insist=True)
     assert len(filled.split()) == 3
 
 

@@ -22,10 +22,10 @@ THRESHOLDS = (0.2, 0.5)
 # seldom. A free reading tells the two apart too poorly for that.
 FALSE_ALARM_EVERY_S = 3600
 FEWEST_TIMED_WORDS = 20
-# The entry cost of a gap is the highest of these at which only so many missing words are made up, unless
+# The cost of skipping a word is the highest of these at which only so many missing words are made up, unless
 # that would lose more than this share of the words that are read rightly in clean clips.
-GAP_ENTRY_COSTS = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.5, 7.0)
-MADE_UP_WORDS, LOST_WORDS = 0.12, 0.006
+SKIP_COSTS = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.5, 7.0)
+MADE_UP_WORDS, LOST_WORDS = 0.12, 0.008
 _RIDGE = 3.0
 
 
@@ -49,7 +49,7 @@ def fit_gap_costs(made_up: Callable[[GapCosts], float | None], right: Callable[[
 
     `made_up` gives the share of missing words that are filled in, and `right` counts the clean clips'.
     """
-    costs = [GapCosts(entry=entry) for entry in GAP_ENTRY_COSTS]
+    costs = [GapCosts(skip=cost) for cost in SKIP_COSTS]
     if made_up(costs[0]) is None:
         return GapCosts()
     highest = bisect_left(costs, True, key=lambda each: (made_up(each) or 0) > MADE_UP_WORDS) - 1

@@ -15,7 +15,7 @@ REACH_S = 0.5
 USUAL_PAUSE_S = 0.2  # between two words of a sentence
 # How far round a sentence unread speech is counted, and how much of it a misread neighbour may leave.
 CONTEXT_S, USUAL_UNREAD_S = 3.0, 0.3
-# A gap of up to this length stands for one word. Any more of it is speech that went unread.
+# A gap of up to this length stands for its word. Any more of it is speech that went unread.
 LONGEST_WORD_S = 0.6
 # Few people's words last this long on average.
 SLOW_WORD_S = 0.36

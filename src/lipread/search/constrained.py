@@ -31,7 +31,7 @@ class GrammarSearch:
         graph = Graph(grammar, tokenizer, hold, sentence_cost)
         self.grammar = grammar
         self._states, self._space = graph.states, tokenizer.space
-        self._trellis = graph.trellis
+        self._trellis, self._skips = graph.trellis, np.array([state.skips for state in graph.states])
         self._openers: dict[str | None, list[int]] = defaultdict(list)
         for index, state in enumerate(graph.states):
             if state.word is not None:
@@ -58,12 +58,12 @@ class GrammarSearch:
         for step in steps:
             if step.opens_sentence:
                 sentences.append(([], []))
-            if step.word is None:
-                sentences[-1][1].append(range(step.frames[0], step.frames[-1] + 1))
-            else:
+            if step.word is not None:
                 sentences[-1][0].append(next(spans))
+            elif self._skips[path[step.frames[0]]]:
+                sentences[-1][1].append(range(step.frames[0], step.frames[-1] + 1))
         # A last word that has not been said may yet be.
-        ends_whole = path[-1] in self._trellis.finals and steps[-1].word is not None
+        ends_whole = path[-1] in self._trellis.finals and not self._skips[path[steps[-1].frames[0]]]
         unfinished = partial and bool(sentences and sentences[-1][0]) and not ends_whole
         kept = [each for each in sentences if each[0]]
         return Reading([each[0] for each in kept], chosen, [each[1] for each in kept], unfinished)
@@ -74,8 +74,10 @@ class GrammarSearch:
         if partial:
             # An unfinished sentence may stop after any word, or inside one. It has not yet earned its cost.
             finals, tolls = np.arange(len(tolls)), np.zeros_like(tolls)
-        entry = np.float32(gaps.entry - gaps.frame if gaps else 0)
-        return replace(trellis, finals=finals, tolls=tolls + entry * (trellis.columns == GAP))
+        if gaps:
+            costs = np.where(self._skips, gaps.skip, gaps.insertion) - gaps.frame
+            tolls = tolls + (costs * (trellis.columns == GAP)).astype(np.float32)
+        return replace(trellis, finals=finals, tolls=tolls)
 
     def _emissions(self, log_probs: Floats, gaps: GapCosts | None) -> Floats:
         """The log-probabilities, with two last columns: for a gap, and for a pause between words."""

@@ -26,6 +26,7 @@ class State:
     sources: frozenset[int]  # the nodes that it can be entered from
     word: str | None = None  # set on the first token of a word
     held: bool = False  # it goes on with the token of the state before
+    skips: bool = False  # it is a gap in the place of a word
 
     @property
     def waits(self) -> bool:
@@ -98,7 +99,7 @@ class Graph:
         self._add_word(word, start.gapped, gapped)
         if (start, end) not in self._gaps:
             self._gaps.add((start, end))
-            self._add(State(GAP, gapped, start.whole))
+            self._add(State(GAP, gapped, start.whole, skips=True))
 
     def _add_word(self, word: str, sources: frozenset[int], end: int) -> None:
         steps = self._tokenizer.lattice(word)

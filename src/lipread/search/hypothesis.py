@@ -29,7 +29,7 @@ class Reading:
 
     sentences: list[list[WordSpan]]
     path_log_probs: Floats  # [frames]: of the token that the reading gives to each frame
-    # Under a grammar: for each sentence, the frames of its gap, if it has one.
+    # Under a grammar: for each sentence, the frames in the place of its missing word, if any.
     gaps: list[list[range]] = field(default_factory=list)
     # The last sentence may go on.
     unfinished: bool = False

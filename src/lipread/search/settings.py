@@ -33,6 +33,8 @@ class SearchSettings(Settings):
 class GapCosts(Settings):
     """What a grammar's path pays, in nats, to leave a word out or to pass over speech that it lacks."""
 
-    # Beyond the likeliest token's cost: for a gap's first frame, and for each further one.
-    entry: NonNegativeFloat = 1.0
+    # Beyond the likeliest token's cost: for the first frame of a gap in a word's place, for that of one
+    # between two words, and for each further frame.
+    skip: NonNegativeFloat = 1.0
+    insertion: NonNegativeFloat = 3.0
     frame: PositiveFloat = 1.0
