@@ -273,27 +273,27 @@ class Transcriber:
     def _doubts(
         self, channel: _Channel, segments: list[Segment], frames: range, silent: int | None
     ) -> list[range]:
-        """The parts of these frames that are about to become final with no sure reading."""
+        """The parts of these frames that are about to become final, and so may need the lips alone."""
         if silent is not None and not channel.endpointer.rests(silent):
             if self._live:
                 return []
             if segments:
                 final = channel.endpointer.settle(segments, frames, silent).final
-                return [self._span(each, frames) for each in final if not each.sure]
-        return [self._span(each, frames) for each in segments if not each.sure] if segments else [frames]
+                return [self._span(each, frames) for each in final]
+        return [self._span(each, frames) for each in segments] if segments else [frames]
 
     def _span(self, segment: Segment, within: range) -> range:
         return widen(range(self._frames(segment.start), self._frames(segment.end)), 0, within)
 
     def _fill_unsure(self, segments: list[Segment], alternatives: list[Segment]) -> list[Segment]:
-        """Put the sure ones of `alternatives` wherever `segments` has nothing sure."""
+        """Put the sure ones of `alternatives` wherever `segments` has nothing as sure and as whole."""
         for other in alternatives:
             rivals = [
                 each
                 for each in segments
                 if min(each.end, other.end) - max(each.start, other.start) > self._options.min_overlap_s
             ]
-            if other.sure and not any(rival.sure for rival in rivals):
+            if other.sure and not any(each.sure and len(each.words) >= len(other.words) for each in rivals):
                 segments = [each for each in segments if each not in rivals] + [other]
         return sorted(segments, key=lambda each: each.start)
 
