@@ -1,5 +1,6 @@
 // The phrase board. It owns the prompt: the one thing that the Speak card shows or asks at a time.
 
+import "./board-markup.js";
 import { setUpBookView } from "./book-view.js";
 import { Book } from "./book.js";
 import { Camera } from "./camera.js";
