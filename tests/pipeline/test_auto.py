@@ -11,6 +11,8 @@ from support.sample import SENTENCE, sample_frames, sample_sound
 import lipread
 from lipread.media.decode import Media
 from lipread.media.encode import write_video
+from lipread.recognisers.auto import AutoRecogniser
+from lipread.recognisers.protocol import LipsInView, Utterance
 
 
 @pytest.fixture
@@ -114,3 +116,29 @@ def test_each_utterance_of_a_file_goes_to_the_model_that_can_read_it(shared):
     assert (first, last) == (("grid", "both", SENTENCE), ("grid", "video", SENTENCE))
     assert {each[:2] for each in heard} == {("whisper-base", "audio")}
     assert heard[0][2].startswith("I don't know") and heard[-1][2].endswith("fair.")
+
+
+@pytest.mark.parametrize(
+    ("seen", "kept"),
+    [
+        (("both", "set red"), ["both"]),
+        (("video", "set red at"), ["audio"]),
+        (("video", "set red at f"), ["video"]),
+        (("video", "lay blue by"), ["audio", "video"]),
+    ],
+)
+def test_a_sentence_that_is_both_heard_and_seen_is_given_once(seen, kept):
+    def reading(streams, text, face):
+        words = tuple(lipread.Word(word, 0.5, 1.5) for word in text.split())
+        return lipread.Segment(0.5, 1.5, text, face, words=words, streams=streams)
+
+    spec = lipread.load("grid").recogniser.spec
+    lips = SimpleNamespace(spec=spec, recognise=lambda *_: [reading("audio", "set red at", None)])
+    speech = SimpleNamespace(spec=spec, recognise=lambda *_: [reading("audio", "Said red hat.", None)])
+    # The voice begins too long before the lips' words for those alone to account for it.
+    voice, frames = np.arange(50) < 38, range(50)
+    voice[:2] = False
+    in_view = LipsInView(np.zeros(50, bool), lambda *_: [reading(*seen, 0)])
+    utterance = Utterance(frames, frames, "audio", lambda _: (None, np.zeros(32000)), voice, lips=in_view)
+    segments = AutoRecogniser("auto", lips, speech).recognise(utterance, {})
+    assert sorted(each.streams for each in segments) == kept

@@ -78,7 +78,7 @@ def test_a_partial_reading_stops_where_the_speech_does():
         ("open red", "open red"),
         ("open window door", "open door"),
         ("open red door close", "open red door"),
-        ("open light door", "open light door"),
+        ("open light door", "open door"),
     ],
 )
 def test_with_gaps_a_word_that_was_not_said_or_is_barred_is_left_out(said, read):
@@ -90,6 +90,15 @@ def test_with_gaps_a_word_that_was_not_said_or_is_barred_is_left_out(said, read)
 def test_gaps_leave_a_word_out_however_words_are_spelt(kind):
     tokenizer = tokenizer_for(kind)
     assert sentences(tokenizer, say(tokenizer, "open door"), gaps=GapCosts()) == ["open door"]
+
+
+@pytest.mark.parametrize(
+    "grammar", ["do not open\nclose it", "do\nnot\nopen | close", "do not | close\nopen | it"]
+)
+def test_a_gap_never_takes_a_word_out_of_a_fixed_wording(grammar):
+    tokenizer = Tokenizer("words", ["<blank>", "do", "not", "open", "close", "it"])
+    read = sentences(tokenizer, say(tokenizer, "do open", hold=2), grammar, gaps=GapCosts(), insist=True)
+    assert read and "do open" not in read
 
 
 def test_a_dear_gap_is_filled_with_a_word():

@@ -158,6 +158,8 @@ class _Readings:
         copy, timed, weight = trial
         frames = copy.sample.frames(self.info.frame_rate)
         for modality, outputs in run.result().items():
+            if self.info.head != "attention":  # only its search reads the features, which would fill memory
+                outputs = outputs._replace(features=outputs.features[:0].copy())
             self.outputs[modality].append(_Run(copy.kind, copy.text, frames, outputs, timed, weight))
 
     def gap_costs(self, modality: Streams) -> GapCosts:

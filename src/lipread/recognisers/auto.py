@@ -44,9 +44,9 @@ class AutoRecogniser:
 
     def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
         in_english = utterance.language in (None, "en")
-        sentences = self._sure_sentences(utterance) if utterance.ended and in_english else []
-        sentences = [replace(each, language="en") for each in sentences]
-        segments = sentences + self._hear_the_rest(utterance, sentences, state)
+        sure = self._sure_sentences(utterance) if utterance.ended and in_english else []
+        segments = [replace(each, language="en") for each in _distinct(sure)]
+        segments += self._hear_the_rest(utterance, sure, state)
         origin_s = utterance.frames.start / self.spec.frame_rate
         return sorted((each.shifted(-origin_s) for each in segments), key=lambda each: each.start)
 
@@ -68,9 +68,7 @@ class AutoRecogniser:
                 # The sound may have stopped in the middle of the sentence.
                 promising[max(run.start - padding, 0) : run.stop + padding] = True
         parts = (widen(run, padding, frames) for run in find_runs(promising, 2 * padding, frames.start))
-        seen = [each for part in parts for each in lips.read(self._lips, part) if each.sure]
-        # Lips that are out of step with a sure voice say another sentence. Otherwise they have read that one.
-        return seen + [each for each in heard if not any(_repeats(each, other) for other in seen)]
+        return heard + [each for part in parts for each in lips.read(self._lips, part) if each.sure]
 
     def _hear_the_rest(self, utterance: Utterance, sentences: list[Segment], state: State) -> list[Segment]:
         frames, margin = utterance.frames, self._frames(self._options.margin_s)
@@ -103,10 +101,23 @@ class AutoRecogniser:
         return round(seconds * self.spec.frame_rate)
 
 
-def _repeats(heard: Segment, seen: Segment) -> bool:
-    overlaps = min(heard.end, seen.end) > max(heard.start, seen.start)
-    shared = {word.word for word in heard.words} & {word.word for word in seen.words}
-    return overlaps and (seen.streams != "video" or 2 * len(shared) > len(heard.words))
+def _distinct(readings: list[Segment]) -> list[Segment]:
+    """One reading of each sentence: that of both streams, or else the longer, or else the sound's."""
+    kept: list[Segment] = []
+    for each in sorted(
+        readings, key=lambda it: (it.streams != "both", -len(it.words), it.streams == "video")
+    ):
+        if not any(_repeats(each, other) for other in kept):
+            kept.append(each)
+    return kept
+
+
+def _repeats(one: Segment, other: Segment) -> bool:
+    """Whether the sound's reading and a face's are of one sentence. Lips that are out of step say another."""
+    if (one.face is None) == (other.face is None) or min(one.end, other.end) <= max(one.start, other.start):
+        return False
+    shared = {word.word for word in one.words} & {word.word for word in other.words}
+    return other.streams == "both" or 2 * len(shared) > len(one.words)
 
 
 def _muted(utterance: Utterance, taken: Flags, frame_rate: int) -> Utterance:

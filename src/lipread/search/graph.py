@@ -26,7 +26,7 @@ class State:
     sources: frozenset[int]  # the nodes that it can be entered from
     word: str | None = None  # set on the first token of a word
     held: bool = False  # it goes on with the token of the state before
-    skips: bool = False  # it is a gap in the place of a word
+    skips: bool = False  # it is a gap in the place of a slot
 
     @property
     def waits(self) -> bool:
@@ -52,7 +52,8 @@ class Graph:
 
     Words run between nodes. Node `START` holds only the state `START`: silence before any speech.
 
-    A sentence may have one gap, in the place of a word or between two. With more, any speech would pass.
+    A sentence may have one gap: in the place of a slot that offers a choice, or between two slots. With more,
+    any speech would pass. A fixed wording has none, since without its "not" it would mean the opposite.
     """
 
     def __init__(
@@ -61,19 +62,20 @@ class Graph:
         self._tokenizer, self._hold = tokenizer, hold
         self.states: list[State] = []
         self._links = 0
-        self._gaps: set[tuple[_Place, _Place]] = set()
         self._at: dict[int, list[int]] = defaultdict(list)
         self._add_node(PAUSE)
         # A state that is never reached stands in a hub that would be empty.
         self._void = self._add_node(PAUSE)
-        self._start = self._add_place(START)
+        self._start = self._add_place(START, gap=True)
         self._final_nodes = frozenset[int]().union(*map(self._add_pattern, grammar.patterns)) - {START}
         self.trellis = self._link(sentence_cost)
 
     def _add_pattern(self, slots: tuple[Slot, ...]) -> frozenset[int]:
         here = self._start
         for slot in slots:
-            end = self._add_place()
+            end = self._add_place(gap=True)
+            if len(slots) > 1 and len(slot.alternatives) > 1:
+                self._add(State(GAP, min(end.gapped), here.whole, skips=True))
             shared: dict[tuple[_Place, str], _Place] = {}
             for phrase in slot.alternatives:
                 place = here
@@ -87,19 +89,16 @@ class Graph:
             self._count_links(len(here.whole) + len(here.gapped))
         return here.whole | here.gapped
 
-    def _add_place(self, whole: int | None = None) -> _Place:
-        """With a gap for speech that the grammar has no room for there."""
+    def _add_place(self, whole: int | None = None, *, gap: bool = False) -> _Place:
+        """`gap` lets a path pass over speech that the grammar has no room for there."""
         before, gapped = frozenset([self._add_node(PAUSE) if whole is None else whole]), self._add_node(PAUSE)
-        self._add(State(GAP, gapped, before))
+        if gap:
+            self._add(State(GAP, gapped, before))
         return _Place(before, frozenset([gapped]))
 
     def _add_step(self, word: str, start: _Place, end: _Place) -> None:
-        [whole], [gapped] = end
-        self._add_word(word, start.whole, whole)
-        self._add_word(word, start.gapped, gapped)
-        if (start, end) not in self._gaps:
-            self._gaps.add((start, end))
-            self._add(State(GAP, gapped, start.whole, skips=True))
+        for sources, [node] in zip(start, end, strict=True):
+            self._add_word(word, sources, node)
 
     def _add_word(self, word: str, sources: frozenset[int], end: int) -> None:
         steps = self._tokenizer.lattice(word)
