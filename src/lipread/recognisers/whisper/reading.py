@@ -22,7 +22,7 @@ FRAME_SAMPLES = SAMPLE_RATE // FRAME_RATE
 _DENSE_PADDING_S = 2.0
 # Less sound than this is not cut in two.
 _MIN_DIVISIBLE_FRAMES = 3 * FRAME_RATE
-# A reading is weak if its words, weighed by their probability, fill less of the voice than this.
+# A reading is weak if its sentences, weighed by their confidence, fill less of the voice than this.
 _WEAK_SHARE = 0.55
 # Quieter sound is raised to this root mean square.
 _MIN_LEVEL = 0.01
@@ -109,7 +109,8 @@ class SoundReader:
         best = decoder.search(prompt, options.beam_size)
         spellings = self.vocabulary.spell(best.tokens[:-1])
         words = time_words(best, spellings, self.voice[frames.start : frames.stop])
-        heard = sum(word.probability * (word.end - word.start) for word in words) / self._voiced_s(frames)
+        whole = sentences(words, prompt.language, options)
+        heard = sum(each.confidence * (each.end - each.start) for each in whole) / self._voiced_s(frames)
         if heard < _WEAK_SHARE and decoder.no_speech_probability(prompt) > options.no_speech_probability:
             return []
         repeats = repeated_tokens(best.tokens, options.loop_tokens)
