@@ -8,6 +8,7 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from fractions import Fraction
+from typing import get_args
 
 import cv2
 import httpx
@@ -43,7 +44,8 @@ from lipread.phrases.book import PhraseBook, Take
 from lipread.server.app import create_app
 from lipread.server.phrase_store import PhraseStore
 from lipread.server.recording import BookRecogniser
-from lipread.server.service import Service
+from lipread.server.responses import DiarizedTranscription, VerboseTranscription, diarized_segments
+from lipread.server.service import ALIASES, Service
 from lipread.server.settings import ServerSettings
 
 SAMPLE = lipread.SAMPLE.read_bytes()
@@ -72,6 +74,16 @@ def strict(tmp_path_factory):
         *limits,
     ) as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def whisper(tmp_path_factory):
+    """The stock client of a server with the default model, as in the manual."""
+    with (
+        serving(tmp_path_factory.mktemp("auto"), "-m", "auto") as server,
+        openai.OpenAI(base_url=f"{server.url}/v1", api_key="none", max_retries=0) as stock,
+    ):
+        yield stock
 
 
 def transcribe(client, model="whisper-1", **options):
@@ -110,9 +122,26 @@ def test_the_stock_client_gets_every_format(client):
         assert (cue.plaintext, cue.start) == (SENTENCE, pytest.approx(clip().words[0].start * 1000, abs=200))
 
 
+def test_every_model_that_the_stock_client_names_is_served_with_its_usage(client):
+    assert set(get_args(openai.types.AudioModel)) <= set(ALIASES)
+    answer = transcribe(client, "gpt-transcribe", languages=["en"])
+    checked = openai.types.audio.Transcription.model_validate(answer.to_dict())
+    assert (checked.text, checked.usage.seconds) == (SENTENCE, pytest.approx(3, abs=0.1))
+
+
+@pytest.mark.parametrize(
+    ("kind", "shape"), [("verbose_json", VerboseTranscription), ("diarized_json", DiarizedTranscription)]
+)
+def test_an_answer_has_just_the_fields_that_are_described(server, kind, shape):
+    answer = server.upload(
+        SAMPLE, model="gpt-4o-transcribe-diarize", response_format=kind, include="logprobs"
+    ).json()
+    assert shape.model_validate(answer).model_dump(exclude_unset=True) == answer
+
+
 def test_every_accepted_name_is_listed_and_can_be_retrieved(client):
     listed = list(client.models.list())
-    assert [model.id for model in listed] == ["grid", "phrases", "whisper-1"]
+    assert [model.id for model in listed] == ["grid", "phrases", *ALIASES]
     assert [client.models.retrieve(model.id) for model in listed] == listed
     with pytest.raises(openai.NotFoundError):
         client.models.retrieve("gird")
@@ -193,18 +222,81 @@ def test_a_model_that_cannot_translate_says_so(client):
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_whisper_translates_and_takes_a_prompt(tmp_path, shared):
-    with (
-        serving(tmp_path, "-m", "whisper-base") as server,
-        openai.OpenAI(base_url=f"{server.url}/v1", api_key="none") as stock,
-    ):
-        audio = stock.audio
-        spanish = (shared / "data/faults/captions/two-languages.flac").read_bytes()
-        answer = audio.translations.create(model="whisper-base", file=spanish, response_format="verbose_json")
-        assert "invitation" in answer.text and (answer.task, answer.language) == ("translate", "en")
-        named = (shared / "data/english/studio/04.mp4").read_bytes()
-        options = {"prompt": "Tod, Tod's bike, Ann and Tod.", "extra_body": {"modality": "audio"}}
-        assert "Tod " in audio.transcriptions.create(model="whisper-base", file=named, **options).text
+def test_whisper_translates(whisper, shared):
+    spanish = shared / "data/faults/captions/two-languages.flac"
+    answer = whisper.audio.translations.create(
+        model="whisper-1", file=spanish, response_format="verbose_json"
+    )
+    assert "invitation" in answer.text and (answer.task, answer.language) == ("translate", "en")
+
+
+@pytest.mark.parametrize(
+    "hint", [{"prompt": "Tod, Tod's bike, Ann and Tod."}, {"keywords": ["Tod", "Ann and Tod"]}]
+)
+def test_ordinary_speech_is_read_with_the_names_that_are_expected(whisper, shared, hint):
+    options = {"file": shared / "data/english/studio/04.mp4", "extra_body": {"modality": "audio"}}
+    assert "Tod " in whisper.audio.transcriptions.create(model="gpt-transcribe", **options, **hint).text
+
+
+@pytest.mark.parametrize(("languages", "heard"), [(["fr"], ["fr"]), (["en", "pt"], ["en", "pt"])])
+def test_only_the_languages_that_are_given_are_heard(whisper, shared, languages, heard):
+    file = shared / "data/faults/captions/two-languages.flac"
+    options = {"response_format": "verbose_json", "languages": languages, "extra_body": {"min_confidence": 0}}
+    answer = whisper.audio.transcriptions.create(model="gpt-transcribe", file=file, **options)
+    assert {each["code"] for each in answer.languages} <= set(heard)
+    assert answer.segments[-1].end > answer.duration - 1.5
+
+
+def test_a_language_that_the_model_lacks_is_not_blamed_on_the_file(whisper):
+    with pytest.raises(openai.BadRequestError, match="does not know Cantonese") as refusal:
+        transcribe(whisper, "whisper-base", language="yue")
+    assert (refusal.value.code, refusal.value.param) == ("unsupported_value", "language")
+
+
+def test_the_speakers_are_those_of_the_command_even_for_a_face_that_comes_late(whisper, shared, tmp_path):
+    frames = list(Media(shared / "data/english/studio/04.mp4").frames(25))
+    pictures = np.stack([each.picture.resized(480, 270) for each in frames if each.picture])
+    sound = np.concatenate([each.sound for each in frames if each.picture])
+    # The voice is heard under a cutaway, and its face comes only after that has been read.
+    unseen = np.zeros(25 * 32 * 640, np.float32)
+    unseen[: len(sound)] = sound
+    file, blank = tmp_path / "late.mp4", np.broadcast_to(np.uint8(0), (25 * 32, 270, 480, 3))
+    write_video(file, np.concatenate([blank, pictures]), 25, np.concatenate([unseen, sound]))
+    command = lipread.load(threads=1).transcribe(file, language="en").with_speakers("Ann")
+
+    def events(kind):
+        options = {"language": "en", "stream": True, "extra_body": {"speakers": "Ann"}}
+        stream = whisper.audio.transcriptions.create(
+            model="whisper-1", file=file, response_format=kind, **options
+        )
+        return [each.to_dict(warnings=False) for each in stream]
+
+    *early, done = events("verbose_json")
+    assert next(each["segment"]["face"] for each in early if each["type"] == "transcript.segment") is None
+    expected = json.loads(command.to_json())["segments"]
+    assert [{key: each[key] for key in expected[0]} for each in done["segments"]] == expected
+    segments = [each for each in events("diarized_json") if each["type"] == "transcript.text.segment"]
+    assert [each["speaker"] for each in segments] == [each["speaker"] for each in expected] == ["Ann", "Ann"]
+
+
+def test_voices_with_no_face_have_letters_and_names_of_their_own():
+    voices = [lipread.Segment(at, at + 1, "hello", voice=voice) for at, voice in enumerate([0, 1, 2, 0])]
+    transcript = lipread.Transcript(tuple(voices), speakers=("", "", "A"), face_count=1)
+    assert [each["speaker"] for each in diarized_segments(transcript)] == ["B", "A", "C", "B"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "name"),
+    [
+        ({"speakers": "Ann,Bob"}, "Ann"),
+        ({"speakers": "3=Ann,0=Bob"}, "Bob"),
+        ({"speakers[]": "Bell, Ann"}, "Bell, Ann"),
+        ({"speakers": ["Bell, Ann", "Bob"]}, "Bell, Ann"),
+    ],
+)
+def test_speakers_are_named_as_a_list_or_as_for_the_command(server, fields, name):
+    answer = server.upload(SAMPLE, response_format="verbose_json", **fields).json()
+    assert answer["segments"][0]["speaker"] == name
 
 
 @pytest.mark.parametrize("kind", ["mp4", "webm"])
@@ -257,9 +349,9 @@ def test_auto_serves_both_its_models_and_says_when_one_cannot_be_had(tmp_path, m
     monkeypatch.setenv("LIPREAD_CACHE", str(tmp_path / "cache"))
     with serving(tmp_path, "-m", "auto") as auto:
         models = {each["id"]: each for each in http.get(f"{auto.url}/v1/models").json()["data"]}
-        assert list(models) == ["auto", "grid", "whisper-base", "phrases", "whisper-1"]
+        assert list(models) == ["auto", "grid", "whisper-base", "phrases", *ALIASES]
         assert ("fr" in models["auto"]["languages"], models["grid"]["languages"]) == (True, [])
-        assert auto.upload(SAMPLE, model="grid").json() == {"text": SENTENCE}
+        assert auto.upload(SAMPLE, model="grid").json()["text"] == SENTENCE
         response = auto.upload(SAMPLE, model="whisper-base")
         assert (response.status_code, response.json()["error"]["code"]) == (503, "model_unavailable")
 
@@ -291,6 +383,9 @@ def test_only_served_models_can_be_named(client, model):
         (b"x", {"known_speaker_names[]": "Ann"}, "known_speaker_names: not a field"),
         (b"x", {"include[]": "mouths"}, "include: mouths needs"),
         (b"x", {"language": "klingon"}, "language: unknown language"),
+        (b"x", {"languages": "en,klingon"}, "languages: unknown language 'klingon'"),
+        (b"x", {"languages[]": "en", "language": "en"}, "languages: give either"),
+        (b"x", {"speakers": "0=Ann,0=Bob"}, "speakers: names speaker 0 twice"),
         (b"x", {"min_confidence": "nan"}, "min_confidence: "),
     ],
 )
@@ -379,7 +474,7 @@ def test_a_port_in_use_is_one_line(server, cli, tmp_path):
 
 def test_the_token_guards_the_api_but_not_the_page(strict):
     assert http.get(f"{strict.url}/", headers={"Host": "proxy.test"}).status_code == 200
-    assert strict.upload(SAMPLE, headers=BEARER).json() == {"text": SENTENCE}
+    assert strict.upload(SAMPLE, headers=BEARER).json()["text"] == SENTENCE
     with (
         openai.OpenAI(base_url=f"{strict.url}/v1", api_key="wrong") as client,
         pytest.raises(openai.AuthenticationError),
@@ -496,7 +591,7 @@ def test_phrases_are_enrolled_read_and_removed_as_plain_text(server, cli):
         for _ in range(2):
             assert http.post(url, params={"phrase": phrase, "take": caption["take"]}).status_code == 200
     assert cli("phrases", "list", server.book).out == f" 1  ../x\n 1  {MARKUP}\n"
-    assert server.upload(SAMPLE, model="phrases").json() == {"text": MARKUP}
+    assert server.upload(SAMPLE, model="phrases").json()["text"] == MARKUP
     (caption,) = finals(play(server, "model=phrases"))
     assert [each["phrase"] for each in caption["segment"]["candidates"]] == [MARKUP, "../x"]
     assert http.post(url, params={"phrase": "x", "take": "unknown"}).status_code == 404
@@ -608,7 +703,7 @@ def test_200_requests_from_16_clients(server, tmp_path):
             assert content is not video
             assert response.json()["error"]["message"].startswith(f"{number}: ")
         elif response.status_code != 429:
-            assert response.json() == {"text": text}
+            assert response.json()["text"] == text
         return response.status_code
 
     def usage_after(count):

@@ -39,12 +39,17 @@ class Session:
         if record or model == PHRASES:
             recogniser = BookRecogniser(service.store, record)
             reader, self._judge = reader.with_recogniser(recogniser), TakeJudge(recogniser)
+        spec = reader.recogniser.spec
+        if "video" not in (lips := spec.parts.lips.spec if spec.parts else spec).streams or lips.needs_both:
+            message = f"{spec.name} needs sound, and only the lips are read live. Choose another model"
+            raise Refusal(400, message, "unsupported_value", "model")
         self._mouths: dict[int, MouthPosition] = {}
         self._stream = reader.stream(modality="video", watch=self._see)
         self._decoder = av.CodecContext.create("mjpeg", "r")
         self._decoder.thread_count, self._decoder.options = 1, {"max_pixels": str(_MAX_PIXELS)}
 
     def push(self, message: bytes) -> list[Event]:
+        """The answers to one frame."""
         image = self._decode(message[_TIME.size :])
         (time,) = _TIME.unpack_from(message)
         if self._judge:
@@ -54,6 +59,7 @@ class Session:
         return [*events, {"type": "frame", "time": time, "mouths": mouths, "hint": self._stream.hint}]
 
     def finish(self) -> list[Event]:
+        """The answers to `finish`."""
         return [*self._events(self._stream.finish(), finished=True), {"type": "finished"}]
 
     def _see(self, mouth: MouthPosition) -> None:
@@ -88,6 +94,7 @@ class Session:
 
 @router.websocket("/v1/live")
 async def live(socket: WebSocket, service: Served, model: str = FIRST_MODEL, record: bool = False) -> None:
+    """Caption the frames that a client sends."""
     await socket.accept(_PROTOCOL if _PROTOCOL in socket.scope["subprotocols"] else None)
     with suppress(WebSocketDisconnect):
         try:

@@ -5,17 +5,21 @@ from typing import Literal
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from lipread.server.service import FIRST_MODEL, Served
+from lipread.server.service import ALIASES, Served
 
 router = APIRouter(prefix="/v1/models")
 
 
 class Slot(BaseModel):
+    """One place in a set sentence."""
+
     choices: list[str]
     optional: bool = False
 
 
 class Model(BaseModel):
+    """A served model, and what it reads."""
+
     id: str
     object: Literal["model"] = "model"
     created: int = 0
@@ -31,6 +35,8 @@ class Model(BaseModel):
 
 
 class ModelList(BaseModel):
+    """The served models."""
+
     object: Literal["list"] = "list"
     data: list[Model]
 
@@ -48,7 +54,7 @@ def get_model(service: Served, model: str) -> Model:
     lips = spec.parts.lips.spec if spec.parts else spec
     return Model(
         id=model,
-        alias_of=service.names[0] if model == FIRST_MODEL else None,
+        alias_of=service.names[0] if model in ALIASES else None,
         lips_model=lips.name if "video" in lips.streams and not lips.needs_both else None,
         speech_model=spec.parts.speech.spec.name if spec.parts else None,
         domain=lips.domain,

@@ -3,14 +3,17 @@
 import math
 import zlib
 from dataclasses import asdict
+from itertools import count
 from string import ascii_uppercase
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from lipread.pipeline.framing import MouthPosition
+from lipread.recognisers.protocol import Task
 from lipread.text.formats import segment_json
-from lipread.text.segments import Segment
+from lipread.text.segments import Segment, Streams
+from lipread.text.transcript import Transcript
 
 AdviceCode = Literal["unsure", "no_speech", "unread"]
 
@@ -26,6 +29,8 @@ class Mouth(BaseModel):
 
 
 class Word(BaseModel):
+    """One word, with its times in seconds."""
+
     word: str
     start: float
     end: float
@@ -33,17 +38,36 @@ class Word(BaseModel):
 
 
 class Candidate(BaseModel):
+    """One of the answers that a segment might have had."""
+
     phrase: str
     score: float
 
 
+class Usage(BaseModel):
+    """How much was read."""
+
+    type: Literal["duration"]
+    seconds: float
+
+
+class Language(BaseModel):
+    """A language that was heard."""
+
+    code: str = Field(description="An ISO 639 code.")
+
+
 class Logprob(BaseModel):
+    """How likely one word is."""
+
     token: str = Field(description="A whole word.")
     logprob: float
     bytes: list[int]
 
 
 class VerboseSegment(BaseModel):
+    """A sentence, or as much of one as one speaker said."""
+
     id: int
     start: float
     end: float
@@ -52,7 +76,12 @@ class VerboseSegment(BaseModel):
     in_view: bool = Field(description="Whether the speaker's lips show.")
     voice: int | None = Field(None, description="Tells apart the voices that have no face, from 0.")
     overlap: bool = Field(False, description="Whether another face speaks at the same time.")
-    speaker: str | None = Field(None, description="If speakers were named.")
+    speaker: str | None = Field(
+        None, description="The name or label, if there are several speakers or any was named."
+    )
+    language: str | None = None
+    model: str | None = Field(None, description="The model that read it.")
+    streams: Streams | None = Field(None, description="What that model read it from.")
     confidence: float
     sure: bool = Field(description="Whether the text is fit to show.")
     words: list[Word]
@@ -65,24 +94,10 @@ class VerboseSegment(BaseModel):
     temperature: float
     tokens: list[int]
 
-    @classmethod
-    def of(cls, number: int, segment: Segment, speaker: str | None) -> "VerboseSegment":
-        text, fields = segment.text.encode(), segment_json(segment)
-        if speaker:
-            fields["speaker"] = speaker
-        return cls(
-            id=number,
-            **fields,
-            avg_logprob=_log(segment.confidence),
-            compression_ratio=round(len(text) / len(zlib.compress(text)), 3),
-            no_speech_prob=0,
-            seek=0,
-            temperature=0,
-            tokens=[],
-        )
-
 
 class DiarizedSegment(BaseModel):
+    """A sure segment, with its speaker."""
+
     type: Literal["transcript.text.segment"]
     id: str
     start: float
@@ -96,6 +111,8 @@ class Transcription(BaseModel):
     """The answer for json."""
 
     text: str
+    usage: Usage
+    languages: list[Language] | None = Field(None, description="From a model that tells them apart.")
     logprobs: list[Logprob] | None = None
     advice: str | None = Field(None, description="Why there is little or no text, and what to try.")
     advice_code: AdviceCode | None = None
@@ -105,10 +122,11 @@ class Transcription(BaseModel):
 class VerboseTranscription(Transcription):
     """The answer for verbose_json."""
 
-    task: Literal["transcribe"]
+    task: Task
     model: str = Field(description="The model that read the file.")
     language: str = Field(description="An ISO 639 code, or unknown.")
     duration: float
+    face_count: int = Field(description="Voices with no face are numbered from here.")
     segments: list[VerboseSegment] = Field(description="Unsure ones too.")
     words: list[Word] = Field(description="Of the sure segments.")
     mouths: list[Mouth] | None = None
@@ -118,33 +136,58 @@ class VerboseTranscription(Transcription):
 class DiarizedTranscription(Transcription):
     """The answer for diarized_json."""
 
-    task: Literal["transcribe"]
+    task: Task
     duration: float
     segments: list[DiarizedSegment]
 
 
-class SpeakerLabels:
-    """OpenAI's letters, for the speakers who were given no name."""
-
-    def __init__(self, names: list[str]) -> None:
-        self._labels: dict[int | None, str] = {face: name for face, name in enumerate(names) if name}
-
-    def __call__(self, face: int | None) -> str:
-        number = 0
-        while face not in self._labels:
-            rounds, letter = divmod(number, len(ascii_uppercase))
-            if (label := ascii_uppercase[letter] * (rounds + 1)) not in self._labels.values():
-                self._labels[face] = label
-            number += 1
-        return self._labels[face]
+def verbose_segment(number: int, fields: dict[str, Any]) -> dict[str, Any]:
+    """A `VerboseSegment`, given a segment of the json format."""
+    text = fields["text"].encode()
+    return {
+        "id": number,
+        **fields,
+        "avg_logprob": _log(fields["confidence"]),
+        "compression_ratio": round(len(text) / len(zlib.compress(text)), 3),
+        "no_speech_prob": 0, "seek": 0, "temperature": 0, "tokens": [],
+    }
 
 
-def logprobs_of(segment: Segment) -> list[Logprob]:
+def diarized_segments(transcript: Transcript) -> list[dict[str, Any]]:
+    """A `DiarizedSegment` for each sure segment. Speakers who were given no name get OpenAI's letters."""
+    labels: dict[int | None, str] = {
+        at: name.strip() for at, name in enumerate(transcript.speakers) if name.strip()
+    }
+    taken = set(labels.values())
+    letters = (
+        letter * length for length in count(1) for letter in ascii_uppercase if letter * length not in taken
+    )
+    segments: list[dict[str, Any]] = []
+    for segment in (each for each in transcript.segments if each.sure):
+        if (number := transcript.number(segment)) not in labels:
+            labels[number] = next(letters)
+        fields = {
+            key: value for key, value in segment_json(segment).items() if key in DiarizedSegment.model_fields
+        }
+        segments.append(
+            {
+                "type": "transcript.text.segment",
+                "id": f"seg_{len(segments)}",
+                **fields,
+                "speaker": labels[number],
+            }
+        )
+    return segments
+
+
+def logprobs_of(segment: Segment) -> list[dict[str, Any]]:
+    """A `Logprob` for each word."""
     words = [(word.word, word.probability) for word in segment.words] or [(segment.text, segment.confidence)]
-    return [Logprob(token=word, logprob=_log(chance), bytes=list(word.encode())) for word, chance in words]
+    return [{"token": word, "logprob": _log(chance), "bytes": list(word.encode())} for word, chance in words]
 
 
 def mouth_json(mouth: MouthPosition) -> dict[str, float]:
+    """A `Mouth`."""
     return {name: round(value, 4) for name, value in asdict(mouth).items()}
 
 

@@ -15,17 +15,28 @@ from lipread.server.refusals import Refusal
 from lipread.server.settings import ServerSettings
 
 FIRST_MODEL = "whisper-1"
+# The names that OpenAI's clients send. Each stands for the first served model.
+ALIASES = (
+    FIRST_MODEL,
+    "gpt-transcribe",
+    "gpt-4o-transcribe",
+    "gpt-4o-transcribe-diarize",
+    "gpt-4o-mini-transcribe",
+    "gpt-4o-mini-transcribe-2025-12-15",
+)
 PHRASES = "phrases"
 
 
 class Service:
+    """The state of one server."""
+
     def __init__(
         self, readers: Sequence[tuple[str, Reader]], store: PhraseStore, settings: ServerSettings
     ) -> None:
         self.readers, self.store, self.settings = dict(readers), store, settings
-        if len(self.readers) < len(readers) or {FIRST_MODEL, PHRASES} & set(self.readers):
+        if len(self.readers) < len(readers) or {*ALIASES, PHRASES} & set(self.readers):
             raise LipreadError(
-                f"each served model needs a name of its own, other than {FIRST_MODEL} and {PHRASES}; "
+                f"each served model needs a name of its own, other than {PHRASES} and OpenAI's names; "
                 "a folder is served under its last name"
             )
         # A reader that chooses between two models also serves each under its own name.
@@ -38,18 +49,21 @@ class Service:
     @property
     def names(self) -> list[str]:
         """Every name that a request may give as its model."""
-        return [*self.readers, PHRASES, FIRST_MODEL]
+        return [*self.readers, PHRASES, *ALIASES]
 
     def reader(self, name: str, min_confidence: float | None = None) -> Reader:
+        """The reader that a request names."""
         if name not in self.names:
-            raise Refusal(404, f"no such model here; use {', '.join(self.names)}", "model_not_found", "model")
+            served = ", ".join([*self.readers, PHRASES])
+            raise Refusal(404, f"no such model here; use {served}", "model_not_found", "model")
         first = next(iter(self.readers.values()))
         if name == PHRASES:
             return first.with_recogniser(BookRecogniser(self.store), min_confidence)
-        served = self.readers.get(name, first)
-        return served.with_recogniser(served.recogniser, min_confidence)
+        reader = self.readers.get(name, first)
+        return reader.with_recogniser(reader.recogniser, min_confidence)
 
     def close(self) -> None:
+        """Drop the work that is waiting."""
         self.files.close()
         self.streams.close()
 

@@ -14,8 +14,8 @@ from starlette.types import Receive, Scope, Send
 
 from lipread.recognisers.protocol import Task
 from lipread.server.fields import TranscriptionFields
-from lipread.server.job import Event, Job
 from lipread.server.refusals import Refusal
+from lipread.server.responder import Event, Responder
 from lipread.server.responses import DiarizedTranscription, Transcription, VerboseTranscription
 from lipread.server.service import Served
 from lipread.server.upload import Upload, form_body, receive_upload
@@ -56,10 +56,11 @@ async def _answer(request: Request, service: Served, task: Task) -> Response:
 
     async with AsyncExitStack() as held:
         upload, fields = await held.enter_async_context(receive_upload(request, service, TranscriptionFields))
-        job = Job(upload, service.reader(fields.model, fields.min_confidence), fields, task, emit)
+        reader = service.reader(fields.model, fields.min_confidence)
+        responder = Responder(upload, reader, fields, task, emit)
         if not fields.stream:
-            return _whole(*await upload.run(job.run), fields)
-        reading = asyncio.create_task(upload.run(job.run))
+            return _whole(*await upload.run(responder.run), fields)
+        reading = asyncio.create_task(upload.run(responder.run))
         reading.add_done_callback(lambda _: events.put_nowait(None))
         held.push_async_callback(_stop, upload, reading)
         # Until the first event, a failure can still be the answer's status.
@@ -89,6 +90,8 @@ async def _lines(
         event = await events.get()
     try:
         _, answer = await asyncio.shield(reading)
+        if fields.response_format != "verbose_json":
+            del answer["usage"]  # OpenAI's type for this event counts only tokens
         yield _data({"type": "transcript.text.done", **answer})
     except (Refusal, ClientDisconnect, OSError) as error:
         yield _data({"type": "error", **Refusal.of(error).body()})

@@ -1,9 +1,9 @@
 """An uploaded file: receiving it, and working on it in a thread for as long as its client waits."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
-from typing import IO, Any, TypeVar, cast, get_origin
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import IO, Any, ClassVar, TypeVar, cast, get_origin
 
 from fastapi import Request
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -19,8 +19,9 @@ _OPTIONS_AS_FIELDS = {
     "--cropped": "cropped=true",
     "--modality ": "modality=",
     "--modality": "modality",
+    "--speakers ": "",
     "--language": "language",
-    "-m grid": "model=grid",
+    " -m ": " model=",
 }
 
 
@@ -28,6 +29,7 @@ class FormFields(BaseModel):
     """What a form holds besides its file."""
 
     model_config = ConfigDict(extra="forbid")
+    max_field_bytes: ClassVar[int] = 1 << 15
 
 
 Fields = TypeVar("Fields", bound=FormFields)
@@ -48,9 +50,9 @@ class Upload:
 
     async def run(self, work: Callable[[IO[bytes]], Result]) -> Result:
         """What `work` makes of the file, on a worker thread. It is not started if the client has left."""
-        job = self._service.files.submit(work, self._file)
-        self._leaving.add_done_callback(lambda _: job.cancel())
-        await asyncio.wait([result := asyncio.wrap_future(job)])
+        future = self._service.files.submit(work, self._file)
+        self._leaving.add_done_callback(lambda _: future.cancel())
+        await asyncio.wait([result := asyncio.wrap_future(future)])
         if result.cancelled():
             raise ClientDisconnect
         try:
@@ -90,15 +92,24 @@ def reworded(message: str) -> str:
     return message
 
 
+@contextmanager
+def blaming(field: str) -> Iterator[None]:
+    """Report what goes wrong within as a fault of this field, and not of the file."""
+    try:
+        yield
+    except LipreadError as error:
+        raise Refusal(400, reworded(str(error)), "unsupported_value", field) from error
+
+
 @asynccontextmanager
 async def receive_upload(
     request: Request, service: Service, schema: type[Fields]
 ) -> AsyncIterator[tuple[Upload, Fields]]:
-    """The form is parsed here, because FastAPI would take it all in before a place is found for it."""
+    """Take in a form with a file. FastAPI itself would take it all in before a place is found for it."""
     settings = service.settings
     with service.files.place():
         bounded = limited(request, settings.max_upload_megabytes << 20, settings.idle_seconds)
-        async with bounded.form(max_files=1, max_fields=64, max_part_size=1 << 15) as form:
+        async with bounded.form(max_files=1, max_fields=256, max_part_size=schema.max_field_bytes) as form:
             if not isinstance(file := form.get("file"), UploadFile):
                 raise Refusal(400, "send the file as the multipart field named file", "missing_file", "file")
             fields = _parse(form, schema)
@@ -114,16 +125,23 @@ def form_body(schema: type[FormFields], file_description: str) -> dict[str, Any]
     """The OpenAPI description of a form that `receive_upload` takes."""
     form = schema.model_json_schema()
     file = {"type": "string", "format": "binary", "description": file_description}
-    form |= {"properties": {"file": file, **form["properties"]}, "required": ["file"]}
+    form |= {
+        "properties": {"file": file, **form["properties"]},
+        "required": ["file", *form.get("required", ())],
+    }
     return {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": form}}}}
 
 
 def _parse(form: FormData, schema: type[Fields]) -> Fields:
-    """Clients send a list as `name[]` again and again, and an object as `name[key]`."""
+    """Clients send a list as `name[]` again and again, and an object as `name[key]`.
+
+    A list that is sent once, under its bare name, is left as text for its field to split.
+    """
     values: dict[str, Any] = {}
     for key, value in form.multi_items():
         name = key.partition("[")[0]
-        if name in schema.model_fields and get_origin(schema.model_fields[name].annotation) is list:
+        is_list = name in schema.model_fields and get_origin(schema.model_fields[name].annotation) is list
+        if is_list and (key != name or len(form.getlist(name)) > 1 or f"{name}[]" in form):
             values.setdefault(name, []).append(value)
         elif name != "file":
             values[name] = value
@@ -135,7 +153,7 @@ def _parse(form: FormData, schema: type[Fields]) -> Fields:
         if first["type"] == "extra_forbidden":
             message = f"{name}: not a field that this server takes; /docs lists them"
             raise Refusal(400, message, "unknown_parameter", name) from error
-        raise Refusal(400, describe_invalid(error), param=name) from error
+        raise Refusal(400, describe_invalid(error), "invalid_value", name) from error
 
 
 async def _until_disconnect(request: Request) -> None:
