@@ -7,7 +7,7 @@ from support.videos import CROP, crops, difference, spans, talking, track
 
 from lipread.errors import MediaError
 from lipread.face import finding, observation
-from lipread.face.appearance import Gallery, View
+from lipread.face.appearance import Gallery, HeadView
 from lipread.face.clip import read_clip
 from lipread.face.mouths import MouthTracker
 from lipread.face.networks import Detector
@@ -290,7 +290,7 @@ def test_a_head_is_followed_while_its_face_is_lost_but_not_for_long(monkeypatch,
 def test_nobodys_look_outlives_the_reading():
     def views():
         gc.collect()
-        return sum(type(each) is View for each in gc.get_objects())
+        return sum(type(each) is HeadView for each in gc.get_objects())
 
     before, tracker = views(), MouthTracker(CROP, 25)
     for index, image in enumerate(talking()):
@@ -310,6 +310,6 @@ def test_a_face_is_known_after_a_jolt_though_its_hair_is_out_of_the_picture():
     (found,) = finding.FaceFinder(480, 360, TrackingOptions()).search(ArrayPicture(image), 0, [], True)
     hairless = image.copy()
     hairless[: int(found.anchors.imag.min() - 5)] = 0
-    view = View.of(0, ArrayPicture(hairless), found.anchors)
+    view = HeadView.of(0, ArrayPicture(hairless), found.anchors)
     assert not view.colours[0].any()
     assert Gallery(view, TrackingOptions(), 25).has_face(view)

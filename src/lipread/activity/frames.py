@@ -16,6 +16,7 @@ def find_runs(active: Flags, max_gap: int = 1, first: int = 0) -> list[range]:
 
 
 def widen(frames: range, by: int, within: range) -> range:
+    """These frames and `by` more on each side, as far as they lie `within`."""
     return range(max(frames.start - by, within.start), min(frames.stop + by, within.stop))
 
 

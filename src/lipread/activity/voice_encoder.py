@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from lipread.arrays import SAMPLE_RATE, Floats
+from lipread.arrays import Floats
 from lipread.runtime.onnx_session import Session, open_session
+from lipread.runtime.spectra import slaney_filters
 
 _NETWORK = Path(__file__).with_name("weights") / "resemblyzer.onnx"
 WIDTH = 256
@@ -37,18 +38,8 @@ def _mel_power(samples: Floats) -> Floats:
     windows = sliding_window_view(np.pad(levelled, _WINDOW_SAMPLES // 2), _WINDOW_SAMPLES)[::_HOP_SAMPLES]
     spectra = np.fft.rfft(windows * np.hanning(_WINDOW_SAMPLES + 1)[:-1].astype(np.float32))
     # Row by row: one large product wakes BLAS's threads, which then spin on cores that others need.
-    return np.asarray((spectra.real**2 + spectra.imag**2)[:, None] @ _mel_filters(), np.float32)[:, 0]
-
-
-@cache
-def _mel_filters() -> Floats:
-    """Slaney's: of equal area, and evenly spaced up to 1 kHz, which is 15 mels."""
-    growth = np.log(6.4) / 27
-    mels = np.linspace(0, 15 + np.log(SAMPLE_RATE / 2000) / growth, _BANDS + 2)
-    edges = 1000 * np.where(mels < 15, mels / 15, np.exp(growth * (mels - 15)))
-    hertz = np.fft.rfftfreq(_WINDOW_SAMPLES, 1 / SAMPLE_RATE)
-    filters = [np.interp(hertz, at, [0, 2 / (at[2] - at[0]), 0]) for at in sliding_window_view(edges, 3)]
-    return np.stack(filters, 1).astype(np.float32)
+    filters = slaney_filters(_BANDS, _WINDOW_SAMPLES).T
+    return np.asarray((spectra.real**2 + spectra.imag**2)[:, None] @ filters, np.float32)[:, 0]
 
 
 @cache

@@ -33,7 +33,7 @@ _LOWEST, _HIGHEST = (0, 106, 90), (255, 165, 149)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class View:
+class HeadView:
     """A head in one frame."""
 
     index: int
@@ -43,7 +43,7 @@ class View:
     colours: Floats
 
     @classmethod
-    def of(cls, index: int, picture: Picture, anchors: Points) -> "View":
+    def of(cls, index: int, picture: Picture, anchors: Points) -> "HeadView":
         """The head that has these anchors."""
         ycc = cv2.cvtColor(_patch(picture, anchors, "rgb", below=_CLOTHES_HEIGHT), cv2.COLOR_RGB2YCrCb)
         colours = np.array([_histogram(ycc[part]) for part in _HAIR_SKIN_CLOTHES])
@@ -55,7 +55,7 @@ class View:
         return normalised(self.shape.reshape(_HEIGHT // _CELL, -1, _ORIENTATIONS)[_FACE_CELLS])
 
 
-def likenesses(these: Sequence[View], those: Sequence[View]) -> Floats:
+def likenesses(these: Sequence[HeadView], those: Sequence[HeadView]) -> Floats:
     """For every pair: 1 for the same picture, and about 0 for strangers.
 
     It is the correlation of the shapes, less the share by which the colours fail to overlap. Colours outlast
@@ -77,17 +77,17 @@ class Gallery:
     The latest are on trial, and no others are judged by them: in a dissolve, each is like the one before.
     """
 
-    def __init__(self, first: View, options: TrackingOptions, frame_rate: int) -> None:
+    def __init__(self, first: HeadView, options: TrackingOptions, frame_rate: int) -> None:
         self._options, self._trial = options, options.trial_s * frame_rate
         self.kept = [first]
-        self._on_trial: list[View] = []
+        self._on_trial: list[HeadView] = []
 
     @property
-    def views(self) -> list[View]:
+    def views(self) -> list[HeadView]:
         """Those that are kept, and those on trial."""
         return self.kept + self._on_trial
 
-    def has_face(self, view: View) -> bool:
+    def has_face(self, view: HeadView) -> bool:
         """Whether this is the very face, with the same hair and skin, whatever now lies around it."""
         options = self._options
         return any(
@@ -100,13 +100,13 @@ class Gallery:
             for other in self.views
         )
 
-    def add(self, view: View) -> None:
+    def add(self, view: HeadView) -> None:
         """Put a view on trial, and keep those whose trial is over."""
         self._on_trial.append(view)
         while self._on_trial and view.index - self._on_trial[0].index >= self._trial:
             self.keep(self._on_trial.pop(0))
 
-    def keep(self, view: View) -> None:
+    def keep(self, view: HeadView) -> None:
         """Take a view as surely this person's."""
         self.kept.append(view)
         if len(self.kept) > self._options.max_views:
@@ -125,7 +125,9 @@ def follow_head(before: Picture, after: Picture, anchors: Points) -> tuple[compl
     scores = cv2.matchTemplate(area, head, cv2.TM_CCOEFF_NORMED)
     peak = cv2.minMaxLoc(cv2.resize(scores, None, fx=5, fy=5, interpolation=cv2.INTER_CUBIC))[3]
     shift = complex(*((np.array(peak) - 2) / 5 - _REACH)) * eye_line(anchors) / _EYE_DISTANCE
-    return shift, likenesses([View.of(0, before, anchors)], [View.of(0, after, anchors + shift)]).item()
+    return shift, likenesses(
+        [HeadView.of(0, before, anchors)], [HeadView.of(0, after, anchors + shift)]
+    ).item()
 
 
 def is_dissolve(pictures: Sequence[Picture], anchors: Points, options: TrackingOptions) -> bool:

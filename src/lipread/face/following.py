@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass, replace
 
-from lipread.face.appearance import Gallery, View, follow_head, is_dissolve, likenesses
+from lipread.face.appearance import Gallery, HeadView, follow_head, is_dissolve, likenesses
 from lipread.face.geometry import JITTER, Points, Square
 from lipread.face.observation import Move, Observation
 from lipread.face.options import TrackingOptions
@@ -85,7 +85,7 @@ class Follower:
         if picture and picture is not self._pictures[-1]:
             self._pictures.append(picture)
         shift = self._head_shift(picture) if picture and self.has_head else None
-        if picture and shift is not None and self._allows(View.of(index, picture, self._anchors + shift)):
+        if picture and shift is not None and self._allows(HeadView.of(index, picture, self._anchors + shift)):
             self._picture, self._anchors = picture, self._anchors + shift
             self._move = replace(self._move, shift=self._move.shift + shift)
         else:
@@ -107,7 +107,7 @@ class Follower:
 
     def _recognises(self, index: int, observation: Observation, unbroken: bool) -> bool:
         """Whether a face carries on this track. If so, it joins the gallery."""
-        view, gallery = View.of(index, observation.picture, observation.anchors), self.track.gallery
+        view, gallery = HeadView.of(index, observation.picture, observation.anchors), self.track.gallery
         # After a jump in size, the same person needs a new track, or the crop would glide between them.
         carries_on = unbroken or (
             0.75 < observation.square.side / self.square.side < 1.33
@@ -121,7 +121,7 @@ class Follower:
             self._viewed = index
         return same
 
-    def _allows(self, view: View) -> bool:
+    def _allows(self, view: HeadView) -> bool:
         """Whether a turn or a change of light, and not a dissolve, can have made this person look so."""
         gallery, options = self.track.gallery, self._options
         likeness = likenesses([view], gallery.kept).max()

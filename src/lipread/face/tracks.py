@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lipread.face.appearance import Gallery, View
+from lipread.face.appearance import Gallery, HeadView
 from lipread.face.finding import FaceFinder
 from lipread.face.following import Follower, Track
 from lipread.face.geometry import Square
@@ -88,7 +88,7 @@ class FaceTracks:
 
     def _begin(self, observation: Observation, recent: Sequence[Frame]) -> None:
         index = recent[-1].index
-        view = View.of(index, observation.picture, observation.anchors)
+        view = HeadView.of(index, observation.picture, observation.anchors)
         gallery = Gallery(view, self._options, self._rate)
         track = Track(gallery, {index: observation.anchors}, set(), first=index, seen=index)
         forwards, backwards = (

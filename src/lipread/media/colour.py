@@ -22,6 +22,8 @@ _REFERENCE_WHITE = 203
 
 
 class Coding:
+    """Turns a stream's samples into full-range pixels, by its depth, range and colour space."""
+
     def __init__(self, bits: int, full_range: bool, colour_space: int, transfer: int) -> None:
         unit = 1 << (bits - 8)
         self.black, self.neutral = 0 if full_range else 16 * unit, 128 * unit

@@ -36,6 +36,7 @@ def write_image(path: Path, image: Pixels) -> None:
 
 
 def image_frames(paths: Iterable[StrPath], image_rate: float, frame_rate: int) -> Iterator[Frame]:
+    """Image files that were taken at `image_rate`, as the frames of a video at `frame_rate`."""
     clock = PictureClock(frame_rate)
     for number, path in enumerate(paths):
         with naming(path):

@@ -31,10 +31,12 @@ _LONGEST_STEP = 1.6
 
 
 def scaling(x: float, y: float) -> Affine:
+    """The map that stretches the plane by these factors."""
     return np.array([[x, 0, 0], [0, y, 0], [0, 0, 1]], np.float64)
 
 
 def check_size(width: int, height: int) -> None:
+    """Refuse a picture that is too large to read."""
     if width * height > MAX_PIXELS:
         raise MediaError(f"frames of {width}x{height} are larger than the limit of 8192x4608 pixels")
 

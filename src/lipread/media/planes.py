@@ -35,6 +35,8 @@ class Layout:
 
 
 class DecodedPicture(Picture):
+    """A picture that is sampled straight from the decoder's planes."""
+
     def __init__(self, frame: av.VideoFrame, layout: Layout) -> None:
         self.width, self.height = layout.width, layout.height
         self._frame, self._layout = frame, layout

@@ -43,6 +43,7 @@ Source = Encoded | MediaSource
 
 
 def open_source(source: Source) -> MediaSource:
+    """Open a path, bytes or a file object for reading."""
     if isinstance(source, MediaSource):
         return source
     if isinstance(source, str | os.PathLike | bytes | bytearray | memoryview) or hasattr(source, "read"):

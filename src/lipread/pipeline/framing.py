@@ -25,6 +25,7 @@ class MouthPosition:
 
 
 def mouth_positions(frame: MouthFrame, time: float, crop: CropSettings) -> list[MouthPosition]:
+    """Where each mouth of a frame is, for an interface to draw."""
     width, height = frame.size or (1, 1)
     scale = crop.width / crop.eye_distance / width
     return [

@@ -31,6 +31,8 @@ MAX_WAIT_S = 10.0
 
 
 class Moment(NamedTuple):
+    """What a camera or a file gave at one time, in seconds."""
+
     time: float
     picture: Picture | None
     sound: Floats | None = None

@@ -18,7 +18,7 @@ WEIGHTS_FILE = "model.safetensors"
 Part = Literal["video", "audio", "fusion", "backend"]
 
 
-class Graph(Settings):
+class GraphInfo(Settings):
     """One ONNX file of a part. Each feeds the next."""
 
     # Run on this many frames at a time, which keeps memory flat. 0 is the whole clip at once.
@@ -41,7 +41,7 @@ class ModelInfo(Settings):
     # The model cannot run on one of its two streams alone.
     needs_both: bool = False
     word_boundaries: bool = False
-    graphs: dict[Part, tuple[Graph, ...]] = {}
+    graphs: dict[Part, tuple[GraphInfo, ...]] = {}
     # For a classifier, the tokens are the class names. Otherwise token 0 is the CTC blank.
     token_kind: Literal["characters", "words", "pieces", "classes"]
     tokens: tuple[str, ...]

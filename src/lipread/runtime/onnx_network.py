@@ -12,17 +12,17 @@ from numpy.typing import NDArray
 from lipread.arrays import Floats, Pixels
 from lipread.errors import ModelError
 from lipread.files import StrPath
-from lipread.runtime.folder import Graph, Part, graph_file, read_info
+from lipread.runtime.folder import GraphInfo, Part, graph_file, read_info
 from lipread.runtime.network import Outputs, State, count_frames, new_state, whole_frames
 from lipread.runtime.onnx_session import Session, default_threads, open_session
 
 Arrays = Sequence[NDArray[Any]]
 
 
-class Stage:
+class GraphSession:
     """One ONNX file, opened when first used. A causal one also takes and gives its past."""
 
-    def __init__(self, path: Path, graph: Graph, threads: int) -> None:
+    def __init__(self, path: Path, graph: GraphInfo, threads: int) -> None:
         if not path.is_file():
             raise ModelError(f"{path}: missing from the model folder")
         self.path, self.graph, self.threads = path, graph, threads
@@ -74,7 +74,9 @@ class OnnxNetwork:
         if missing := parts - self.info.graphs.keys():
             raise ModelError(f"{folder}: lists no ONNX graphs for its {min(missing)}; export it again")
         self._parts = {
-            part: [Stage(folder / graph_file(part, at), graph, threads) for at, graph in enumerate(graphs)]
+            part: [
+                GraphSession(folder / graph_file(part, at), graph, threads) for at, graph in enumerate(graphs)
+            ]
             for part, graphs in self.info.graphs.items()
         }
         self._pool = ThreadPoolExecutor(threads, "network")
@@ -131,10 +133,10 @@ class OnnxNetwork:
         return streams
 
     def _run_part(self, part: Part, arrays: Arrays, state: State) -> Arrays:
-        for stage in self._parts[part]:
+        for session in self._parts[part]:
             arrays = (
-                [stage.run_in_chunks(arrays[0], self._pool)]
-                if stage.graph.chunk
-                else stage.run(arrays, state)
+                [session.run_in_chunks(arrays[0], self._pool)]
+                if session.graph.chunk
+                else session.run(arrays, state)
             )
         return arrays

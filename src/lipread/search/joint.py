@@ -21,7 +21,7 @@ FLOOR = -500.0
 
 
 @dataclass(frozen=True)
-class Sentence:
+class JointHypothesis:
     """A finished hypothesis of the joint search."""
 
     tokens: tuple[int, ...]  # without the start and end
@@ -84,7 +84,7 @@ def joint_search(
     settings: SearchSettings,
     lm: LanguageModel | None = None,
     count: int = 1,
-) -> list[Sentence]:
+) -> list[JointHypothesis]:
     """The best `count` sentences for CTC's [frames, tokens], given a decoder that has seen the same clip."""
     ctc = _PrefixScorer(log_probs)
     models = [decoder] if lm is None else [decoder, lm]
@@ -95,7 +95,7 @@ def joint_search(
     prefixes, parts = ctc.empty(), np.zeros((1, 3))
     history = np.zeros((1, 0), np.int64)
     predictions = [model.start() for model in models]
-    finished: list[Sentence] = []
+    finished: list[JointHypothesis] = []
     best_by_length: dict[int, float] = {}
     for step in range(frames):
         tokens = np.argpartition(predictions[0].log_probs, -shortlist)[:, -shortlist:]
@@ -119,7 +119,9 @@ def joint_search(
         live = (chosen != end) & (step < frames - 1)
         for row in np.flatnonzero(~live):
             spoken = history[row, :-1] if chosen[row] == end else history[row]
-            finished.append(Sentence(tuple(spoken.tolist()), float(scores[row]), tuple(parts[row].tolist())))
+            finished.append(
+                JointHypothesis(tuple(spoken.tolist()), float(scores[row]), tuple(parts[row].tolist()))
+            )
             best_by_length.setdefault(step + 2, float(scores[row]))
         finished = sorted(finished, key=lambda sentence: -sentence.score)[:count]
         if not live.any() or _is_hopeless(best_by_length, step):

@@ -41,6 +41,8 @@ class Errors:
 
 @dataclass(frozen=True)
 class Score:
+    """The errors in each clip's words and characters."""
+
     words: Errors
     characters: Errors
 
@@ -62,6 +64,7 @@ def score(references: Sequence[str], hypotheses: Sequence[str]) -> Score:
 
 
 def word_errors(references: Sequence[str], hypotheses: Sequence[str]) -> Errors:
+    """The edits between the words of each reference and its hypothesis."""
     return _errors(jiwer.process_words, references, hypotheses)
 
 

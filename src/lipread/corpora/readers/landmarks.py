@@ -24,7 +24,7 @@ PAUSES = ("sp", "sil")
 MEASURE_SCALE = 4000
 
 
-class Sentence(NamedTuple):
+class LandmarkClip(NamedTuple):
     """One clip's timed words, and its landmarks for each frame."""
 
     words: tuple[Word, ...]
@@ -66,12 +66,12 @@ def read_grid(source: CorpusSource) -> Corpus:
     return read(source, grid.GRAMMAR)
 
 
-def _sentences(path: Path) -> dict[str, Sentence]:
+def _sentences(path: Path) -> dict[str, LandmarkClip]:
     return _load(path, path.stat().st_mtime_ns)
 
 
 @lru_cache(maxsize=1)
-def _load(path: Path, modified_ns: int) -> dict[str, Sentence]:
+def _load(path: Path, modified_ns: int) -> dict[str, LandmarkClip]:
     """A speaker's clips are read one after another, so the last file is kept."""
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
@@ -98,5 +98,5 @@ def _load(path: Path, modified_ns: int) -> dict[str, Sentence]:
             if word not in PAUSES
         )
         own = slice(first, first := first + edges[-1])
-        sentences[name] = Sentence(timed, points[own], measures[own] / MEASURE_SCALE)
+        sentences[name] = LandmarkClip(timed, points[own], measures[own] / MEASURE_SCALE)
     return sentences

@@ -18,7 +18,7 @@ from lipread.models.export.attention import write_decoder
 from lipread.models.export.half import round_to_half, store_as_half
 from lipread.models.export.onnx_graph import explaining_failure, write_graph
 from lipread.models.export.precision import Clip, Precision, convert_to_int8, wants_int8
-from lipread.models.export.stages import Stage, cut_into_stages
+from lipread.models.export.subgraphs import Subgraph, cut_into_subgraphs
 from lipread.models.export.winograd import rewrite_convolutions
 from lipread.models.layers.streaming import State, carrying
 from lipread.models.speech_model import SpeechModel
@@ -58,8 +58,8 @@ def write_model_folder(
     tries_int8 = wants_int8(model, precision) and (precision == "int8" or not info.causal)
     clips = list(islice(() if sample is None else sample, MOST_SAMPLE_CLIPS)) if tries_int8 else []
     with whole_folder(Path(folder)) as scratch, _evaluating_on_cpu(model):
-        parts = cut_into_stages(model)
-        graphs = {part: tuple(stage.graph for stage in stages) for part, stages in parts.items()}
+        parts = cut_into_subgraphs(model)
+        graphs = {part: tuple(subgraph.graph for subgraph in subgraphs) for part, subgraphs in parts.items()}
         info = info.model_copy(update={"graphs": graphs})
         with explaining_failure(f"it cannot be traced at {TRACED_FRAMES} frames"):
             _write_graphs(model, info, parts, scratch)
@@ -128,10 +128,12 @@ def _noise(info: ModelInfo, frames: int) -> tuple[Pixels, Floats]:
     return video, random.normal(0, 0.1, frames * (SAMPLE_RATE // info.frame_rate)).astype(np.float32)
 
 
-def _write_graphs(model: SpeechModel, info: ModelInfo, parts: dict[Part, list[Stage]], folder: Path) -> None:
+def _write_graphs(
+    model: SpeechModel, info: ModelInfo, parts: dict[Part, list[Subgraph]], folder: Path
+) -> None:
     def write(part: Part, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
-        for index, stage in enumerate(parts[part]):
-            inputs = _write_stage(model, stage, inputs, folder / graph_file(part, index))
+        for index, subgraph in enumerate(parts[part]):
+            inputs = _write_subgraph(model, subgraph, inputs, folder / graph_file(part, index))
         return inputs
 
     noise = dict(zip(("video", "audio"), _noise(info, TRACED_FRAMES), strict=True))
@@ -141,25 +143,27 @@ def _write_graphs(model: SpeechModel, info: ModelInfo, parts: dict[Part, list[St
     write("backend", [*embedded, torch.ones(TRACED_FRAMES)] if info.word_boundaries else embedded)
 
 
-def _write_stage(model: SpeechModel, stage: Stage, inputs: Sequence[Tensor], path: Path) -> Sequence[Tensor]:
-    """Whatever the stage's causal layers remember becomes further inputs and outputs of its graph."""
+def _write_subgraph(
+    model: SpeechModel, subgraph: Subgraph, inputs: Sequence[Tensor], path: Path
+) -> Sequence[Tensor]:
+    """Whatever the subgraph's causal layers remember becomes further inputs and outputs of its graph."""
     remembered: State = {}
     with carrying(remembered):
-        outputs = stage.function(*inputs)
+        outputs = subgraph.function(*inputs)
 
     def with_past(*tensors: Tensor) -> tuple[Tensor, ...]:
         state = dict(zip(remembered, tensors[len(inputs) :], strict=True))
         with carrying(state):
-            return *stage.function(*tensors[: len(inputs)]), *state.values()
+            return *subgraph.function(*tensors[: len(inputs)]), *state.values()
 
     past = {f"past_{index}": tensor.clone() for index, tensor in enumerate(remembered.values())}
     write_graph(
         model,
         with_past,
-        dict(zip(stage.inputs, inputs, strict=True)) | past,
-        [*stage.outputs, *(f"next_{name}" for name in past)],
+        dict(zip(subgraph.inputs, inputs, strict=True)) | past,
+        [*subgraph.outputs, *(f"next_{name}" for name in past)],
         path,
-        {name: {0: f"{name}_length"} for name in (*stage.inputs, *stage.outputs)},
+        {name: {0: f"{name}_length"} for name in (*subgraph.inputs, *subgraph.outputs)},
     )
     return outputs
 

@@ -12,7 +12,7 @@ import torch
 
 from lipread.arrays import Floats, Pixels
 from lipread.models.export.quantise import Feed, quantise_graph
-from lipread.models.export.stages import cut_into_stages
+from lipread.models.export.subgraphs import cut_into_subgraphs
 from lipread.models.speech_model import SpeechModel
 from lipread.models.torch_network import ModuleNetwork
 from lipread.recognisers.registry import BY_HEAD
@@ -79,9 +79,9 @@ def convert_to_int8(
                 break
     graphs = {
         part: tuple(
-            graph.model_copy(update={"int8": (part, at) in chosen}) for at, graph in enumerate(stages)
+            graph.model_copy(update={"int8": (part, at) in chosen}) for at, graph in enumerate(subgraphs)
         )
-        for part, stages in info.graphs.items()
+        for part, subgraphs in info.graphs.items()
     }
     info = info.model_copy(update={"graphs": graphs})
     write_info(folder, info)
@@ -109,15 +109,15 @@ def _read(folder: Path, info: ModelInfo, clips: Sequence[Clip]) -> list[str]:
 
 def _calibration_feeds(model: SpeechModel, info: ModelInfo, clips: Sequence[Clip]) -> dict[Place, list[Feed]]:
     """What each graph that may be converted is given. Sound and its spectra need float32's range."""
-    parts, module = cut_into_stages(model), ModuleNetwork(model, info)
+    parts, module = cut_into_subgraphs(model), ModuleNetwork(model, info)
     feeds: dict[Place, list[Feed]] = {(part, at): [] for part in parts for at in range(len(parts[part]))}
 
     def run(part: Part, stream: Pixels | Floats | None) -> None:
         if stream is not None and part in parts:
             tensor = torch.from_numpy(stream.copy())
-            for index, stage in enumerate(parts[part]):
-                feeds[part, index].append({stage.inputs[0]: tensor.numpy()})
-                (tensor,) = stage.function(tensor)
+            for index, subgraph in enumerate(parts[part]):
+                feeds[part, index].append({subgraph.inputs[0]: tensor.numpy()})
+                (tensor,) = subgraph.function(tensor)
 
     for video, audio in clips:
         video = None if video is None else video[:CALIBRATION_FRAMES]

@@ -10,7 +10,13 @@ from lipread.models.audio.waveform import WaveformSettings
 from lipread.models.backends.conformer import ConformerSettings
 from lipread.models.fusion import PerceptronSettings
 from lipread.models.importers.checkpoint import Checkpoint
-from lipread.models.importers.family import Language, Recogniser, Source, make_language, make_recogniser
+from lipread.models.importers.family import (
+    ImportedLanguageModel,
+    ImportedModel,
+    Source,
+    make_language,
+    make_model,
+)
 from lipread.models.importers.keys import RESNET, KeyMap, stage_widths
 from lipread.models.language import TransformerLanguageSettings
 from lipread.models.video.resnet import ResNetSettings
@@ -84,7 +90,7 @@ _LANGUAGE: KeyMap = [
 ]
 
 
-def import_recogniser(source: Source) -> Recogniser:
+def import_recogniser(source: Source) -> ImportedModel:
     """Build our module from an Auto-AVSR checkpoint."""
     checkpoint = source.checkpoint
     older = checkpoint.has("encoder.frontend.")
@@ -112,7 +118,7 @@ def import_recogniser(source: Source) -> Recogniser:
         streams = [*_stream("encoder", stream, "backend")]
     tokens = _tokens(source, settings, checkpoint.size("ctc.ctc_lo.weight"))
     decoder_attention = [(rf"^(head.*){theirs}", rf"\1{ours}") for theirs, ours in _ATTENTION]
-    return make_recogniser(
+    return make_model(
         checkpoint.plus({"head.end": torch.tensor(len(tokens) - 1)}),
         [*streams, *RESNET, *_FUSION, *_HEAD, *decoder_attention, *_CONFORMER, *_FEED_FORWARD],
         Architecture(**parts),
@@ -123,7 +129,7 @@ def import_recogniser(source: Source) -> Recogniser:
     )
 
 
-def import_language_model(source: Source) -> Language:
+def import_language_model(source: Source) -> ImportedLanguageModel:
     """Build our module from the checkpoint of Auto-AVSR's language model."""
     checkpoint, settings = source.checkpoint, source.settings() or {}
     if settings.get("pos_enc", "none") != "none":

@@ -13,7 +13,7 @@ from lipread.models.export.language_folder import write_language_folder
 from lipread.models.export.quantise import quantise_graph
 from lipread.models.importers import CAVEAT, auto_avsr, deep_avsr, lipnet, tcn
 from lipread.models.importers.checkpoint import Checkpoint, read_checkpoint
-from lipread.models.importers.family import Language, Recogniser, Source
+from lipread.models.importers.family import ImportedLanguageModel, ImportedModel, Source
 from lipread.runtime.attention_decoder import STEP_GRAPH
 
 
@@ -23,7 +23,7 @@ class Family(NamedTuple):
     name: str
     # Beginnings of keys that, together, no other family has.
     marks: tuple[str, ...]
-    convert: Callable[[Source], Recogniser | Language]
+    convert: Callable[[Source], ImportedModel | ImportedLanguageModel]
     takes_tokens: bool = True
 
 
@@ -52,7 +52,7 @@ def recognise(checkpoint: Checkpoint) -> Family:
     )
 
 
-def convert(source: Source) -> Recogniser | Language:
+def convert(source: Source) -> ImportedModel | ImportedLanguageModel:
     """The checkpoint as one of our modules, in evaluation mode, with its description."""
     checkpoint = source.checkpoint
     family = recognise(checkpoint)
@@ -84,7 +84,7 @@ def import_checkpoint(
     imported, family = convert(Source(checkpoint, tokens, front_end)), recognise(checkpoint).name
     del checkpoint
     facts = {"name": folder.resolve().name, "notes": f"{summary} Imported from {family}. {CAVEAT}".strip()}
-    if isinstance(imported, Language):
+    if isinstance(imported, ImportedLanguageModel):
         write_language_folder(
             imported.model, imported.info.model_copy(update=facts), folder, "int8" if int8 else "float32"
         )

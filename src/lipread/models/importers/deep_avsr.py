@@ -12,11 +12,11 @@ from lipread.models.fusion import ConcatenateSettings
 from lipread.models.importers.checkpoint import Checkpoint, read_checkpoint
 from lipread.models.importers.family import (
     END_TOKEN,
-    Language,
-    Recogniser,
+    ImportedLanguageModel,
+    ImportedModel,
     Source,
     make_language,
-    make_recogniser,
+    make_model,
 )
 from lipread.models.importers.keys import KeyMap, numbered_from_one, stage_widths
 from lipread.models.language import LstmSettings
@@ -65,7 +65,7 @@ _RECOGNISER: KeyMap = [
 ]
 
 
-def import_recogniser(source: Source) -> Recogniser:
+def import_recogniser(source: Source) -> ImportedModel:
     """Build our module from a deep_avsr checkpoint."""
     checkpoint = source.checkpoint
     parts: dict[str, Any] = {}
@@ -90,7 +90,7 @@ def import_recogniser(source: Source) -> Recogniser:
     second = "joint" if len(parts) == 2 else next(iter(parts), "video")
     if second == "joint":
         parts["fusion"] = ConcatenateSettings()
-    return make_recogniser(
+    return make_model(
         checkpoint,
         _RECOGNISER,
         Architecture(backend=_stack(checkpoint, f"{second}Decoder", positions="none"), **parts),
@@ -104,14 +104,14 @@ def import_recogniser(source: Source) -> Recogniser:
     )
 
 
-def import_front_end(source: Source) -> Recogniser:
+def import_front_end(source: Source) -> ImportedModel:
     """Import deep_avsr's visual front end alone.
 
     A model needs a head, so this one gets a head that says nothing.
     """
     video = _trunk(source.checkpoint)
     head = {"head.output.weight": torch.zeros(1, video.widths[-1]), "head.output.bias": torch.zeros(1)}
-    return make_recogniser(
+    return make_model(
         source.checkpoint.plus(head),
         _TRUNK,
         Architecture(video=video),
@@ -123,7 +123,7 @@ def import_front_end(source: Source) -> Recogniser:
     )
 
 
-def import_language_model(source: Source) -> Language:
+def import_language_model(source: Source) -> ImportedLanguageModel:
     """Import deep_avsr's LSTM. Its sentences start from a space, and have no end."""
     checkpoint = source.checkpoint
     settings = LstmSettings(

@@ -24,14 +24,14 @@ from lipread.text.tokens import BLANK_TOKEN
 END_TOKEN = "<eos>"
 
 
-class Recogniser(NamedTuple):
+class ImportedModel(NamedTuple):
     """An imported speech model, with its description."""
 
     model: SpeechModel
     info: ModelInfo
 
 
-class Language(NamedTuple):
+class ImportedLanguageModel(NamedTuple):
     """An imported language model, with its description."""
 
     model: Lstm | Decoder
@@ -89,9 +89,9 @@ class _Unfilled(TorchFunctionMode):
         return func(*args, **kwargs or {})
 
 
-def make_recogniser(
+def make_model(
     checkpoint: Checkpoint, key_map: KeyMap, architecture: Architecture, **facts: Any
-) -> Recogniser:
+) -> ImportedModel:
     """Build a speech model and fill it with imported weights. `facts` are fields of `ModelInfo`."""
     info = ModelInfo(
         name="", architecture={}, streams=architecture.streams, head=architecture.head.kind, **facts
@@ -99,15 +99,15 @@ def make_recogniser(
     with _Unfilled():
         model = SpeechModel(architecture, len(info.tokens))
     load_weights(model, checkpoint, key_map)
-    return Recogniser(model.eval(), info)
+    return ImportedModel(model.eval(), info)
 
 
 def make_language(
     checkpoint: Checkpoint, key_map: KeyMap, settings: LanguageSettings, **facts: Any
-) -> Language:
+) -> ImportedLanguageModel:
     """Build a language model and fill it with imported weights. `facts` are fields of `LanguageInfo`."""
     info = LanguageInfo(name="", **facts)
     with _Unfilled():
         model = settings.build(len(info.tokens))
     load_weights(model, checkpoint, key_map)
-    return Language(model.eval(), info)
+    return ImportedLanguageModel(model.eval(), info)

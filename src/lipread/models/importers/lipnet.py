@@ -6,7 +6,7 @@ from lipread.face.settings import CropSettings
 from lipread.models.architecture import Architecture
 from lipread.models.backends.recurrent import RecurrentSettings
 from lipread.models.heads import CtcSettings
-from lipread.models.importers.family import Recogniser, Source, make_recogniser
+from lipread.models.importers.family import ImportedModel, Source, make_model
 from lipread.models.importers.keys import KeyMap, numbered_from_one
 from lipread.models.video.lipnet import LipNetSettings
 from lipread.text.tokens import BLANK_TOKEN
@@ -23,7 +23,7 @@ _KEYS: KeyMap = [
 ]
 
 
-def import_recogniser(source: Source) -> Recogniser:
+def import_recogniser(source: Source) -> ImportedModel:
     """Build our module from VIPL's LipNet checkpoint."""
     checkpoint = source.checkpoint
     first, second, third = (checkpoint.size(f"conv{index}.weight") for index in (1, 2, 3))
@@ -34,7 +34,7 @@ def import_recogniser(source: Source) -> Recogniser:
     )
     # It was trained on blue, green and red, and our crops are red, green and blue.
     flipped = {"conv1.weight": checkpoint.tensors["conv1.weight"].flip(1)}
-    return make_recogniser(
+    return make_model(
         checkpoint.plus(flipped),
         _KEYS,
         architecture,

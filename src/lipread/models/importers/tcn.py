@@ -3,7 +3,7 @@
 from lipread.models.architecture import Architecture
 from lipread.models.backends.dense_tcn import DenseTcnSettings
 from lipread.models.heads import ClassesSettings
-from lipread.models.importers.family import Recogniser, Source, make_recogniser
+from lipread.models.importers.family import ImportedModel, Source, make_model
 from lipread.models.importers.keys import RESNET, KeyMap, numbered_from_one, stage_widths
 from lipread.models.video.resnet import ResNetSettings
 
@@ -30,7 +30,7 @@ _KEYS: KeyMap = [
 ]
 
 
-def import_recogniser(source: Source) -> Recogniser:
+def import_recogniser(source: Source) -> ImportedModel:
     """Build our module from a checkpoint of ResNet-18 with DC-TCN."""
     checkpoint = source.checkpoint
     widths = stage_widths(checkpoint, "trunk.layer{}.0.conv1.weight")
@@ -49,6 +49,4 @@ def import_recogniser(source: Source) -> Recogniser:
     words = source.read_tokens(
         checkpoint.size("tcn.tcn_output.weight"), hint="labels/500WordsSortedList.txt for LRW", classes=True
     )
-    return make_recogniser(
-        checkpoint, _KEYS, architecture, token_kind="classes", tokens=words, licence=LICENCE
-    )
+    return make_model(checkpoint, _KEYS, architecture, token_kind="classes", tokens=words, licence=LICENCE)

@@ -1,11 +1,10 @@
 """Whisper's log-mel spectrogram."""
 
-from functools import cache
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from lipread.arrays import SAMPLE_RATE, Floats
+from lipread.arrays import Floats
+from lipread.runtime.spectra import slaney_filters
 
 FFT_SIZE, HOP = 400, 160
 # Few enough that their spectra stay in the processor's cache.
@@ -22,17 +21,6 @@ def log_mel(sound: Floats, bands: int, length: int) -> Floats:
         spectra = np.fft.rfft(frames[at : at + _BLOCK_FRAMES] * taper)
         power[:, at : at + _BLOCK_FRAMES] = (spectra.real**2 + spectra.imag**2).T
     # Not a matrix product: that wakes BLAS's threads, which then spin on cores that others need.
-    mel = [np.einsum("f,ft->t", each[each > 0], power[each > 0]) for each in _filters(bands)]
+    mel = [np.einsum("f,ft->t", each[each > 0], power[each > 0]) for each in slaney_filters(bands, FFT_SIZE)]
     level = np.log10(np.maximum(mel, 1e-10))
     return np.asarray((np.maximum(level, level.max() - 8) + 4) / 4, np.float32)
-
-
-@cache
-def _filters(bands: int) -> Floats:
-    """Triangles of equal area on Slaney's mel scale, which is linear up to 1 kHz (15 mels)."""
-    log_step = np.log(6.4) / 27
-    mels = np.linspace(0, 15 + np.log(SAMPLE_RATE / 2 / 1000) / log_step, bands + 2)
-    edges = np.where(mels < 15, mels * 1000 / 15, 1000 * np.exp((mels - 15) * log_step))
-    hertz = np.fft.rfftfreq(FFT_SIZE, 1 / SAMPLE_RATE)
-    corners = sliding_window_view(edges, 3)
-    return np.array([np.interp(hertz, at, [0, 2 / (at[2] - at[0]), 0]) for at in corners], np.float32)
