@@ -249,6 +249,10 @@ def test_takes_and_phrases_are_added_listed_and_removed(cli, book, video):
     assert cli("phrases", "list", book).out == " 1  Un café\n"
     assert "no take 2" in cli("phrases", "remove", book, "Un café", "--take", 2).err
     assert "no phrase 'tea'" in cli("phrases", "remove", book, "tea").err
+    assert cli("phrases", "restore", book, "un café").out.endswith("1 phrase, 2 takes, and 2 in the bin\n")
+    assert cli("phrases", "bin", book).out.startswith(" 1  水をください\n")
+    cli("phrases", "bin", book, "--empty")
+    assert "no takes of" in cli("phrases", "restore", book, "水をください").err
 
 
 def test_bad_takes_are_named_and_the_rest_are_kept(cli, video, tmp_path):

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -49,6 +50,13 @@ class EnrolmentOptions:
     misfiled_confidence: float = 0.75
     # A phrase's first take has no fellow to be nearer to, so it is doubted only at this confidence.
     first_misfiled_confidence: float = 0.97
+
+
+class Doubt(NamedTuple):
+    """Why a take may be a bad one, and the other phrase that it seems to be, if that is why."""
+
+    reason: str
+    resembles: str | None = None
 
 
 def read_take(
@@ -96,27 +104,30 @@ def add_takes(
 
     With `force`, doubtful takes are added too. No take is ever added twice.
     """
-    refused, added = {}, {}
+    refused, added, trial = {}, {}, book.without(())
     for at, (phrase, take) in enumerate(takes):
         try:
-            if holder := book.phrase_of(take):
+            if holder := trial.phrase_of(take):
                 raise LipreadError(f"it is already in the book, as a take of {holder!r}")
-            added[at] = book.add(phrase, take), take
+            added[at] = trial.add(phrase, take), take
         except LipreadError as error:
             refused[at] = str(error)
-    doubts = {} if force else find_doubts(book, list(added.values()), options)
+    doubts = {} if force else find_doubts(trial, list(added.values()), options)
     for at, (phrase, take) in added.items():
         if take in doubts:
-            book.remove(phrase, take.id)
-            refused[at] = f"{doubts[take]}; if it is right, add it with --force"
+            refused[at] = f"{doubts[take].reason}; if it is right, add it with --force"
+        else:
+            book.add(phrase, take)
     return dict(sorted(refused.items()))
 
 
 def find_doubts(
     book: PhraseBook, takes: Sequence[tuple[str, Take]], options: EnrolmentOptions = EnrolmentOptions()
-) -> dict[Take, str]:
+) -> dict[Take, Doubt]:
     """Which of these takes in the book do not seem to be their phrase, said once, and why."""
-    doubts = {take: doubt for phrase, take in takes if (doubt := _not_said_once(take, phrase, book, options))}
+    doubts = {
+        take: Doubt(why) for phrase, take in takes if (why := _not_said_once(take, phrase, book, options))
+    }
     by_phrase = defaultdict(list)
     for phrase, take in takes:
         if take not in doubts:
@@ -159,7 +170,7 @@ def _repeats(take: Take, once: Take, options: EnrolmentOptions) -> bool:
 
 def _misfiled(
     takes: dict[Take, str], rest: PhraseBook, options: EnrolmentOptions
-) -> Iterator[tuple[Take, str]]:
+) -> Iterator[tuple[Take, Doubt]]:
     if not rest.phrases:
         return
     recogniser = PhraseRecogniser(rest)
@@ -167,4 +178,4 @@ def _misfiled(
         found = recogniser.match(take.features)
         limit = options.misfiled_confidence if phrase in rest.phrases else options.first_misfiled_confidence
         if found.text != phrase and found.confidence >= limit:
-            yield take, f"it looks like {found.text!r}, not a take of {phrase!r}"
+            yield take, Doubt(f"it looks like {found.text!r}, not a take of {phrase!r}", found.text)

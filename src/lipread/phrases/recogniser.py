@@ -4,19 +4,27 @@ import math
 import os
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
-from lipread.activity.endpointing import ISOLATED_PHRASES, PhraseEndpointer
+from lipread.activity.endpointing import EARLY_SILENCE_S, ISOLATED_PHRASES, PhraseEndpointer
+from lipread.activity.frames import find_runs
+from lipread.activity.lip_motion import is_moving
 from lipread.arrays import Floats
 from lipread.errors import LipreadError
-from lipread.phrases.book import PhraseBook
+from lipread.phrases.book import PhraseBook, Take
 from lipread.phrases.features import hog_features
 from lipread.phrases.templates import TemplateOptions, Templates
 from lipread.recognisers.protocol import RecogniserSpec, State, Utterance
 from lipread.search.grammar import Grammar
 from lipread.text.segments import Candidate, Segment
+
+# A take is over when the lips have rested this long. Any shorter pause is part of it.
+LONGEST_PAUSE_S = 1.5
+# A phrase's pause may be this much longer than it was in its takes.
+_PAUSE_MARGIN_S = 0.5
 
 
 @dataclass(frozen=True)
@@ -46,13 +54,22 @@ class MatchOptions:
     lookalike_confidence: float = 0.4
 
 
+def pauses(take: Take, frame_rate: int) -> list[range]:
+    """The frames inside a take where the lips rest for long enough that it might have ended."""
+    runs = find_runs(is_moving(take.motion, frame_rate), round(EARLY_SILENCE_S * frame_rate))
+    return [range(before.stop, after.start) for before, after in pairwise(runs)]
+
+
 def spec_of(book: PhraseBook) -> RecogniserSpec:
-    """What a book's recogniser asks of the pipeline."""
+    """What a book's recogniser asks of the pipeline. An utterance may pause as the book's takes do."""
+    takes, rate = (take for takes in book.phrases.values() for take in takes), book.frame_rate
+    longest_s = max((len(pause) / rate for take in takes for pause in pauses(take, rate)), default=0)
+    min_silence_s = min(max(longest_s + _PAUSE_MARGIN_S, ISOLATED_PHRASES.min_silence_s), LONGEST_PAUSE_S)
     advice = "none of these phrases; if you meant one, give it another take (lipread phrases add)"
     return RecogniserSpec(
         "a phrase book",
         ("video",),
-        ISOLATED_PHRASES,
+        replace(ISOLATED_PHRASES, min_silence_s=min_silence_s),
         advice,
         False,
         book.crop,
@@ -72,7 +89,14 @@ class PhraseRecogniser:
         self.spec, self._options = spec_of(book), options
         # A take that is there twice would make its phrase seem steadier than it is.
         self._takes = {phrase: list(dict.fromkeys(takes)) for phrase, takes in book.phrases.items()}
-        self.phrases = tuple(book.phrases)
+        self.phrases, rate = tuple(book.phrases), book.frame_rate
+        rests = [
+            (take, each) for takes in self._takes.values() for take in takes for each in pauses(take, rate)
+        ]
+        # What is seen of each take when it has reached a pause.
+        self._openings = [
+            take.features[: pause.start + round(EARLY_SILENCE_S * rate)] for take, pause in rests
+        ]
         self._counts = counts = np.array([len(takes) for takes in self._takes.values()])
         self._firsts = firsts = counts.cumsum() - counts
         self._templates = Templates(
@@ -88,7 +112,17 @@ class PhraseRecogniser:
 
     def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
         video, _ = utterance.inputs(utterance.frames)
-        return [] if video is None else [self.match(hog_features(video))]
+        if video is None:
+            return []
+        features = hog_features(video)
+        return [self.match(features)] if utterance.ended or not self._may_go_on(features) else []
+
+    def _may_go_on(self, features: Floats) -> bool:
+        """Whether this is about as like the part of some take before its pause as it is like a whole take."""
+        if not self._openings:
+            return False
+        whole = self._templates.compare(features).ordered.max()
+        return bool(self._templates.compare_with(features, self._openings).max() > whole - 0.1)
 
     def match(self, features: Floats) -> Segment:
         scores, unordered = map(self._by_phrase, self._templates.compare(features))

@@ -73,6 +73,11 @@ class Templates:
         cosines = (self._embed(self._normalise(features)) @ enrolled.T).reshape(self._steps, self._steps, -1)
         return Similarity(self._ordered(cosines), cosines.max(axis=1).mean(axis=0))
 
+    def compare_with(self, features: Floats, others: Sequence[Floats]) -> Floats:
+        """The ordered similarity of a take to others that are not enrolled."""
+        query, *rest = self._embed(np.stack([self._normalise(each) for each in (features, *others)]))
+        return self._ordered((query @ np.stack(rest).mT).transpose(1, 2, 0))
+
     def compare_enrolled(self, partners: Sequence[int]) -> Floats:
         """The ordered similarity of each enrolled take to one other."""
         takes = self._embedded.swapaxes(0, 1)

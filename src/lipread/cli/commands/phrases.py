@@ -88,11 +88,44 @@ def remove(
     phrase: Phrase,
     take: Annotated[int | None, typer.Option(help="Only this take; 1 is the oldest.")] = None,
 ) -> None:
-    """Remove a phrase, or one take of it."""
+    """Move a phrase, or one take of it, to the book's bin."""
     from lipread.phrases.book import editing
 
     with editing(book) as contents:
         contents.remove(phrase, take)
+    _summarise(book, contents)
+
+
+@app.command("bin")
+def show_bin(
+    book: Book,
+    empty: Annotated[bool, typer.Option("--empty", help="Delete all that is in it, for good.")] = False,
+) -> None:
+    """Print each removal in the bin, oldest first, after its number of takes."""
+    from lipread.phrases.book import PhraseBook, editing
+
+    if empty:
+        with editing(book) as contents:
+            contents.bin = []
+        _summarise(book, contents)
+    else:
+        for phrase, takes in PhraseBook.read(book).bin:
+            write_out(f"{len(takes):2}  {phrase}\n")
+
+
+@app.command()
+def restore(
+    book: Book, phrase: Annotated[str, typer.Argument(help="The phrase, as `bin` shows it.")]
+) -> None:
+    """Bring back from the bin what was last removed of a phrase."""
+    from lipread.phrases.book import PhraseBook, editing
+
+    with editing(book) as contents:
+        latest = PhraseBook(dict(contents.bin))
+        if not (takes := latest.phrases.get(latest.spelling(phrase))):
+            raise LipreadError(f"the bin has no takes of {phrase!r}")
+        for take in takes:
+            contents.restore(take.id)
     _summarise(book, contents)
 
 
@@ -228,6 +261,7 @@ def _add_videos(path: Path, videos: Videos, *, cropped: bool, force: bool, overw
             raise LipreadError(f"{path}: it was replaced meanwhile by a book that is cropped differently")
         if overwrite:
             book.phrases = book.without({take for old in before.phrases.values() for take in old}).phrases
+            book.bin = []
         refused = add_takes(book, takes, force=force)
         for at, reason in refused.items():
             say(f"error: {sources[at]}: {reason}")
@@ -253,4 +287,6 @@ def _with_progress(label: str, videos: Videos) -> Iterator[tuple[str, Path]]:
 
 def _summarise(path: Path, book: "PhraseBook") -> None:
     counts = {"phrase": len(book.phrases), "take": sum(map(len, book.phrases.values()))}
-    print(f"{path}: " + ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items()))
+    summary = ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+    binned = sum(len(each.takes) for each in book.bin)
+    print(f"{path}: {summary}" + (f", and {binned} in the bin" if binned else ""))
