@@ -9,7 +9,9 @@ from lipread.corpora.catalogue import read_corpus
 from lipread.corpora.cues import spoken_cues
 from lipread.text.captions import clock
 from lipread.text.normalise import normalise
+from lipread.text.segments import Segment
 from lipread.text.subtitles import parse_cues
+from lipread.text.transcript import Transcript
 
 A, B, C = "open the front door", "it is cold in here", "call me at noon"
 
@@ -164,9 +166,57 @@ def test_an_interruption_does_not_cut_a_sentence_short():
     assert spans((0, 6, f"<v Ann>{A}"), (2, 2.5, "<v Bo>Mhm."), (7, 9, f"<v Ann>{B}")) == [(7, 9, B)]
 
 
-@pytest.mark.parametrize("text", ["- Are you in?\n- Yes.", "-Are you in? -Yes.", ">> THANKS. >> YOU TOO."])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- Are you in?\n- Yes.",
+        "-Are you in? -Yes.",
+        ">> THANKS. >> YOU TOO.",
+        "<v Ann>Are you in?</v>\n<v Bo>Yes.</v>",
+        "Ann: Are you in?\nBo: Yes.",
+        "Ann: Are you in? Bo: Yes.",
+    ],
+)
 def test_a_cue_with_two_turns_is_left_out(text):
     assert spans((0, 2, text), (2, 4, "- Well - I think so.\n- [sighs]")) == [(2, 4, "well i think so")]
+
+
+def test_two_voices_with_a_time_between_them_are_two_clips():
+    both = said((0, 4, f"<v Ann>{A}\n<00:00:02.000><v Bo>{B}"))
+    assert [(each.start, each.end, each.speaker) for each in both] == [(0, 2, "Ann"), (2, 4, "Bo")]
+
+
+def test_a_name_holds_until_the_next_turn_only_where_the_subtitles_open_with_one():
+    cues = [(0, 2, f"Ann: {A}"), (2, 4, B), (4, 6, f"- {C}"), (6, 8, "- Bo: Yes."), (8, 9, "No.")]
+    assert [each.speaker for each in said(*cues)] == ["Ann", "Ann", "", "Bo", "Bo"]
+    assert [each.speaker for each in said(*cues[1:])] == ["", "", "Bo", ""]
+
+
+@pytest.mark.parametrize("form", ["srt", "vtt", "ass"])
+@pytest.mark.parametrize("case", [str.lower, str.capitalize])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "",
+        "Ann",
+        "ann",
+        "the host",
+        "Lee, Ann",
+        "Dr. O'Neil",
+        "小明",
+        "Will",
+        "Professor Alexandra Konstantinopoulou of the Acme Institute",
+    ],
+)
+def test_our_own_subtitles_are_read_back_with_their_speakers(tmp_path, form, case, name):
+    turns = [(0, A), (0, B), (None, C), (None, A), (1, B), (1, C)]
+    talk = Transcript(
+        tuple(Segment(5 * at, 5 * at + 2, case(text), face) for at, (face, text) in enumerate(turns))
+    ).with_speakers(name)
+    entries = read(tmp_path, f"a.{form}", getattr(talk, f"to_{form}")()).entries
+    assert [(entry.speaker, entry.text) for entry in entries] == [
+        (talk.speaker(face), text) for face, text in turns
+    ]
 
 
 def test_people_who_talk_at_once_are_left_out():
@@ -202,7 +252,7 @@ def test_a_faulty_cue_is_named_and_costs_only_itself(tmp_path, times, cause):
         ("Dr. Ana de O'Neil: Hi", "Dr. Ana de O'Neil", "hi"),
         ("JOHN (V.O.): Good day", "JOHN", "good day"),
         ("- Good day.\n- José: Hello.", "José", "good day hello"),
-        ("Ann: Good day. Bo: Hello.", "Ann", "good day hello"),
+        ("Ann: Good day. Ann: Hello.", "Ann", "good day hello"),
         ("ann: good day\nann: hello", "ann", "good day hello"),
         ("THE COURT: Be seated.", "THE COURT", "be seated"),
         ("The Host: Be seated.", "The Host", "be seated"),
@@ -216,7 +266,7 @@ def test_a_faulty_cue_is_named_and_costs_only_itself(tmp_path, times, cause):
             "hi and bye",
         ),
         ("Ann's iPhone: Hi.\nAnn's iPhone: Plan B: wait.", "Ann's iPhone", "hi plan b wait"),
-        ("Ann: One.\nAnn: Two.\nAnn: Three.\nAnd four. Bo: Five.", "Ann", "one two three and four five"),
+        ("Ann: One.\nAnn: Two.\nAnn: Three.\nAnd four. Ann: Five.", "Ann", "one two three and four five"),
         ("We cook.\nIngredients: flour.", "", "we cook ingredients flour"),
         ("Our list: eggs.\nOur list: milk.", "", "our list eggs our list milk"),
         ("Buy some: eggs.\nBuy some: milk.", "", "buy some eggs buy some milk"),
@@ -233,6 +283,11 @@ def test_a_faulty_cue_is_named_and_costs_only_itself(tmp_path, times, cause):
 def test_labels_become_the_speaker_and_other_colons_stay(tmp_path, name, line, speaker, text):
     (entry,) = read(tmp_path, name, line if name == "a.txt" else srt((0, 3, line))).entries
     assert (entry.speaker, entry.text) == (speaker, text)
+
+
+def test_a_plain_transcript_of_two_people_loses_both_labels(tmp_path):
+    (entry,) = read(tmp_path, "a.txt", "Ann: One.\nAnn: Two.\nAnn: Three.\nAnd four. Bo: Five.").entries
+    assert (entry.speaker, entry.text) == ("Ann", "one two three and four five")
 
 
 @pytest.mark.parametrize(

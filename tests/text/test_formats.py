@@ -1,7 +1,6 @@
 import csv
 import io
 import json
-from itertools import pairwise
 
 import pysubs2
 import pytest
@@ -9,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lipread.errors import LipreadError
-from lipread.text.captions import LINE_LENGTH, MAX_CUE_S, one_line
 from lipread.text.formats import FORMATS, render
+from lipread.text.line_breaks import one_line
 from lipread.text.segments import Candidate, Segment, Word
 from lipread.text.subtitles import parse_cues
 from lipread.text.transcript import Transcript
@@ -54,9 +53,9 @@ def test_each_format_leaves_out_what_is_unsure(name, expected):
     assert render(TALK, name) == expected
 
 
-def test_a_brief_cue_stays_on_screen_until_it_can_be_read_or_the_next_begins():
-    brief = Transcript((spoken("Yes.", 1, 0.1), spoken("No.", 1.6, 0.1)))
-    assert [(cue.start, cue.end) for cue in parse_cues(brief.to_srt())] == [(1, 1.6), (1.6, 2.6)]
+def test_a_brief_cue_takes_its_time_from_the_silence_round_it():
+    brief = Transcript((spoken("Yes.", 1, 0.1, face=0), spoken("No.", 1.6, 0.1, face=1)))
+    assert [(cue.start, cue.end) for cue in parse_cues(brief.to_srt())] == [(0.67, 1.51), (1.6, 2.6)]
 
 
 def test_chinese_sentences_have_no_space_between_them():
@@ -102,32 +101,24 @@ def test_an_empty_transcript_is_valid_in_every_format():
     assert json.loads(written["json"]) == {"text": "", "segments": []}
 
 
-@pytest.mark.parametrize("name", ["srt", "vtt"])
-@given(
-    words=st.lists(st.text("abcdé", min_size=1, max_size=15), min_size=1, max_size=80), pace=st.floats(0.1, 2)
-)
-def test_subtitles_are_readable_and_lose_no_word(name, words, pace):
-    segment = spoken(" ".join(words), 1, pace)
-    cues = pysubs2.SSAFile.from_string(render(Transcript((segment,)), name))
-    assert " ".join(cue.plaintext for cue in cues).split() == words
-    end = max(segment.end * 1000, cues[-1].start + 1000)
-    assert (cues[0].start, cues[-1].end) == pytest.approx((1000, end), abs=1)
-    assert all(before.end <= after.start for before, after in pairwise(cues))
-    for cue in cues:
-        lines = cue.plaintext.split("\n")
-        assert len(lines) <= 2
-        assert max(map(len, lines)) <= LINE_LENGTH
-        assert 0 < cue.duration <= MAX_CUE_S * 1000 + 1
+def test_every_format_gives_the_same_labels_and_every_subtitle_format_the_same_cues():
+    talk = Transcript((spoken("a b", 0, face=0), spoken("c d", 2), spoken("e f", 4), spoken("g", 6, face=1)))
+    talk = talk.with_speakers("", "Bob")
+    labels = ["Face 0", "Off screen", "Off screen", "Bob"]
+    assert [line.partition(":")[0] for line in talk.to_txt().splitlines()] == labels
+    assert [line.split("\t")[-1] for line in talk.to_tsv().splitlines()[1:]] == labels
+    assert [each["speaker"] for each in json.loads(talk.to_json())["segments"]] == labels
+    srt, vtt, ass = (parse_cues(render(talk, name)) for name in ("srt", "vtt", "ass"))
+    assert [cue.speaker for cue in vtt] == [cue.speaker for cue in ass] == labels
+    assert [cue.text for cue in srt] == ["Face 0: a b", "Off screen: c d", "e f", "Bob: g"]
+    assert len({tuple((cue.start, cue.end) for cue in cues) for cues in (srt, vtt, ass)}) == 1
 
 
-def test_two_lines_are_balanced():
-    written = render(Transcript((spoken("this sentence is only just too long for one line"),)), "srt")
-    assert written.splitlines()[2:4] == ["this sentence is only just", "too long for one line"]
-
-
-def test_text_with_no_spaces_or_word_times_is_still_cut():
-    cues = parse_cues(render(Transcript((Segment(0, 6, "字" * 126),)), "srt"))
-    assert [(cue.start, cue.end) for cue in cues] == [(0, 4), (4, 6)]
+def test_each_of_many_speakers_keeps_a_colour_of_their_own():
+    talk = Transcript(tuple(spoken("yes", 2 * turn, face=turn % 16) for turn in range(32)))
+    file = pysubs2.SSAFile.from_string(talk.to_ass())
+    colours = [(each.r, each.g, each.b) for each in (file.styles[cue.style].primarycolor for cue in file)]
+    assert colours[:16] == colours[16:] and len(set(colours)) == 16
 
 
 MARKUP = [
@@ -148,11 +139,11 @@ MARKUP = [
 ]
 
 
-@pytest.mark.parametrize("name", ["srt", "vtt"])
+@pytest.mark.parametrize("name", ["srt", "vtt", "ass"])
 @given(st.lists(st.sampled_from(MARKUP), min_size=1, max_size=4).map("".join).filter(one_line))
 def test_text_stays_text_in_subtitles(name, text):
-    cues = parse_cues(render(Transcript((Segment(1, 2, text), Segment(3, 4, "next"))), name))
-    assert [(cue.start, cue.end, cue.text) for cue in cues] == [(1, 2, one_line(text)), (3, 4, "next")]
+    cues = parse_cues(render(Transcript((Segment(1, 2, text), Segment(9, 10, "next"))), name))
+    assert [(cue.start, cue.text) for cue in cues] == [(1, one_line(text)), (9, "next")]
 
 
 @pytest.mark.parametrize(
@@ -170,7 +161,7 @@ def test_one_speaker_goes_unnamed_unless_the_user_names_them():
         "good morning\n",
         "start\tend\ttext\n880\t1480\tgood morning\n",
     )
-    assert "speaker" not in alone.to_json()
+    assert "speaker" not in alone.to_json() and "Face" not in alone.to_vtt() + alone.to_ass()
     assert alone.with_speakers("Host").to_txt() == "Host: good morning\n"
 
 
@@ -181,24 +172,6 @@ def test_names_reach_every_format_and_stay_text():
     assert "<v &lt;b&gt;Zoë>good morning</v>" in talk.to_vtt()
     assert "and you\t'=Guest\n" in talk.to_tsv()
     assert [each["speaker"] for each in json.loads(talk.to_json())["segments"]][::2] == ["<b>Zoë", "=Guest"]
-
-
-def test_a_long_sentence_breaks_at_its_comma():
-    first, second = (
-        "when the evening came and the lamps were lit,",
-        "we all walked down the long road to the harbour",
-    )
-    cues = pysubs2.SSAFile.from_string(Transcript((spoken(f"{first} and then {second}", pace=0.2),)).to_srt())
-    assert [one_line(cue.plaintext) for cue in cues] == [first, f"and then {second}"]
-
-
-def test_words_with_no_spaces_between_them_keep_their_own_times():
-    words = (Word("你好\uff0c", 0, 1), Word("世界", 9, 10))
-    cues = pysubs2.SSAFile.from_string(Transcript((Segment(0, 10, "你好\uff0c世界", words=words),)).to_srt())
-    assert [(cue.start, cue.end, cue.text) for cue in cues] == [
-        (0, 1000, "你好\uff0c"),
-        (9000, 10000, "世界"),
-    ]
 
 
 @pytest.mark.parametrize("name", FORMATS)

@@ -52,10 +52,33 @@ def test_word_times_need_a_timestamp_at_every_word():
     assert (loose.text, loose.words) == ("one two three", ())
 
 
-def test_karaoke_lengths_time_the_words():
-    line = r"Dialogue: 0,0:00:01.00,0:00:03.00,Default,,0,0,0,,{\k30}one {\k20}{\kf50}two"
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (r"{\k30}one {\k20}{\kf50}two", [("one", 1, 1.3), ("two", 1.5, 2)]),
+        (r"{\kt20\k30}one {\kt100}{\K25\b1}two", [("one", 1.2, 1.5), ("two", 2, 2.25)]),
+        (r"{\k10\k12.5}hel{\ko20}lo {\k900}you", [("hello", 1.1, 1.425), ("you", 1.425, 3)]),
+        (r"{\k80}one {\kt10\k20}two", []),
+    ],
+)
+def test_karaoke_lengths_time_the_words(text, words):
+    line = f"Dialogue: 0,0:00:01.00,0:00:03.00,Default,,0,0,0,,{text}"
     [cue] = parse_cues(f"[Script Info]\n[V4+ Styles]\n[Events]\n{line}")
-    assert [(word.word, word.start) for word in cue.words] == [("one", 1), ("two", 1.5)]
+    assert [(word.word, word.start, word.end) for word in cue.words] == words
+
+
+@pytest.mark.parametrize(
+    ("text", "cues"),
+    [
+        ("<v Ann>Are you in?</v>\n<v Bo>Yes.</v>", [(1, 3, "Ann", "Are you in?"), (1, 3, "Bo", "Yes.")]),
+        ("<v Ann>In? <00:02.000><v Bo>Yes.", [(1, 2, "Ann", "In?"), (2, 3, "Bo", "Yes.")]),
+        ("<v Ann>In?\n<v Bo><00:02.000>Yes.", [(1, 2, "Ann", "In?"), (2, 3, "Bo", "Yes.")]),
+        ("<v Ann>Are you</v>\n<v Ann>in?</v>", [(1, 3, "Ann", "Are you in?")]),
+    ],
+)
+def test_each_voice_of_a_cue_keeps_its_own_words(text, cues):
+    read = parse_cues(f"WEBVTT\n\n00:01.000 --> 00:03.000\n{text}")
+    assert [(cue.start, cue.end, cue.speaker, cue.text) for cue in read] == cues
 
 
 @given(st.lists(st.tuples(st.text("ab<&é", min_size=1), st.integers(0, 3), st.integers(1, 900)), min_size=1))
@@ -89,6 +112,11 @@ def test_what_cannot_be_read_is_named(tmp_path, text, cause):
         "1\n00:00:01:000-->00:00:02:500 X1:0 X2:9\nit is 42",
         "WEBVTT\n\n00:01.000 --> 00:02.500\nit is\n42\n\n00:03.000 --> 00:04.000\n",
         "WEBVTT\n\n00:01.000 --> 00:02.500\nit is <ruby>42<rt>forty-two</rt></ruby>",
+        "1\n00:00:01,000\t-->\t00:00:02,500\nit is 42",
+        "1\n00:00:01,000\u00a0-->\u00a000:00:02,500\nit is 42",
+        "1\n00:00:01,000\t->\t00:00:02,500\nit is 42",
+        "WEBVTT\n\n00:01.000\t-->\t00:02.500\talign:start\nit is 42",
+        "[00:01.000\t-->\t00:02.500]\tit is 42\n",
         "0:00:01.000,0:00:02.500\nit is 42\n",
         "[00:01.000 --> 00:02.500]  it is 42\n",
         "[Script Info]\n[V4+ Styles]\n[Events]\nDialogue: 0,0:00:01.00,0:00:02.50,Default,,0,0,0,,it is\\N42",

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
-from lipread.corpora.speakers import SpeakerLabels
+from lipread.corpora.speakers import SpeakerLabels, is_capitalised
 from lipread.corpora.speech import spoken_lines, spoken_text, spoken_words
 from lipread.text.segments import Word
 from lipread.text.subtitles import Cue
+from lipread.text.transcript import OFF_SCREEN
 
 # About twice the pace of ordinary speech. A Chinese, Japanese or Korean character counts as three.
 MAX_CHARACTERS_PER_S = 35
@@ -26,8 +27,12 @@ MAX_TYPED_WORDS = 2
 # People echo a few words. More characters than this, repeated at once, are taken for a line that was held.
 MAX_ECHO_CHARACTERS = 10
 
+# A shorter name than this is never broken between lines.
+MIN_WRAPPED_NAME = 20
+
 # A dialogue dash or a broadcaster's mark after a sentence, with no label.
 _NEXT_TURN = re.compile(r"[.?!\u2026]\W?\s+(?:[-\u2013\u2014]|>>)(?![^:]{0,40}:).*")
+_TURN_MARK = re.compile(r"[-\u2013\u2014]|>>")
 
 
 @dataclass
@@ -47,6 +52,7 @@ class _Line(NamedTuple):
     written: str
     words: list[str]  # those that are spoken
     speaker: str
+    is_shared: bool  # its speaker takes over from another
 
 
 @dataclass(frozen=True)
@@ -65,19 +71,51 @@ class _Shown:
 
 def spoken_cues(cues: list[Cue]) -> list[SpokenCue]:
     """What subtitles say was said, in order. Descriptions of sounds are left out, but keep their numbers."""
-    cues = _take_headings(_join_simultaneous(cues))
+    shown = _join_highlights(list(_read_all(_take_headings(_join_simultaneous(cues)))))
+    return _check_spans([each for each in _unroll(list(shown)) if each.text])
+
+
+def _read_all(cues: list[Cue]) -> Iterator[_Shown]:
+    """Subtitles that open with a name may give one only where the speaker changes, as ours do.
+
+    A name then holds until the next, or until a dash marks someone else's turn.
+    """
     labels = SpeakerLabels(line for cue in cues for line in cue.lines)
-    shown = list(_join_highlights([_read(cue, labels) for cue in cues]))
-    return _check_spans([each for each in _unroll(shown) if each.text])
+    names_turns, speaker = bool(cues and _opening_name(cues[0])), ""
+    for cue in cues:
+        if not names_turns or _TURN_MARK.match(cue.text):
+            speaker = ""
+        elif name := _opening_name(cue):
+            speaker, said = name, "\n".join(cue.lines).partition(":")[2]
+            cue = replace(cue, lines=tuple(said.strip().split("\n")))
+        shown = _read(cue, labels, speaker)
+        speaker = next((line.speaker for line in reversed(shown.lines) if line.speaker), speaker)
+        yield shown
 
 
-def _read(cue: Cue, labels: SpeakerLabels) -> _Shown:
+def _opening_name(cue: Cue) -> str:
+    """What stands before a cue's first colon, if it could be a name. A long one may fill several lines."""
+    name, colon, said = f"{cue.text} ".partition(": ")
+    if not colon or ":" in name or len(cue.lines[0]) < len(name) < MIN_WRAPPED_NAME:
+        return ""
+    if cue.speaker:
+        return name if name == cue.speaker else ""
+    # One label is little to judge by, so it is judged as if it opened every line.
+    lines = [f"{name}: Yes", f"{name}: No"]
+    found = SpeakerLabels(lines).remove(lines[0])[1][0]
+    is_title = is_capitalised(f"{name[:1]} {name.rpartition(' ')[2]}") and not cue.text.isupper()
+    is_role = name.islower() and (name.startswith("the ") or not said[:1].islower())
+    looks_named = is_title or is_role or " " not in name or name == OFF_SCREEN
+    return found if looks_named and name.startswith(found) else ""
+
+
+def _read(cue: Cue, labels: SpeakerLabels, speaker: str) -> _Shown:
     text, names = labels.remove("\n".join(cue.lines))
-    lines, speaker = [], ""
+    lines = []
     for written, spoken, name in zip(cue.lines, spoken_lines(text), names, strict=True):
-        speaker = cue.speaker or name or speaker
+        before, speaker = speaker, cue.speaker or name or speaker
         if spoken:
-            lines.append(_Line(written, spoken.split(), speaker))
+            lines.append(_Line(written, spoken.split(), speaker, not cue.speaker and _differ(before, name)))
             speaker = ""  # only a label that stands alone names the next line's speaker
     return _Shown(cue, lines)
 
@@ -97,9 +135,10 @@ def _join_simultaneous(cues: list[Cue]) -> list[Cue]:
     """Some tools write each line of a caption as a cue of its own."""
     joined: list[Cue] = []
     for cue in cues:
-        if joined and (joined[-1].start, joined[-1].end) == (cue.start, cue.end) and cue.end > cue.start:
-            if cue.lines != joined[-1].lines:
-                joined[-1] = replace(joined[-1], lines=joined[-1].lines + cue.lines, pieces=())
+        last = joined[-1] if joined and not _differ(joined[-1].speaker or "", cue.speaker or "") else None
+        if last and (last.start, last.end) == (cue.start, cue.end) and cue.end > cue.start:
+            if cue.lines != last.lines:
+                joined[-1] = replace(last, lines=last.lines + cue.lines, pieces=())
         else:
             joined.append(cue)
     return joined
@@ -147,7 +186,8 @@ def _unroll(shown: list[_Shown]) -> list[SpokenCue]:
         new = [line for line, end in zip(each.lines, each.line_ends, strict=True) if end > old]
         speaker = next((line.speaker for line in new if line.speaker), "")
         turns = _NEXT_TURN.search(" ".join(line.written for line in new))
-        fault = "holds two people's words" if turns and spoken_text(turns[0]) else ""
+        named = any(line.is_shared or _differ(speaker, line.speaker) for line in new)
+        fault = "holds two people's words" if named or (turns and spoken_text(turns[0])) else ""
         said.append(SpokenCue(len(said) + 1, cue.start, cue.end, text, speaker, timed, fault))
     return said
 

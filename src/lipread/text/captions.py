@@ -1,69 +1,90 @@
-"""Writing subtitles that are easy to read, and whose text no player takes for markup."""
+"""Writing captions as subtitle files, whose text no player takes for markup."""
 
+import colorsys
 import html
 import re
-import textwrap
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
-from itertools import accumulate, pairwise, zip_longest
-from math import ceil, inf
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate
+from math import ceil
 
 import pysubs2
 from pysubs2.formats.webvtt import WebVTTFormat
 
-from lipread.text.segments import Segment, Word
-
-LINE_LENGTH = 42
-LINES = 2
-MAX_CUE_S = 7.0
-# A briefer cue stays on screen for this long, unless the next begins.
-MIN_CUE_S = 1.0
-# A break after punctuation, or in a pause, is worth moving from the even place by this share of a cue.
-_CLAUSE_PULL = 0.3
-_CLAUSE_PAUSE_S = 0.3
+from lipread.text.cueing import MAX_CUE_S as MAX_CUE_S
+from lipread.text.cueing import Caption
+from lipread.text.line_breaks import one_line as one_line
+from lipread.text.segments import Segment
 
 # SRT has no escapes. This invisible character breaks up whatever would be a tag or a timing line.
 WORD_JOINER = "\u2060"
 _SRT_MARKUP = re.compile(r"(?<=[<{&\\])(?=\S)|(?<=--)(?=>)")
-
-# The name of a segment's speaker, or "" if it goes without.
-Naming = Callable[[Segment], str]
-
-
-def one_line(text: str) -> str:
-    """With line breaks, tabs and other control characters turned into single spaces."""
-    return " ".join("".join(" " if unicodedata.category(char) == "Cc" else char for char in text).split())
-
-
-def labelled(speaker: str, text: str) -> str:
-    """One line of text, after its speaker's name if there is one."""
-    return one_line(f"{speaker}: {text}" if speaker else text)
+_RIGHT_TO_LEFT_MARK = "\u200f"
+# Broadcasters give the first four speakers white, yellow, cyan and green.
+_COLOURS = ((255, 255, 255), (255, 255, 0), (0, 255, 255), (0, 255, 0))
+_GOLDEN_TURN = 0.381966
+# In `split_segment`, a break after punctuation or in a pause is worth moving by this share of a part.
+_CLAUSE_PULL = 0.3
+_CLAUSE_PAUSE_S = 0.3
 
 
-def write_srt(segments: Iterable[Segment], speaker: Naming) -> str:
-    """SubRip subtitles, with speakers' names in the text."""
+def write_srt(captions: Iterable[Caption]) -> str:
+    """SubRip subtitles, with a name in the text where the speaker changes."""
     file = pysubs2.SSAFile()
-    for cue in _cues(segments, speaker):
-        start, end = _milliseconds(cue)
-        file.append(pysubs2.SSAEvent(start, end, _SRT_MARKUP.sub(WORD_JOINER, cue.text)))
+    for caption in captions:
+        file.append(_event(caption, _SRT_MARKUP.sub(WORD_JOINER, "\n".join(caption.lines))))
     return file.to_string("srt", keep_ssa_tags=True)
 
 
-def write_vtt(segments: Iterable[Segment], speaker: Naming) -> str:
+def write_vtt(captions: Iterable[Caption]) -> str:
     """WebVTT subtitles, with speakers' names as voices."""
-    cues = _cues(segments, lambda segment: "")
-    return join_vtt(((cue, html.escape(cue.text, quote=False)) for cue in cues), speaker)
+    cues = []
+    for caption in captions:
+        name, text = (html.escape(each, quote=False) for each in (caption.speaker, "\n".join(caption.speech)))
+        cues.append((caption.start, caption.end, f"<v {name}>{text}</v>" if name else text))
+    return join_vtt(cues)
 
 
-def join_vtt(cues: Iterable[tuple[Segment, str]], speaker: Naming = lambda segment: "") -> str:
+def join_vtt(cues: Iterable[tuple[float, float, str]]) -> str:
     """A WebVTT file of cues whose text is markup already. pysubs2 would drop the voices."""
-    blocks = ["WEBVTT"]
-    for cue, text in cues:
-        name = html.escape(one_line(speaker(cue)), quote=False)
-        timing = " --> ".join(map(WebVTTFormat.ms_to_timestamp, _milliseconds(cue)))
-        blocks.append(f"{timing}\n<v {name}>{text}</v>" if name else f"{timing}\n{text}")
-    return "\n\n".join(blocks) + "\n\n"
+    blocks = [
+        f"{clock(max(start, 0))} --> {clock(max(end, start + 0.001, 0.001))}\n{text}"
+        for start, end, text in cues
+    ]
+    return "\n\n".join(["WEBVTT", *blocks]) + "\n\n"
+
+
+def write_ass(captions: Sequence[Caption]) -> str:
+    """SubStation Alpha subtitles, with a colour for each speaker."""
+    return styled(captions).to_string("ass")
+
+
+def styled(captions: Sequence[Caption], aspect: float = 16 / 9) -> pysubs2.SSAFile:
+    """A SubStation script for a picture of this width over its height, with a style for each speaker."""
+    file = pysubs2.SSAFile()
+    width, height = round(1080 * aspect), 1080
+    file.info.update(PlayResX=str(width), PlayResY=str(height), WrapStyle="0")
+    size = round(min(height / 17, width / 21))  # a line of 42 characters fits an upright picture too
+    speakers = dict.fromkeys(caption.speaker for caption in captions)
+    styles = {speaker: f"Speaker{number}" if number else "Default" for number, speaker in enumerate(speakers)}
+    for number, name in enumerate(styles.values()):
+        file.styles[name] = pysubs2.SSAStyle(
+            fontsize=size,
+            primarycolor=pysubs2.Color(*_colour(number)),
+            outline=round(size / 14, 1),
+            shadow=0,
+            marginl=width // 40,
+            marginr=width // 40,
+            marginv=height // 18,
+            encoding=-1,  # has libass take each line's direction from its text
+        )
+    for caption in captions:
+        # A line runs the way of its first letter, which a name must not decide.
+        mark = _RIGHT_TO_LEFT_MARK if _runs_right_to_left("".join(caption.speech)) else ""
+        event = _event(caption, r"\N".join(mark + _ass_text(line) for line in caption.lines))
+        event.style, event.name = styles[caption.speaker], caption.speaker.replace(",", ";")
+        file.append(event)
+    return file
 
 
 def clock(seconds: float) -> str:
@@ -89,58 +110,24 @@ def split_segment(segment: Segment, size: Callable[[Segment], float]) -> Iterato
     yield from split_segment(segment.part(at, len(words)), size)
 
 
-def _cues(segments: Iterable[Segment], speaker: Naming) -> list[Segment]:
-    def size(part: Segment) -> float:
-        lines = textwrap.wrap(labelled(speaker(part), part.text), LINE_LENGTH, break_on_hyphens=False)
-        return max(len(lines) / LINES, (part.end - part.start) / MAX_CUE_S)
-
-    cues = [
-        replace(part, text=_balanced(labelled(speaker(part), part.text)))
-        for segment in segments
-        for part in split_segment(_with_every_word(segment), size)
-    ]
-    cues.sort(key=lambda cue: cue.start)
-    following = [*(cue.start for cue in cues[1:]), inf]
-    return [
-        replace(cue, end=max(cue.end, min(cue.start + MIN_CUE_S, limit)))
-        for cue, limit in zip(cues, following, strict=False)
-    ]
+def _event(caption: Caption, text: str) -> pysubs2.SSAEvent:
+    return pysubs2.SSAEvent(round(caption.start * 1000), round(caption.end * 1000), text)
 
 
-def _with_every_word(segment: Segment) -> Segment:
-    """With words that spell its text, none longer than a line.
-
-    Text that no word times, such as a stage direction, shares the time up to the next word.
-    """
-    text, timed = one_line(segment.text), [word for word in segment.words if word.word.strip()]
-    starts, at = [], 0
-    for word in timed:
-        starts.append(text.find(word.word, at))
-        at = starts[-1] + len(word.word)
-    if not timed or -1 in starts:
-        timed, starts = [Word(text, segment.start, segment.end)], [0]
-    words: list[Word] = []
-    texts = (text[first:stop].strip() for first, stop in pairwise([0, *starts[1:], len(text)]))
-    for word, own, following in zip_longest(timed, texts, timed[1:]):
-        parts = [part for each in own.split() for part in textwrap.wrap(each, LINE_LENGTH)]
-        ends = list(accumulate(map(len, parts), initial=0))
-        end_s = following.start if following and own != word.word else word.end
-        times = [word.start + (end_s - word.start) * end / ends[-1] for end in ends]
-        words += [Word(part, *span) for part, span in zip(parts, pairwise(times), strict=True)]
-    return replace(segment, text=text, words=tuple(words))
+def _ass_text(line: str) -> str:
+    """libass has escapes for braces alone, so the rest is broken up as in SRT."""
+    return _SRT_MARKUP.sub(WORD_JOINER, line).replace("{", r"\{").replace("}", r"\}")
 
 
-def _balanced(text: str) -> str:
-    """The narrowest wrapping that takes no more lines, and breaks no more words, than the widest."""
-    widest = textwrap.wrap(text, LINE_LENGTH, break_on_hyphens=False)
-    longest_word = max(len(word) for word in text.split())
-    narrowest = max(sum(map(len, widest)) // len(widest), longest_word if longest_word <= LINE_LENGTH else 1)
-    wrappings = (
-        textwrap.wrap(text, width, break_on_hyphens=False) for width in range(narrowest, LINE_LENGTH + 1)
+def _runs_right_to_left(text: str) -> bool:
+    kinds = list(map(unicodedata.bidirectional, text))
+    return kinds.count("R") + kinds.count("AL") > kinds.count("L")
+
+
+def _colour(number: int) -> tuple[int, ...]:
+    """Later speakers get pale colours, each far round the wheel from the one before."""
+    if number < len(_COLOURS):
+        return _COLOURS[number]
+    return tuple(
+        round(255 * part) for part in colorsys.hsv_to_rgb((0.35 + number * _GOLDEN_TURN) % 1, 0.45, 1)
     )
-    return "\n".join(next(lines for lines in wrappings if len(lines) <= len(widest)))
-
-
-def _milliseconds(cue: Segment) -> tuple[int, int]:
-    start = max(round(cue.start * 1000), 0)
-    return start, max(round(cue.end * 1000), start + 1)

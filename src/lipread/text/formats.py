@@ -1,4 +1,4 @@
-"""A transcript as txt, srt, vtt, tsv or json. All but JSON leave unsure segments out."""
+"""A transcript as txt, srt, vtt, ass, tsv or json. All but JSON leave unsure segments out."""
 
 import csv
 import io
@@ -7,10 +7,12 @@ from collections.abc import Callable
 from typing import Any, Literal, Protocol
 
 from lipread.errors import LipreadError
-from lipread.text.captions import Naming, labelled, one_line, write_srt, write_vtt
+from lipread.text.captions import write_ass, write_srt, write_vtt
+from lipread.text.cueing import Caption
+from lipread.text.line_breaks import one_line
 from lipread.text.segments import Segment
 
-OutputFormat = Literal["txt", "srt", "vtt", "tsv", "json"]
+OutputFormat = Literal["txt", "srt", "vtt", "ass", "tsv", "json"]
 
 
 class Transcript(Protocol):
@@ -19,12 +21,12 @@ class Transcript(Protocol):
     @property
     def segments(self) -> tuple[Segment, ...]: ...
     @property
-    def speakers(self) -> tuple[str, ...]: ...
+    def captions(self) -> tuple[Caption, ...]: ...
     @property
     def text(self) -> str: ...
     @property
     def language(self) -> str | None: ...
-    def speaker(self, who: Segment | int | None) -> str: ...
+    def label(self, segment: Segment) -> str: ...
 
 
 def render(transcript: Transcript, output_format: str) -> str:
@@ -36,7 +38,7 @@ def render(transcript: Transcript, output_format: str) -> str:
 
 def as_json(transcript: Transcript) -> dict[str, Any]:
     """What the json format holds."""
-    speaker = _naming(transcript)
+    speaker = transcript.label
     segments = [
         segment_json(each) | ({"speaker": speaker(each)} if speaker(each) else {})
         for each in transcript.segments
@@ -91,29 +93,14 @@ def _sure(transcript: Transcript) -> list[Segment]:
     return [segment for segment in transcript.segments if segment.sure and one_line(segment.text)]
 
 
-def _naming(transcript: Transcript) -> Naming:
-    """Speakers are named if there is more than one, or if the user gave them names."""
-    if transcript.speakers or len({(segment.face, segment.voice) for segment in _sure(transcript)}) > 1:
-        return transcript.speaker
-    return lambda segment: ""
-
-
 def _txt(transcript: Transcript) -> str:
-    speaker = _naming(transcript)
-    return "".join(f"{labelled(speaker(segment), segment.text)}\n" for segment in _sure(transcript))
-
-
-def _vtt(transcript: Transcript) -> str:
-    """A voice tag is not shown, so every speaker has one but a lone, unnamed voice with no face."""
-    unnamed = transcript.speaker(None)
-    return write_vtt(
-        _sure(transcript), lambda each: "" if (name := transcript.speaker(each)) == unnamed else name
-    )
+    lines = (filter(None, [transcript.label(segment), segment.text]) for segment in _sure(transcript))
+    return "".join(f"{one_line(': '.join(parts))}\n" for parts in lines)
 
 
 def _tsv(transcript: Transcript) -> str:
     """Whisper's columns, with times in milliseconds, and then any speaker."""
-    table, speaker, segments = io.StringIO(), _naming(transcript), _sure(transcript)
+    table, speaker, segments = io.StringIO(), transcript.label, _sure(transcript)
     columns = ["start", "end", "text", *(["speaker"] if any(map(speaker, segments)) else [])]
     writer = csv.writer(table, delimiter="\t", lineterminator="\n")
     writer.writerow(columns)
@@ -127,9 +114,12 @@ def _tsv(transcript: Transcript) -> str:
 
 _WRITERS: dict[str, Callable[[Transcript], str]] = {
     "txt": _txt,
-    "srt": lambda transcript: write_srt(_sure(transcript), _naming(transcript)),
-    "vtt": _vtt,
+    "srt": lambda transcript: write_srt(transcript.captions),
+    "vtt": lambda transcript: write_vtt(transcript.captions),
+    "ass": lambda transcript: write_ass(transcript.captions),
     "tsv": _tsv,
     "json": lambda transcript: json.dumps(as_json(transcript), ensure_ascii=False) + "\n",
 }
 FORMATS = tuple(_WRITERS)
+# The videos that `lipread.pipeline.captioned_video` writes.
+CAPTIONED_FORMATS = ("mp4", "mkv", "mov")

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from lipread.files import write_text
+from lipread.text.cueing import Caption, Layout, make_captions
 from lipread.text.formats import render
 from lipread.text.segments import Segment
 from lipread.text.sentences import join_sentences
@@ -24,10 +25,11 @@ class Transcript:
     speakers: tuple[str, ...] = ()  # names for the speakers, by their numbers
     face_count: int = 0  # voices with no face are numbered after the faces
     unread: tuple[tuple[float, float], ...] = ()  # the start and end of each voice that has no sure text
+    layout: Layout = Layout()  # of its captions
 
     @property
     def text(self) -> str:
-        """Of the sure segments."""
+        """The text of the sure segments."""
         return join_sentences(segment.text for segment in self.segments if segment.sure)
 
     @property
@@ -39,6 +41,17 @@ class Transcript:
     def with_speakers(self, *names: str) -> "Transcript":
         """With these names for speaker 0, speaker 1 and so on, in every format. An empty one is skipped."""
         return replace(self, speakers=names)
+
+    def with_layout(
+        self, *, max_line_width: int = Layout.max_line_width, max_line_count: int = Layout.max_line_count
+    ) -> "Transcript":
+        """With captions of at most so many characters a line, and so many lines."""
+        return replace(self, layout=Layout(max_line_width, max_line_count))
+
+    @cached_property
+    def captions(self) -> tuple[Caption, ...]:
+        """The cues of every subtitle format."""
+        return make_captions((each for each in self.segments if each.sure), self.label, self.layout)
 
     def number(self, segment: Segment) -> int | None:
         """Its speaker's number: that of the face, or for a voice with no face, one after all the faces."""
@@ -54,6 +67,15 @@ class Transcript:
         if face is not None:
             return f"Face {face}"
         return f"Voice {number}" if number is not None and self._several_voices else OFF_SCREEN
+
+    def label(self, segment: Segment) -> str:
+        """The name that every format gives a segment. It is empty if there is one speaker, and no names."""
+        return self.speaker(segment) if self._is_labelled else ""
+
+    @cached_property
+    def _is_labelled(self) -> bool:
+        heard = {self.speaker(each) for each in self.segments if each.sure and each.text.strip()}
+        return len(heard) > 1 or any(name.strip() for name in self.speakers)
 
     @cached_property
     def _first_voice(self) -> int:
@@ -74,6 +96,10 @@ class Transcript:
     def to_vtt(self) -> str:
         """WebVTT subtitles, with speakers as voices."""
         return render(self, "vtt")
+
+    def to_ass(self) -> str:
+        """SubStation Alpha subtitles, with a colour for each speaker."""
+        return render(self, "ass")
 
     def to_tsv(self) -> str:
         """Whisper's table, with times in milliseconds."""
