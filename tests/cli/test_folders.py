@@ -8,7 +8,7 @@ from support.sample import SENTENCE, sample_sound
 from support.trees import put, put_wav
 
 import lipread
-from lipread.cli.inputs import find_jobs, name_outputs
+from lipread.cli.inputs import find_inputs, name_outputs
 from lipread.cli.origins import RECORD
 from lipread.cli.reading import TranscriptionRequest
 
@@ -100,5 +100,5 @@ def test_an_output_that_the_user_named_is_left_alone_by_later_runs(run, cli, tmp
 def test_an_earlier_output_that_is_now_an_input_is_not_written_over(run, tmp_path):
     put(tmp_path / "in/talk.mp4", "first")
     run("in")
-    jobs, script = find_jobs([tmp_path / "in/talk.mp4"]), tmp_path / "out/talk.txt"
+    jobs, script = find_inputs([tmp_path / "in/talk.mp4"]), tmp_path / "out/talk.txt"
     assert name_outputs(jobs, tmp_path / "out", "txt", [script]) == [tmp_path / "out/talk-2.txt"]

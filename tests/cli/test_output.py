@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from lipread import LipreadError, Transcript
-from lipread.cli.inputs import Job
+from lipread.cli.inputs import InputFile
 from lipread.cli.output import Output, Writer, parse_names
 
 
@@ -29,7 +29,7 @@ def test_a_number_that_cannot_be_meant_is_refused(text):
 def test_one_line_says_how_much_speech_was_not_read_and_where(capsys):
     source = Path("talk.mp4")
     transcript = Transcript((), unread=((4.2, 6.2), (3661.0, 3662.5)))
-    Writer(Output(), [Job(source, "talk")], "txt").write(transcript, source, None)
+    Writer(Output(), [InputFile(source, "talk")], "txt").write(transcript, source, None)
     assert (
         capsys.readouterr().err
         == "talk.mp4: 3.5 s of speech could not be read, at 0:04-0:07, 1:01:01-1:01:03\n"

@@ -14,7 +14,7 @@ from support.sample import SENTENCE, sample_frames, sample_sound
 
 import lipread
 from lipread.cli import parallel
-from lipread.cli.inputs import Job, name_outputs
+from lipread.cli.inputs import InputFile, name_outputs
 from lipread.cli.origins import RECORD
 from lipread.media.encode import write_video
 from lipread.pipeline import live_source
@@ -100,7 +100,7 @@ def test_outputs_replace_neither_each_other_nor_an_input(transcribe, tmp_path):
 
 def test_names_stay_apart_where_case_and_accents_are_not_told_apart():
     stems = ["caf\u00e9", "CAFE\u0301", "caf\u00e9-2", "a.b", "a.c"]
-    outputs = name_outputs([Job(Path(f"{stem}.mp4"), stem) for stem in stems], Path("out"), "srt")
+    outputs = name_outputs([InputFile(Path(f"{stem}.mp4"), stem) for stem in stems], Path("out"), "srt")
     assert [path.stem for path in outputs] == ["caf\u00e9", "CAFE\u0301-3", "caf\u00e9-2", "a.b", "a.c"]
 
 
@@ -141,7 +141,7 @@ def test_ctrl_c_stops_the_work_and_leaves_only_whole_files(tmp_path, files):
         (["--min-confidence", "70"], "from 0 to 1"),
         (["--grammar", "missing.txt"], "missing.txt"),
         (["--phrases", "book", "--beam-size", "4"], "--phrases takes no"),
-        (["-o", lipread.SAMPLE], "needs a folder"),
+        (["-o", lipread.SAMPLE], "sample.mp4: that is an input"),
         (["-o", lipread.SAMPLE / "deeper/out.srt"], "sample.mp4: a file, where -o needs a folder"),
     ],
     ids=str,

@@ -4,19 +4,20 @@ import json
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from lipread.cli import options
-from lipread.cli.console import say, write_out
-from lipread.cli.inputs import Job, name_outputs
+from lipread.cli.console import progress, say, write_out
+from lipread.cli.inputs import InputFile, file_ending, name_outputs
 from lipread.errors import LipreadError
 from lipread.files import write_text
-from lipread.text.captions import one_line
-from lipread.text.formats import FORMATS, OutputFormat, as_json, render
+from lipread.text.cueing import Layout
+from lipread.text.formats import CAPTIONED_FORMATS, FORMATS, OutputFormat, as_json, render
+from lipread.text.line_breaks import one_line
 from lipread.text.segments import Segment
 from lipread.text.transcript import Transcript
 
@@ -32,53 +33,73 @@ class Output:
         OutputFormat | None, typer.Option("--output-format", "-f", show_default=False)
     ] = None
     output: Annotated[
-        Path | None,
+        str | None,
         typer.Option(
             "--output",
             "--output-dir",
             "-o",
             metavar="DIR|FILE",
-            help="Write DIR/<stem>.<format>, or a file such as out.srt.",
+            help="Write DIR/<stem>.<format>, a file such as out.srt, or a captioned out.mp4 or .mkv.",
         ),
     ] = None
     speakers: Annotated[
         str, typer.Option(metavar="NAME,NAME", help="Names for speaker 0, 1 and so on, or as 0=Ann,3=Bob.")
     ] = ""
+    max_line_width: Annotated[
+        int, typer.Option(metavar="N", help="Characters in a line of subtitles. Chinese ones count as two.")
+    ] = Layout.max_line_width
+    max_line_count: Annotated[int, typer.Option(metavar="N", help="Lines in a cue.")] = Layout.max_line_count
+    burn: Annotated[bool, typer.Option("--burn", help="Draw the captions on the video that -o names.")] = (
+        False
+    )
     overwrite: options.Overwrite = False
 
 
 class Writer:
-    """Writes each job's transcript to its file in `paths`, or where that is None, to standard output."""
+    """Writes each input's transcript to its file in `paths`, or where that is None, to standard output."""
 
     def __init__(
-        self, output: Output, jobs: Sequence[Job], default_format: str, also_read: Sequence[Path] = ()
+        self, output: Output, inputs: Sequence[InputFile], default_format: str, also_read: Sequence[Path] = ()
     ) -> None:
-        self._output, self._several, self._adviser = output, len(jobs) > 1 or jobs[0].in_folder, Adviser()
+        self._output, self._several, self._adviser = output, len(inputs) > 1 or inputs[0].in_folder, Adviser()
         self._format, self._names = output.output_format or default_format, parse_names(output.speakers)
-        target = None if output.output == Path("-") else output.output  # standard output, as in other tools
-        self.paths: Sequence[Path | None] = [None] * len(jobs)
-        if target is None:
-            return
-        ending = target.suffix.lower().removeprefix(".")
-        if ending in FORMATS and not target.is_dir():
+        self._layout = Layout(output.max_line_width, output.max_line_count)
+        target = None if output.output == "-" else output.output  # standard output, as in other tools
+        ending = file_ending(target or "")
+        if output.burn and ending not in CAPTIONED_FORMATS:
+            raise LipreadError("--burn needs a video to write, such as -o captioned.mp4")
+        if ending in (*FORMATS, *CAPTIONED_FORMATS):
             if output.output_format not in (None, ending):
                 raise LipreadError(f"{target}: the name says {ending}, but -f says {output.output_format}")
             self._format = ending
-        self.paths = name_outputs(jobs, target, self._format, also_read)
+        elif ending:
+            endings = ", .".join((*FORMATS, *CAPTIONED_FORMATS))
+            raise LipreadError(
+                f"{target}: -o takes a file that ends in .{endings}, or a folder that ends in /"
+            )
+        if ending in CAPTIONED_FORMATS and len(inputs) > 1:
+            raise LipreadError(f"{target}: there are {len(inputs)} inputs, and a captioned video takes one")
+        self.paths: Sequence[Path | None] = [None] * len(inputs)
+        if target is not None:
+            self.paths = name_outputs(inputs, target, self._format, also_read)
+            if ending in CAPTIONED_FORMATS:
+                from lipread.pipeline.captioned_video import check_captionable
+
+                check_captionable(inputs[0].path, Path(target), burn=output.burn)
 
     def write(
         self, transcript: Transcript, source: Path, path: Path | None, *, nearest: bool = False
     ) -> None:
         """Write one transcript. Candidates are shown for an unsure segment, and with `nearest` for all."""
-        transcript = transcript.with_speakers(*self._names)
+        transcript = replace(transcript.with_speakers(*self._names), layout=self._layout)
         if path is None:
             write_out(self._shown(transcript, source))
         else:
             try:
-                write_text(path, render(transcript, self._format), overwrite=self._output.overwrite)
+                self._save(transcript, source, path)
             except OSError as error:
                 raise LipreadError(f"{path}: {error.strerror}") from error
-            if path != self._output.output and path.stem != source.stem:
+            if path != Path(self._output.output or "") and path.stem != source.stem:
                 say(f"{source}: its name was taken, so it is written to {path}")
         notes = [_unread(transcript.unread), transcript.advice and self._adviser.shorten(transcript.advice)]
         if any(notes):
@@ -86,6 +107,20 @@ class Writer:
         for segment in transcript.segments if self._format != "json" else ():
             if nearest or not segment.sure:
                 say_nearest(segment)
+
+    def _save(self, transcript: Transcript, source: Path, path: Path) -> None:
+        burn, overwrite = self._output.burn, self._output.overwrite
+        if self._format in FORMATS:
+            write_text(path, render(transcript, self._format), overwrite=overwrite)
+            return
+        from lipread.pipeline.captioned_video import write_captioned_video
+
+        try:
+            with progress("captioning") as show:
+                write_captioned_video(transcript, source, path, burn=burn, overwrite=overwrite, progress=show)
+        except (LipreadError, OSError):
+            write_out(transcript.to_srt())  # the reading may have taken hours
+            raise
 
     def _shown(self, transcript: Transcript, source: Path) -> str:
         if not self._several:
@@ -102,6 +137,7 @@ class Adviser:
         self._given: set[str] = set()
 
     def shorten(self, advice: str) -> str:
+        """What to say of this advice now."""
         line = re.split(r"[,;.] ", advice)[0] if advice in self._given else advice
         self._given.add(advice)
         return line

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from lipread.cli.console import interruptible, progress, report, say, show_log
-from lipread.cli.inputs import Job
+from lipread.cli.inputs import InputFile
 from lipread.cli.origins import Origin, read_origins, record_origin
 from lipread.cli.reading import Request
 from lipread.errors import DownloadError, LipreadError
@@ -34,22 +34,22 @@ SMALL_MODEL_BYTES = 300_000_000
 def read_all(
     request: Request,
     task: Task[Result],
-    jobs: Sequence[Job],
+    inputs: Sequence[InputFile],
     outputs: Sequence[Path | None],
     deliver: Callable[[Result, Path, Path | None], None],
     *,
     overwrite: bool,
     scheduler: str | None,
 ) -> bool:
-    """Read each job whose output is free, and `deliver` its result with its input and its output.
+    """Read each input whose output is free, and `deliver` its result with its input and its output.
 
-    A job that fails is named, and the others are still done. Returns whether none failed.
+    An input that fails is named, and the others are still done. Returns whether none failed.
     """
-    wanted, failed = _unwritten(jobs, outputs, overwrite)
+    wanted, failed = _unwritten(inputs, outputs, overwrite)
     cores = request.threads or default_threads()
     workers = max(min(cores, len(wanted)), 1)
     request = replace(request, threads=1 if scheduler else cores // workers)
-    paths = {number: jobs[number].path for number in wanted}
+    paths = {number: inputs[number].path for number in wanted}
     with (
         interruptible(),
         progress("reading") as show,
@@ -59,9 +59,9 @@ def read_all(
             try:
                 if isinstance(result, Exception):
                     raise result
-                deliver(result, jobs[number].path, outputs[number])
+                deliver(result, inputs[number].path, outputs[number])
                 if (output := outputs[number]) is not None:
-                    record_origin(output, jobs[number].path, create=len(jobs) > 1 or jobs[0].in_folder)
+                    record_origin(output, inputs[number].path, create=len(inputs) > 1 or inputs[0].in_folder)
             except DownloadError:
                 raise  # no fault of this file, and the next would meet it too
             except (LipreadError, OSError) as error:
@@ -71,11 +71,11 @@ def read_all(
 
 
 def _unwritten(
-    jobs: Sequence[Job], outputs: Sequence[Path | None], overwrite: bool
+    inputs: Sequence[InputFile], outputs: Sequence[Path | None], overwrite: bool
 ) -> tuple[list[int], bool]:
-    """The jobs to do, and whether any was refused. To find a folder partly done is to resume it."""
+    """The inputs to do, and whether any was refused. To find a folder partly done is to resume it."""
     wanted, refused, origins = [], False, cache(read_origins)
-    for number, (job, output) in enumerate(zip(jobs, outputs, strict=True)):
+    for number, (file, output) in enumerate(zip(inputs, outputs, strict=True)):
         try:
             if output is not None:
                 check_output(output, overwrite)
@@ -83,9 +83,9 @@ def _unwritten(
         except LipreadError as error:
             assert output is not None
             origin = origins(output.parent).get(output.name)
-            if origin and origin.fingerprint != Origin.of(job.path).fingerprint:
-                report(LipreadError(f"{job.path}: changed since {output} was written; add --overwrite"))
-            elif job.in_folder and output.is_file():
+            if origin and origin.fingerprint != Origin.of(file.path).fingerprint:
+                report(LipreadError(f"{file.path}: changed since {output} was written; add --overwrite"))
+            elif file.in_folder and output.is_file():
                 say(f"{output}: already there, and kept; --overwrite would replace it")
                 continue
             else:
@@ -153,10 +153,10 @@ def _read(
     request: Request,
     task: Task[Result],
     reader: Reader,
-    job: tuple[int, Path],
+    numbered: tuple[int, Path],
     advance: Progress | None = None,
 ) -> tuple[int, Result | Exception]:
-    number, path = job
+    number, path = numbered
     try:
         if path.is_dir():
             raise LipreadError(f"{path}: there is nothing to read in this folder")
@@ -166,16 +166,16 @@ def _read(
 
 
 def _read_metered(
-    request: Request, task: Task[Result], reader: Reader, meter: _Meter, job: tuple[int, Path]
+    request: Request, task: Task[Result], reader: Reader, meter: _Meter, numbered: tuple[int, Path]
 ) -> tuple[int, Result | Exception]:
     with watching_downloads(lambda name, done, size: meter.stop_if_cancelled()):
-        result = _read(request, task, reader, job, partial(meter.advance, job[0]))
-    meter.advance(job[0], 1, 1)
+        result = _read(request, task, reader, numbered, partial(meter.advance, numbered[0]))
+    meter.advance(numbered[0], 1, 1)
     return result
 
 
-def _work(request: Request, task: Task[Result], job: tuple[int, Path]) -> tuple[int, Result | Exception]:
-    return _read(request, task, _worker_reader(request), job)
+def _work(request: Request, task: Task[Result], numbered: tuple[int, Path]) -> tuple[int, Result | Exception]:
+    return _read(request, task, _worker_reader(request), numbered)
 
 
 @lru_cache(maxsize=1)

@@ -34,7 +34,7 @@ class Request:
         typer.Option(help="What to read. auto: every stream that the input and the model both have."),
     ] = "auto"
     face: Annotated[
-        str, typer.Option(metavar="N|all", help="Faces count from 0, as they appear and left to right.")
+        str, typer.Option(metavar="N|all", help="Faces count from 0, as they appear and row by row.")
     ] = "all"
     cropped: Cropped = False
     language: Annotated[

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lipread.cli.console import interruptible, progress
-from lipread.cli.inputs import Job
+from lipread.cli.inputs import InputFile
 from lipread.cli.output import Output, Writer
 from lipread.cli.reading import Request
 from lipread.files import check_output
@@ -24,7 +24,7 @@ def search_file(
     also_read: Sequence[Path] = (),
 ) -> None:
     """Check the output, `ask` the model about the file, and write its answer."""
-    writer = Writer(output, [Job(file, file.stem)], default_format, also_read)
+    writer = Writer(output, [InputFile(file, file.stem)], default_format, also_read)
     if (path := writer.paths[0]) is not None:
         check_output(path, output.overwrite)
     with interruptible(), progress("reading") as show:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lipread.cli import options, reading
-from lipread.cli.inputs import find_jobs, name_outputs
+from lipread.cli.inputs import find_inputs, name_outputs
 from lipread.files import whole_file
 
 if TYPE_CHECKING:
@@ -44,12 +44,12 @@ def embed(
         with whole_file(path, overwrite=overwrite) as scratch:
             np.savez(scratch, **embedding._asdict())
 
-    jobs = find_jobs(files)
+    inputs = find_inputs(files)
     if not read_all(
         request,
         _embed,
-        jobs,
-        name_outputs(jobs, folder, "npz"),
+        inputs,
+        name_outputs(inputs, folder, "npz"),
         save,
         overwrite=overwrite,
         scheduler=scheduler,

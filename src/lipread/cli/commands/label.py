@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lipread.cli.console import say
-from lipread.cli.inputs import Job
+from lipread.cli.inputs import InputFile
 from lipread.cli.options import Device, Scheduler
 from lipread.cli.reading import Cropped, Threads, TranscriptionRequest
 from lipread.errors import LipreadError, ModelError
@@ -87,9 +87,9 @@ def label(
         counts["videos"] += bool(labels.kept)
 
     task = partial(_label, MIN_CONFIDENCE if min_confidence is None else min_confidence)
-    jobs = [Job(path, path.stem) for path in by_path]
+    inputs = [InputFile(path, path.stem) for path in by_path]
     all_read = read_all(
-        request, task, jobs, [None] * len(jobs), deliver, overwrite=False, scheduler=scheduler
+        request, task, inputs, [None] * len(inputs), deliver, overwrite=False, scheduler=scheduler
     )
     print(
         f"labelled {counts['videos']} of {len(wanted)} videos: {counts['kept']} words kept, "

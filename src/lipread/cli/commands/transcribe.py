@@ -7,7 +7,7 @@ import typer
 
 from lipread.cli import options, reading
 from lipread.cli.console import say
-from lipread.cli.inputs import find_jobs
+from lipread.cli.inputs import find_inputs
 from lipread.cli.output import Output, Writer
 from lipread.text.transcript import Transcript
 
@@ -29,9 +29,9 @@ def transcribe(
     from lipread.cli.parallel import read_all
 
     needs_face = request.modality in ("video", "both") or request.phrases or request.chosen_face is not None
-    jobs = find_jobs(files, with_sound=not needs_face)
+    inputs = find_inputs(files, with_sound=not needs_face)
     also_read = [Path(path) for path in (request.grammar, request.lm, request.phrases) if path]
-    writer = Writer(output, jobs, "txt", also_read)
+    writer = Writer(output, inputs, "txt", also_read)
 
     def deliver(transcript: Transcript, source: Path, path: Path | None) -> None:
         for warning in transcript.warnings if scheduler else ():  # other workers log to this terminal
@@ -39,7 +39,7 @@ def transcribe(
         writer.write(transcript, source, path)
 
     if not read_all(
-        request, _transcribe, jobs, writer.paths, deliver, overwrite=output.overwrite, scheduler=scheduler
+        request, _transcribe, inputs, writer.paths, deliver, overwrite=output.overwrite, scheduler=scheduler
     ):
         raise typer.Exit(1)
 
