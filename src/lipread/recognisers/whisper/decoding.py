@@ -111,7 +111,8 @@ class WindowDecoder:
             totals = log_probs + np.array([[sum(each.log_probs)] for each in beam], np.float32)
             parents, beam, sources = beam, [], []
             # A beam would rather drop a doubtful opening, so the first token has no rivals.
-            chosen = _best(totals.ravel(), beam_size - len(ended) if length else 1)
+            count = beam_size - len(ended) if length else 1
+            chosen = _best(totals.ravel(), count, self._options.beam_margin)
             for index in chosen if length or first_token is None else [first_token]:
                 source, token = divmod(index, totals.shape[1])
                 longer = parents[source].extended(
@@ -176,8 +177,9 @@ def _loop(tokens: Sequence[int], min_tokens: int) -> tuple[int, int]:
     return 0, 0
 
 
-def _best(scores: Floats, count: int) -> list[int]:
-    return [int(scores.argmax())] if count == 1 else np.argpartition(-scores, count)[:count].tolist()
+def _best(scores: Floats, count: int, margin: float) -> list[int]:
+    near = np.flatnonzero(scores >= scores.max() - margin)
+    return list(map(int, near[np.argsort(-scores[near])[:count]]))
 
 
 def _log_softmax(logits: Floats) -> Floats:
