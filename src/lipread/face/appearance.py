@@ -89,16 +89,14 @@ class Gallery:
 
     def has_face(self, view: HeadView) -> bool:
         """Whether this is the very face, with the same hair and skin, whatever now lies around it."""
-        options = self._options
-        return any(
-            view.face @ other.face > options.min_jolt_match
-            and all(
-                ours @ theirs > options.min_jolt_colour_overlap
-                for ours, theirs in zip(view.colours[:2], other.colours[:2], strict=True)
-                if ours.any() and theirs.any()  # a tight crop shows no hair
-            )
-            for other in self.views
-        )
+
+        def match(other: HeadView) -> float:
+            parts = zip(view.colours[:2], other.colours[:2], strict=True)
+            # A tight crop shows no hair.
+            overlaps = [ours @ theirs for ours, theirs in parts if ours.any() and theirs.any()]
+            return float(view.face @ other.face + min(overlaps, default=1)) / 2
+
+        return max(map(match, self.views)) > self._options.min_jolt_match
 
     def add(self, view: HeadView) -> None:
         """Put a view on trial, and keep those whose trial is over."""

@@ -49,9 +49,8 @@ class TrackingOptions:
     # Of 2,225 pairs of strangers, the most alike reached 0.67, and 0.75 in black and white.
     min_likeness: float = 0.76
     # A jolt, as in video that is cropped to the face, changes a head's outline but hardly the face within
-    # it, or the colours of hair and skin.
-    min_jolt_match: float = 0.78
-    min_jolt_colour_overlap: float = 0.95
+    # it, or the colours of hair and skin. This is the mean of those two matches. 3 in 1,081 strangers pass.
+    min_jolt_match: float = 0.885
     # A head that is followed without a break may turn and change its light, until it is as unlike as this.
     min_likeness_followed: float = 0.1
     # That is judged by views at least this old.

@@ -149,7 +149,10 @@ def verbose_segment(number: int, fields: dict[str, Any]) -> dict[str, Any]:
         **fields,
         "avg_logprob": _log(fields["confidence"]),
         "compression_ratio": round(len(text) / len(zlib.compress(text)), 3),
-        "no_speech_prob": 0, "seek": 0, "temperature": 0, "tokens": [],
+        "no_speech_prob": 0,
+        "seek": 0,
+        "temperature": 0,
+        "tokens": [],
     }
 
 

@@ -12,7 +12,7 @@ class WhisperOptions:
     # Unless the user gives a beam size.
     beam_size: int = 3
     # A hypothesis that falls this far behind the best, in log-probability, is dropped to save time.
-    beam_margin: float = 2.0
+    beam_margin: float = 4.0
     # Whisper pads sound to 30 s. After the first 2 s of padding, one frame in this many is encoded.
     padding_stride: int = 4
     # A language is tried if Whisper gives it this probability, and a sentence's is doubted if it has less.
