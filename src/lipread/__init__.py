@@ -41,7 +41,7 @@ __all__ = [
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Three seconds of a drawn face with synthetic speech.
 SAMPLE = Path(__file__).with_name("bundled") / "sample.mp4"
