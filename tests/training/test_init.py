@@ -1,8 +1,12 @@
+import shlex
+
 import pytest
 import torch
 from support.toy_speech import HEARING, write_sentences, write_words
 
+from lipread import drawing
 from lipread.errors import LipreadError
+from lipread.face.settings import CropSettings
 from lipread.models.video.resnet import ResNetTrunk
 from lipread.training.exporting import export_run
 from lipread.training.run_folder import RunFolder
@@ -64,11 +68,97 @@ def test_a_trunk_is_taken_as_it_is_under_a_new_encoder(fit, learnt, donor, tmp_p
     assert same_weights(model.video.trunk, learnt.load_model("best")[0].video.trunk)
 
 
-def test_data_with_another_rate_is_refused(fit, donor, tmp_path):
-    data = write_sentences(tmp_path / "data")
-    data.info = data.info.model_copy(update={"frame_rate": 20})
-    with pytest.raises(LipreadError, match="--frame-rate 25"):
-        fit(tmp_path / "run", data=[data], init=[donor])
+def test_data_at_another_crop_and_rate_gets_one_command_that_mends_both(cli, tiny, donor, tmp_path):
+    for split in ("train", "val"):
+        (tmp_path / "videos" / split).mkdir(parents=True)
+        drawing.write_clip(f"{split} ab", tmp_path / "videos" / split / "a.mp4")
+        (tmp_path / "videos" / split / "a.txt").write_text("ab")
+    wrong = write_sentences(
+        tmp_path / "wrong",
+        corpus="folder",
+        crop=CropSettings(width=16, height=16, eye_distance=9),
+        frame_rate=25,
+    )
+    info = wrong.path / "prepared.json"
+    info.write_text(wrong.info.model_copy(update={"frame_rate": 20}).model_dump_json())
+    train = ["train", tiny, "--init", donor, "-o", tmp_path / "run", *STILL, "--data"]
+    [line] = cli(*train, wrong.path).err.splitlines()
+    assert "eye_distance 9.0, not 54.3; frame rate 20, not 25" in line
+    places = {"SOURCE": tmp_path / "videos", "NEW": tmp_path / "new"}
+    command = [places.get(word, word) for word in shlex.split(line.partition("run: lipread")[2])]
+    assert cli(*command, "--workers", 1).status == 0
+    assert cli(*train, tmp_path / "new").status == 0
+
+
+def test_the_parts_that_are_taken_are_listed_with_what_they_change(cli, tiny, toy, donor, tmp_path):
+    changes = ["model.video.widths=[8]", "model.backend={kind='recurrent', width=4, layers=1}"]
+    outcome = cli(
+        "train", tiny, "--init", donor, "--data", toy.path, "-o", tmp_path / "run", *STILL, *changes
+    )
+    assert outcome.err.splitlines()[:3] == [
+        "from model: video.trunk",
+        "video has its widths in place of the recipe's",
+        "new parts: backend, head",
+    ]
+
+
+def test_a_part_whose_weights_do_not_fit_keeps_the_recipes_design(fit, donor, tmp_path):
+    wider = ["model.video.encoder={kind='recurrent', width=3}", "model.backend={width=24, depth=2}"]
+    deep = fit(tmp_path / "deep", *STILL, "model.backend={width=8, depth=3}")
+    model, _ = fit(tmp_path / "run", *STILL, *wider, init=[deep.path]).load_model("last")
+    assert (model.architecture.backend.width, model.architecture.backend.depth) == (24, 2)
+    with pytest.raises(LipreadError, match="--init deep: none of its parts is used"):
+        fit(tmp_path / "both", *STILL, init=[donor, deep.path])
+
+
+@pytest.mark.parametrize("part", ["", "video="])
+def test_a_streaming_recipe_refuses_a_front_end_that_looks_ahead(fit, donor, tmp_path, part):
+    with pytest.raises(LipreadError, match="its video reads later frames, and this recipe streams"):
+        fit(tmp_path / "run", "model.video.streaming=true", init=[f"{part}{donor}"])
+
+
+def test_a_card_names_every_ancestor_with_its_data_and_licence(fit, donor, tmp_path):
+    others = write_sentences(tmp_path / "data", words=("xa", "xb"), corpus="ward")
+    parent = fit(tmp_path / "parent", *STILL, "licence=MIT", data=[others], init=[donor])
+    child = fit(tmp_path / "child", *STILL, init=[f"video={parent.path}"])
+    fit(child.path, "schedule.epochs=2", recipe=child.path)
+    export_run(child.path, tmp_path / "model", calibrated=False)
+    card = (tmp_path / "model/README.md").read_text()
+    assert "| parent | video.trunk | ward: 20 clips, 0.3 minutes | MIT; CC BY 4.0 |" in card
+    assert "| model | video.trunk, backend, to parent | test: 20 clips, 0.3 minutes | CC BY 4.0 |" in card
+    assert "| Licence | MIT; CC BY 4.0 |" in card
+    assert str(tmp_path) not in card + (tmp_path / "model/provenance.json").read_text()
+
+
+def test_a_stages_donor_is_checked_before_the_first_stage_and_credited(fit, donor, tmp_path):
+    staged = [*STILL, "stages.first.schedule.epochs=1"]
+    others = [write_sentences(tmp_path / "data", words=("xa", "xb", "xc"))]
+    for init, more, data, message in (
+        ("head='nowhere'", [], None, "no such model"),
+        (f"head='{donor}'", [], others, "has other tokens"),
+        (f"backend='{donor}'", ["model.backend.depth=2"], None, "has no backend of this model's design"),
+    ):
+        with pytest.raises(LipreadError, match=message):
+            fit(tmp_path / "run", *staged, f"init={{{init}}}", *more, data=data)
+        assert not (tmp_path / "run").exists()
+    run = fit(tmp_path / "run", *staged, f"init={{head='{donor}'}}")
+    export_run(run.path, tmp_path / "model", calibrated=False)
+    card = (tmp_path / "model/README.md").read_text()
+    assert "| Licence | CC BY 4.0 |" in card
+    assert "| model | head |" in card
+
+
+def test_features_are_cached_from_the_trunk_that_a_stage_loads(fit, donor, tmp_path):
+    other = fit(tmp_path / "other", *STILL, "seed=1")
+    staged = ["frozen=[video.trunk]", "optimiser.rate=1e-3", f"init={{'video.trunk'='{donor}'}}"]
+    staged += [f"stages.first.init={{'video.trunk'='{other.path}'}}"]
+    plain, cached = (
+        [row["val loss"] for row in fit(tmp_path / name, *staged, *more).load("last")[0].history]
+        for name, more in (("plain", []), ("cached", ["data.cached_copies=1"]))
+    )
+    assert cached == pytest.approx(plain, rel=0.01)
+    with pytest.raises(LipreadError, match=r"stage first: data\.cached_copies needs frozen"):
+        fit(tmp_path / "thawed", *staged, "data.cached_copies=1", "stages.first.frozen=[]")
 
 
 def test_two_streams_join_with_their_encoders_frozen_and_then_released(fit, learnt, tmp_path):

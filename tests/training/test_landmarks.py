@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from support.toy_speech import WORDS, write_sentences
+from support.toy_speech import HEARING, WORDS, write_sentences
 
 from lipread.corpora.prepared import PreparedData
 from lipread.errors import LipreadError
@@ -22,6 +22,11 @@ MEASURES = np.array([0.034, 0.062, 0, 1.25, 0.28, 0])
 READER = (
     "{kind='landmarks', view={height=8, width=8, shrink=2}, channels=[8, 8, 8, 8], dropout=0, width=16, "
     "encoder={width=16, depth=1, reach=1, dropout=0}, context={width=4, layers=1}}"
+)
+SWINLIP = (
+    "model.video={kind='swinlip', view={height=8, width=8, shrink=2}, subtract_mean='moving', "
+    "stem_width=4, patch_size=4, base_dim=8, depths=[1], window_sizes=[2], heads=[1], temporal_depth=0, "
+    "encoder={kind='convolution', width=16, depth=1}, landmarks={encoder={width=16, depth=1}}}"
 )
 
 
@@ -143,20 +148,45 @@ def test_a_reader_learns_from_landmarks_and_then_reads_video(fit, videos, landma
 
 
 def test_a_reader_of_landmarks_teaches_a_swinlip(fit, videos, landmarks, tmp_path):
-    swinlip = (
-        "model.video={kind='swinlip', view={height=8, width=8, shrink=2}, subtract_mean='moving', "
-        "stem_width=4, patch_size=4, base_dim=8, depths=[1], window_sizes=[2], heads=[1], temporal_depth=0, "
-        "encoder={kind='convolution', width=16, depth=1}, landmarks={encoder={width=16, depth=1}}}"
-    )
     teacher = "stages.teacher={frozen=[], shares={landmarks=1}, augment={rest=0.5}, schedule={epochs=60}}"
     fixed = "frozen=[head, video.landmarks.entry, video.landmarks.encoder, video.landmarks.output]"
     pupil = ["data.shares={videos=3, landmarks=1}", "augment.paint=1", "objective.distillation_loss=1"]
-    settings = [swinlip, teacher, fixed, *pupil, "model.backend.kind=dense", "augment.rest=0.5"]
+    settings = [SWINLIP, teacher, fixed, *pupil, "model.backend.kind=dense", "augment.rest=0.5"]
     settings += ["schedule={epochs=30, validate_every=99}"]
     run = fit(tmp_path / "run", *settings, data={"videos": videos, "landmarks": landmarks})
     *_, taught, learnt = run.load("last")[0].history
     assert (taught["stage"], learnt["stage"]) == ("teacher", "main")
     assert max(taught["val WER"], learnt["val WER"]) < 0.2
+
+
+def test_a_model_with_a_back_end_is_distilled_through_it(fit, videos, landmarks, tmp_path):
+    settings = [
+        SWINLIP,
+        "model.backend.width=12",
+        "augment.paint=1",
+        "optimiser.rate=1e-9",
+        "schedule.epochs=1",
+    ]
+    plain, distilled = (
+        fit(
+            tmp_path / str(weight),
+            *settings,
+            f"objective.distillation_loss={weight}",
+            data=[videos, landmarks],
+        )
+        .load("last")[0]
+        .history[0]["train loss"]
+        for weight in (0, 100)
+    )
+    assert plain < distilled
+
+
+def test_a_stage_that_reads_the_sound_leaves_the_landmarks_out(fit, videos, landmarks, tmp_path):
+    sound = ["stages.sound={reads='audio', shares={landmarks=1, videos=1}}", "schedule.epochs=1"]
+    run = fit(tmp_path / "run", SWINLIP, *HEARING, *sound, data={"videos": videos, "landmarks": landmarks})
+    row = run.load("last")[0].history[0]
+    assert (row["stage"], row["skipped steps"]) == ("sound", 0)
+    assert 0 < row["train loss"] < 100
 
 
 def test_landmarks_are_refused_where_pictures_are_needed(fit, landmarks, tmp_path):

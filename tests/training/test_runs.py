@@ -142,9 +142,11 @@ def test_compare_overlays_runs_and_replaces_no_picture(cli, fit, learnt, monkeyp
     errors = figures[0].axes[1]
     assert [text.get_text() for text in errors.get_legend().get_texts()] == [
         "_short: val WER",
+        "_short: val CER",
         "long: val WER",
+        "long: val CER",
     ]
-    assert list(errors.lines[1].get_ydata()) == [row["val WER"] for row in learnt.load("last")[0].history]
+    assert list(errors.lines[2].get_ydata()) == [row["val WER"] for row in learnt.load("last")[0].history]
     Path("comparison.png").write_text("mine")
     assert "--overwrite" in cli("compare", "_short", "long").err
     assert Path("comparison.png").read_text() == "mine"
@@ -217,7 +219,12 @@ def test_weights_and_biases_gets_its_options_and_one_id_for_a_run(fit, monkeypat
 
 @pytest.mark.parametrize(
     ("logger", "message"),
-    [("wandb", "pip install wandb"), ("tensorbord", "'tensorboard'"), ("{kind='csv', colour=1}", "'colour'")],
+    [
+        ("{kind='mlflow', tracking_uri='nonsense://'}", "logger: mlflow: .*nonsense"),
+        ("wandb", "pip install wandb"),
+        ("tensorbord", "'tensorboard'"),
+        ("{kind='csv', colour=1}", "'colour'"),
+    ],
 )
 def test_a_logger_that_cannot_start_gets_one_line(fit, monkeypatch, logger, message):
     monkeypatch.setattr("lightning.pytorch.loggers.wandb._WANDB_AVAILABLE", False)

@@ -1,11 +1,19 @@
+import json
 from dataclasses import replace
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from support.prepared import write_prepared
-from support.toy_speech import HEARING, write_sentences, write_words
+from support.toy_speech import HEARING, WORDS, write_sentences, write_words
 
 from lipread.errors import LipreadError
+from lipread.text.tokens import Tokenizer
+from lipread.training import objective
+from lipread.training.batch import collate
+from lipread.training.dataset import ClipDataset
+from lipread.training.recipe_files import read_recipe
 from lipread.training.run_folder import RunFolder
 from lipread.training.speech_task import SpeechTask
 
@@ -123,3 +131,59 @@ def test_the_lips_learn_to_predict_the_sound_of_unlabelled_clips(fit, toy, tmp_p
     run = fit(tmp_path / "run", shares, "objective.sound_loss=1", "schedule.epochs=8", data=corpora)
     first, *_, last = (row["train loss"] for row in run.load("last")[0].history)
     assert 0 < last < 0.7 * first
+
+
+def test_mixup_blends_the_sound_that_the_lips_predict(fit, toy, tmp_path, monkeypatch):
+    model, _ = fit(tmp_path / "run", "objective.sound_loss=1", "schedule.epochs=1").load_model("last")
+    view = model.architecture.video.view
+    dataset = ClipDataset(toy, "train", Tokenizer.from_texts("words", WORDS), view, predict_sound=True)
+    batch, given = collate([dataset[0], dataset[1]]), []
+    monkeypatch.setattr(objective, "sound_error", lambda predicted, targets: given.append(targets) or 0)
+    rng = SimpleNamespace(beta=lambda *_: 0.25, permutation=lambda count: np.array([1, 0]))
+    objective.batch_loss(model, batch, objective.ObjectiveSettings(sound_loss=1, mixup=1), rng)
+    first, second = batch.sound_targets
+    assert not torch.allclose(first, second, equal_nan=True)
+    torch.testing.assert_close(given[0][0], 0.25 * first + 0.75 * second, equal_nan=True)
+
+
+def test_keys_that_are_newer_than_a_run_stay_at_their_defaults(fit, tmp_path):
+    run = fit(tmp_path / "run", "schedule.epochs=1")
+    steps, stored = run.load("last")[0].steps, json.loads((run.path / "run.json").read_text())
+    del stored["recipe"]["data"]["min_epoch_clips"], stored["recipe"]["stages"], stored["provenance"]
+    (run.path / "run.json").write_text(json.dumps(stored))
+    for epochs in (2, 3):
+        fit(run.path, "data.min_epoch_clips=600", f"schedule.epochs={epochs}")
+        assert run.load("last")[0].steps == epochs * steps
+    with pytest.raises(LipreadError, match=r"started with data\.batch_frames=100"):
+        fit(run.path, "data.batch_frames=50", "schedule.epochs=3")
+
+
+def test_a_resume_minds_the_order_of_stages_and_shares_but_not_of_named_data(fit, toy, tmp_path):
+    data = {"toy": toy} | {
+        name: write_sentences(tmp_path / name, words=(name, "ab")) for name in ("xa", "xb")
+    }
+    first, second, shares = "stages.a.frozen=[]", "stages.b.frozen=[]", "data.shares={toy=1, xa=1, xb=1}"
+    quick = ["schedule.epochs=1", "data.epoch_steps=1"]
+    run = fit(tmp_path / "run", *quick, first, second, shares, data=data)
+    fit(run.path, *quick, first, second, shares, data=dict(reversed(data.items())))
+    assert run.read_info().data_names == ("toy", "xa", "xb")
+    for changes, given, message in (
+        ([second, first, shares], data, "stages a, b, in that order"),
+        ([first, second, "data.shares={toy=1, xb=1, xa=1}"], data, "shares toy, xa, xb, in that order"),
+        ([first, second, shares], {"toy": toy, "xb": data["xa"], "xa": data["xb"]}, "on other data"),
+    ):
+        with pytest.raises(LipreadError, match=message):
+            fit(run.path, *quick, *changes, data=given)
+
+
+def test_an_override_removes_a_stage_or_a_corpus():
+    table = read_recipe(
+        "grid", ["stages.sound=none", "data.shares.drawn=none", "stages.lips.shares.drawn=none"]
+    )
+    assert list(table["stages"]) == ["landmarks", "lips"]
+    assert list(table["data"]["shares"]) == ["video"]
+    assert list(table["stages"]["lips"]["shares"]) == ["video", "landmarks"]
+    with pytest.raises(
+        LipreadError, match=r"stages\.suond: there is none to remove; there are landmarks, sound"
+    ):
+        read_recipe("grid", ["stages.suond=none"])

@@ -36,7 +36,7 @@ def test_an_exported_run_reads_what_it_learnt(cli, learnt, toy, tmp_path):
     assert readings == truth
     info = read_info(tmp_path / "mine")
     assert (info.name, info.licence, info.domain, info.crop) == ("mine", "CC0", "bars", toy.info.crop)
-    assert info.scores == {"val WER": 0}
+    assert info.scores == {"val WER": 0, "val CER": 0}
     assert (tmp_path / "mine" / "calibration.json").is_file()
 
 
@@ -184,7 +184,7 @@ def test_a_run_that_cannot_work_is_refused_before_it_writes(fit, tmp_path, overr
 
 def test_mixed_data_must_share_a_crop_and_a_rate(fit, toy, tmp_path):
     other = write_sentences(tmp_path / "other", crop=CropSettings(width=16, height=16, eye_distance=9))
-    with pytest.raises(LipreadError, match="other: this model takes another crop"):
+    with pytest.raises(LipreadError, match=r"other: not prepared for tiny \(eye_distance 9.0, not 54.3\)"):
         fit(tmp_path / "run", data=[toy, other])
 
 
@@ -244,3 +244,27 @@ def test_a_frozen_recurrent_layer_stays_in_the_mode_that_cudnn_can_differentiate
     monkeypatch.setattr(torch.nn.GRU, "forward", forward)
     fit(tmp_path / "run", recurrent, "frozen=[backend]", init=[start.path])
     assert modes == {(True, True), (False, False)}
+
+
+def test_the_log_has_the_character_error_rate_and_a_few_readings(cli, toy, tiny, tmp_path):
+    lines = cli(
+        "train", tiny, "--data", toy.path, "-o", tmp_path / "run", "schedule.epochs=12"
+    ).err.splitlines()
+    scored = [at for at, line in enumerate(lines) if "val CER" in line]
+    first, last = (
+        [line.split('"')[1::2] for line in lines[at + 1 : at + 4]] for at in (scored[0], scored[-1])
+    )
+    assert len(scored) == 12
+    assert [said for said, _ in first] == [said for said, _ in last]
+    assert {said for said, _ in first} <= {clip.text for clip in toy.split("val")}
+    assert any(said != read for said, read in first)
+    assert all(said == read for said, read in last)
+
+
+def test_the_character_error_rate_falls_where_the_word_error_rate_cannot(fit, tmp_path):
+    rng = np.random.default_rng(0)
+    # Each of these words is one letter from a word of the training clips, and looks just like it.
+    near = [say(f"near{n}", "near", ["ae", "cg", "ei"], rng) for n in range(2)]
+    data = write_sentences(tmp_path / "data", extra=near)
+    run = fit(tmp_path / "run", "data.validation=[val, near]", "schedule.epochs=12", data=[data])
+    assert (history(run)[-1]["near WER"], history(run)[-1]["near CER"]) == (1, 3 / 8)

@@ -29,6 +29,7 @@ from lipread.text.tokens import Tokenizer
 from lipread.training.adaptation_data import prepare_takes, release_held_out
 from lipread.training.loop import OnStep
 from lipread.training.machine import launch
+from lipread.training.model_card import write_card
 from lipread.training.recipe import Recipe
 from lipread.training.recipe_files import check_recipe, read_recipe
 from lipread.training.run_folder import RunFolder
@@ -99,20 +100,31 @@ def adapt(
         data = _once(fabric, takes)
         before = _once(fabric, partial(_held_out_wer, model, info, data))
         del model, takes
-        model = _learn(recipe, data, source, scratch / "trial", fabric, on_step)
+        runs = [RunFolder(scratch / "trial")]
+        model = _learn(recipe, data, source, runs[0], fabric, on_step)
         after = _once(fabric, partial(_held_out_wer, model, info, data))
         result = Adaptation(len(data.split("train")), len(data.split("val")), before, after)
         if result.kept and small:
             log.info("it reads the held-out takes better, and now learns from those too")
             data = _once(fabric, partial(release_held_out, data))
-            model = _learn(recipe, data, scratch / "trial", scratch / "whole", fabric, on_step)
+            runs.append(RunFolder(scratch / "whole"))
+            model = _learn(recipe, data, runs[0].path, runs[1], fabric, on_step)
+        steps = sum(run.load("last")[0].steps for run in runs)
+        provenance = (
+            runs[0].read_info().lineage.model_copy(update={"data": runs[-1].read_info().lineage.data})
+        )
         fabric.barrier()
     if result.kept:
         changes: dict[str, Any] = {"name": output.resolve().name, "scores": {"held-out WER": after}}
-        # So few sentences cannot fit a calibration, so the model keeps the one that it had.
-        keep_calibration = partial(write_calibration, calibration=read_calibration(source))
-        info = info.model_copy(update=changes)
-        _once(fabric, partial(write_model_folder, model, info, output, extras=keep_calibration))
+
+        def finish(folder: Path) -> None:
+            # So few sentences cannot fit a calibration, so the model keeps the one that it had.
+            write_calibration(folder, read_calibration(source))
+            write_card(folder, recipe, steps, provenance)
+
+        _once(
+            fabric, partial(write_model_folder, model, info.model_copy(update=changes), output, extras=finish)
+        )
     return result
 
 
@@ -131,13 +143,13 @@ def _once(fabric: Fabric, work: Callable[[], Result]) -> Result:
 
 
 def _learn(
-    recipe: Recipe, data: PreparedData, start: Path, run: Path, fabric: Fabric, on_step: OnStep
+    recipe: Recipe, data: PreparedData, start: Path, run: RunFolder, fabric: Fabric, on_step: OnStep
 ) -> SpeechModel:
     # Validating once makes the best checkpoint the last, so the held-out sentences choose nothing.
     schedule = recipe.schedule.model_copy(update={"validate_every": recipe.schedule.epochs})
-    train(recipe.model_copy(update={"schedule": schedule}), [data], run, [str(start)], on_step)
+    train(recipe.model_copy(update={"schedule": schedule}), [data], run.path, [str(start)], on_step)
     fabric.barrier()
-    model, info = RunFolder(run).load_model("last")
+    model, info = run.load_model("last")
     _favour_unspoken_tokens(model, info, data)
     return model
 

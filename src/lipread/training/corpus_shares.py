@@ -19,9 +19,18 @@ class Drawn(NamedTuple):
 
 
 class Corpora(list[PreparedData]):
-    """A run's prepared data, with the main stage's first. One that is given no name has its folder's."""
+    """A run's prepared data, with the main stage's first. One that is given no name has its folder's.
 
-    def __init__(self, recipe: Recipe, data: Sequence[PreparedData] | Mapping[str, PreparedData]) -> None:
+    Where the recipe names its corpora, their order means nothing, so a resumed run takes the `order` that
+    it began with.
+    """
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        data: Sequence[PreparedData] | Mapping[str, PreparedData],
+        order: Sequence[str] = (),
+    ) -> None:
         named = list(data.items() if isinstance(data, Mapping) else ((each.path.name, each) for each in data))
         wanted = [stage.data.shares for stage in reversed(recipe.plan)]
         names = list(dict.fromkeys(name for shares in wanted if isinstance(shares, dict) for name in shares))
@@ -37,14 +46,21 @@ class Corpora(list[PreparedData]):
                 f"--data {min(unused)}: recipe {recipe.name} draws only from {', '.join(names)}"
             )
         if isinstance(wanted[0], dict):
-            named.sort(key=lambda each: each[0] != names[0])
+            order = order if sorted(order) == sorted(given) else given
+            named.sort(key=lambda each: (each[0] != names[0], order.index(each[0])))
         elif wanted[0] and len(wanted[0]) != len(named) - 1:
             raise LipreadError("data.shares: give one share for each --data after the first")
         super().__init__(each for _, each in named)
-        self._by_name = dict(named)
+        self.names, self._by_name = tuple(name for name, _ in named), dict(named)
 
     def drawn_in(self, stage: Stage) -> Drawn:
-        shares = stage.data.shares
-        if isinstance(shares, dict):
-            return Drawn([self._by_name[name] for name in shares], list(shares.values()))
-        return Drawn(list(self), [1 - sum(shares), *shares] if shares else [])
+        """Landmarks are left out of a stage that does not read the lips."""
+        given = stage.data.shares
+        if isinstance(given, dict):
+            corpora, shares = [self._by_name[name] for name in given], list(given.values())
+        else:
+            corpora, shares = list(self), [1 - sum(given), *given] if given else []
+        kept = [at for at, each in enumerate(corpora) if stage.reads != "audio" or not each.info.landmarks]
+        if not kept:
+            raise LipreadError(f"stage {stage.name}: reads the sound, and draws only from landmarks")
+        return Drawn([corpora[at] for at in kept], [shares[at] for at in kept if shares])

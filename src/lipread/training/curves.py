@@ -14,7 +14,8 @@ Row = dict[str, Any]
 HISTORY_FILE = "history.csv"
 # How the names of each kind of column end.
 LOSSES = (" loss",)
-ERRORS = (" WER", " error")
+CHOOSING_ERRORS = (" WER", " error")
+ERRORS = (*CHOOSING_ERRORS, " CER")
 
 
 def describe_scores(row: Row) -> str:
@@ -55,6 +56,11 @@ def read_history(folder: Path) -> list[Row]:
     return history
 
 
+def first_score(row: Row, endings: tuple[str, ...]) -> float | None:
+    """A row's score of one kind on the first validation split, if it has one."""
+    return next((row[name] for name in row if name != "train loss" and name.endswith(endings)), None)
+
+
 def best_row(history: Sequence[Row]) -> Row:
     """The validation of the latest stage that has the least error, and then the least loss."""
     rows = [row for row in history if row["stage"] == history[-1]["stage"]]
@@ -75,6 +81,7 @@ def overlay_curves(runs: Mapping[str, Sequence[Row]], output: Path, *, overwrite
 
     columns = _columns([row for history in runs.values() for row in history])
     groups = [[name for name in columns if name.endswith(kind)] for kind in (LOSSES, ERRORS)]
+    groups[1].sort(key=lambda name: not name.endswith(CHOOSING_ERRORS))
     figure = Figure(figsize=(11, 4), layout="constrained")
     for place, group in enumerate(filter(None, groups), 1):
         axes = figure.add_subplot(1, 2, place, xlabel="step")
@@ -100,8 +107,8 @@ def overlay_curves(runs: Mapping[str, Sequence[Row]], output: Path, *, overwrite
 
 def _criteria(row: Row) -> list[float]:
     """The first validation split's error, if it has one, and its loss."""
-    scored = [name for name in row if name != "train loss"]
-    return [row[name] for kind in (ERRORS, LOSSES) for name in [n for n in scored if n.endswith(kind)][:1]]
+    found = (first_score(row, kind) for kind in (CHOOSING_ERRORS, LOSSES))
+    return [value for value in found if value is not None]
 
 
 def _columns(history: Sequence[Row]) -> list[str]:

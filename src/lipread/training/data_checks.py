@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from lipread.corpora.prepared import Clip, PreparedData
 from lipread.errors import LipreadError
 from lipread.files import write_text
-from lipread.models.architecture import Architecture
 from lipread.runtime.folder import ModelInfo
 from lipread.text.normalise import normalise
 from lipread.text.tokens import Tokenizer
@@ -20,29 +19,6 @@ from lipread.training.batch import ctc_frames
 log = logging.getLogger(__name__)
 
 NAMES_SHOWN = 10
-
-
-def check_crop(data: PreparedData, info: ModelInfo, architecture: Architecture) -> None:
-    """Refuse data that does not suit a model.
-
-    A model trained on another crop or rate than the one it is later given reads confident nonsense.
-    """
-    crop, video = info.crop, architecture.video
-    if data.info.frame_rate != info.frame_rate:
-        raise LipreadError(
-            f"{data.path}: has {data.info.frame_rate} frames a second, and this model takes "
-            f"{info.frame_rate}; prepare it with --frame-rate {info.frame_rate}"
-        )
-    if video and not data.info.landmarks and data.info.crop != crop:
-        raise LipreadError(
-            f"{data.path}: this model takes another crop; prepare it with "
-            f"--crop-size {crop.width}x{crop.height} --eye-distance {crop.eye_distance:g} "
-            f"--mouth {crop.mouth[0]:g} {crop.mouth[1]:g} --colour {crop.colour}"
-        )
-    if video and video.kind in ("ensemble", "landmarks", "motion") and crop.colour != "grey":
-        raise LipreadError(
-            f"{data.path}: the {video.kind} front end reads grey crops; prepare it with --colour grey"
-        )
 
 
 def usable_clips(

@@ -28,10 +28,13 @@ def landmark_reader(model: SpeechModel) -> LandmarkReader | None:
     return front if isinstance(front, LandmarkReader) else None
 
 
-def read_landmarks(model: SpeechModel, batch: Batch, *, distil: bool) -> LandmarkPass | None:
+def read_landmarks(
+    model: SpeechModel, batch: Batch, heard: Tensor | None, *, distil: bool
+) -> LandmarkPass | None:
     """Run a batch through a model's reader of landmarks.
 
     A clip with a picture is read by the landmarks found in it. None if no landmarks are to be read.
+    `heard` is the batch's embedded sound.
     """
     reader, known, rows, front = landmark_reader(model), batch.landmarks, batch.pictured, model.video
     if reader is None or known is None or rows is None:
@@ -46,23 +49,32 @@ def read_landmarks(model: SpeechModel, batch: Batch, *, distil: bool) -> Landmar
     if not isinstance(front, SwinFrontEnd):
         return LandmarkPass([by_shapes], error)
     by_pixels = front.encoder(features, lengths)
-    taught = _distillation_error(model, reader, by_pixels, known[rows], lengths) if distil else 0.0
+    taught = _distillation_error(model, reader, by_pixels, batch, heard) if distil else 0.0
     return LandmarkPass(
         [by_shapes.index_put((rows,), by_pixels.to(by_shapes.dtype)), by_shapes], error, taught
     )
 
 
 def _distillation_error(
-    model: SpeechModel, teacher: LandmarkReader, student: Tensor, known: Tensor, lengths: Tensor
+    model: SpeechModel, teacher: LandmarkReader, student: Tensor, batch: Batch, heard: Tensor | None
 ) -> Tensor:
     """How far the pixels' reading is from that of the true landmarks, on clips that have them throughout."""
-    whole = known.isfinite().flatten(1).all(1)
+    assert batch.landmarks is not None and batch.pictured is not None
+    whole = batch.landmarks[batch.pictured].isfinite().flatten(1).all(1)
     if not whole.any():
         return student.new_zeros(())
-    lengths = lengths[whole]
+    rows = batch.pictured.nonzero()[whole, 0]
+    lengths, sound = batch.lengths[rows], heard[rows] if heard is not None else None
+
+    def log_probs(seen: Tensor) -> Tensor:
+        beside = sound if model.architecture.needs_both else None
+        logits: Tensor = model.head(model.combine(seen, beside, lengths, batch.boundaries[rows]), lengths)
+        return logits.float().log_softmax(-1)
+
     with torch.no_grad():
-        wanted = model.head(teacher.encode(known[whole], lengths)).float().log_softmax(-1)
-    given = model.head(student[whole]).float().log_softmax(-1)
-    divergences = (wanted.exp() * (wanted - given)).sum(-1)
-    error: Tensor = divergences[frame_mask(lengths, given.shape[1])].mean() * whole.float().mean()
+        wanted = log_probs(teacher.encode(batch.landmarks[rows], lengths))
+    divergences = (wanted.exp() * (wanted - log_probs(student[whole]))).sum(-1)
+    if divergences.dim() == 2:  # a classifier has one for each clip, and not for each frame
+        divergences = divergences[frame_mask(lengths, divergences.shape[1])]
+    error: Tensor = divergences.mean() * whole.float().mean()
     return error

@@ -1,15 +1,24 @@
 """Sending a run's figures to TensorBoard, Weights & Biases and the like, through Lightning's loggers."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import quote
 
 from lightning.fabric.loggers.logger import Logger
 from pydantic import BeforeValidator, ConfigDict
 
 from lipread.errors import LipreadError
 from lipread.settings import Settings
+
+# Unless the user has said otherwise, a logger reports nothing to its makers.
+_NO_TELEMETRY = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "WANDB_ERROR_REPORTING": "false",
+    "COMET_ERROR_TRACKING_ENABLE": "false",
+}
 
 
 class LoggerSettings(Settings):
@@ -21,9 +30,21 @@ class LoggerSettings(Settings):
 
     def build(self, run: Path, run_id: str) -> Logger:
         """Where the service can, a run that is resumed goes on under the same id."""
+        for variable, value in _NO_TELEMETRY.items():
+            os.environ.setdefault(variable, value)
         from lightning.pytorch import loggers
 
         name, folder = run.resolve().name, str(run / self.kind)
+        # MLflow refuses the store of plain files that Lightning would choose.
+        database = f"sqlite:///{quote((run.resolve() / 'mlflow.db').as_posix(), safe='/:')}"
+        mlflow = {"tracking_uri": os.environ.get("MLFLOW_TRACKING_URI") or database, "run_name": name}
+        # Comet's details of the environment include all that a cloud's metadata service will tell it.
+        comet = {
+            "name": name,
+            "experiment_key": run_id,
+            "offline_directory": folder,
+            "log_env_details": False,
+        }
         kinds: dict[str, tuple[type[Logger], str, dict[str, Any]]] = {
             "tensorboard": (
                 loggers.TensorBoardLogger,
@@ -31,17 +52,20 @@ class LoggerSettings(Settings):
                 {"save_dir": folder, "name": "", "version": "", "default_hp_metric": False},
             ),
             "wandb": (loggers.WandbLogger, "wandb", {"save_dir": str(run), "name": name, "id": run_id}),
-            "mlflow": (loggers.MLFlowLogger, "mlflow", {"save_dir": folder, "run_name": name}),
-            "comet": (loggers.CometLogger, "comet-ml", {"name": name, "experiment_key": run_id}),
+            "mlflow": (loggers.MLFlowLogger, "mlflow", mlflow),
+            "comet": (loggers.CometLogger, "comet-ml", comet),
             "csv": (loggers.CSVLogger, "", {"save_dir": folder, "name": ""}),
         }
         logger, package, defaults = kinds[self.kind]
         try:
-            return logger(**defaults | (self.model_extra or {}))
+            built = logger(**defaults | (self.model_extra or {}))
+            # Some connect only when they are first used.
+            getattr(built, "experiment", None)
         except ModuleNotFoundError as error:
             raise LipreadError(f"logger: {self.kind} is not installed; run pip install {package}") from error
-        except TypeError as error:
-            raise LipreadError(f"logger: {error}") from error
+        except Exception as error:  # each service has errors of its own
+            raise LipreadError(f"logger: {self.kind}: {' '.join(str(error).split())}") from error
+        return built
 
 
 def _as_tables(value: Any) -> Any:

@@ -91,9 +91,11 @@ class Loop:
             progress.stage, progress.epoch = progress.stage - 1, epochs
 
     def _run_stage(self, stage: Stage) -> None:
-        progress, data = self.progress, self.task.stage_data(stage)
+        progress = self.progress
         if not progress.stage_steps and not progress.epoch:
             load_parts(self.model, stage.init)
+        # This may cache the features of a trunk that has just been loaded.
+        data = self.task.stage_data(stage)
         self._set_learning(stage)
         precision = working_precision(self.recipe.machine, self.fabric.device)
         stepper = Stepper(self.fabric, self.model, stage.optimiser, precision)
@@ -192,11 +194,12 @@ class Loop:
         log.warning("out of memory: each batch now goes in pieces of %d frames", self.progress.pass_frames)
 
     def _errors(self, stage: Stage, data: StageData) -> list[float]:
-        return [row[data.validations[0].columns[-1]] for row in self.progress.rows_of(stage.name)]
+        return [row[data.validations[0].criteria[0]] for row in self.progress.rows_of(stage.name)]
 
     def _end_epoch(self, stage: Stage, data: StageData, stepper: Stepper) -> None:
         progress = self.progress
-        scores = self._validate(stage, data) if stage.schedule.validates(progress.epoch + 1) else None
+        validates = stage.schedule.validates(progress.epoch + 1)
+        scores, readings = self._validate(stage, data) if validates else (None, [])
         with self.transaction.changing():
             progress.epoch, progress.batch = progress.epoch + 1, 0
             if scores is None:
@@ -207,7 +210,8 @@ class Loop:
             self._save(stepper)
             self._save_if_best(stage, data)
             if self.fabric.is_global_zero:
-                log.info("%s", describe_scores(row))
+                for line in (describe_scores(row), *readings):
+                    log.info("%s", line)
                 write_history(progress.history, self.folder.path)
             log_figures(
                 self.loggers, {name: row[name] for name in ("epoch", "train loss", *scores)}, progress.steps
@@ -215,16 +219,18 @@ class Loop:
         if time.monotonic() - self.drawn_at >= SECONDS_BETWEEN_DRAWINGS:
             self._draw()
 
-    def _validate(self, stage: Stage, data: StageData) -> dict[str, float]:
+    def _validate(self, stage: Stage, data: StageData) -> tuple[dict[str, float], list[str]]:
+        """The scores, and a few readings to show beside them."""
         budget, scores = self.progress.pass_frames or stage.data.batch_frames, dict[str, float]()
         self.model.eval()
         for validation in data.validations:
             scores |= validation.run(self.fabric, budget, self.workers)
+        readings = data.validations[0].readings(self.fabric, budget) if self.fabric.is_global_zero else []
         self._set_learning(stage)
-        return scores
+        return scores, readings
 
     def _save_if_best(self, stage: Stage, data: StageData) -> None:
-        rows, criteria = self.progress.rows_of(stage.name), data.validations[0].columns[::-1]
+        rows, criteria = self.progress.rows_of(stage.name), data.validations[0].criteria
         best = min(rows, key=lambda row: [row[name] for name in criteria], default=None)
         if best and best["step"] == self.progress.steps and self.fabric.is_global_zero:
             self.folder.save("best", self.progress, model=self.model.state_dict())

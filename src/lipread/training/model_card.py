@@ -6,10 +6,10 @@ from pathlib import Path
 
 from huggingface_hub import ModelCardData
 
-from lipread.corpora.prepared import PreparedData
 from lipread.files import write_text
 from lipread.runtime.folder import ModelInfo, read_info
 from lipread.runtime.neural_lm import read_language_info
+from lipread.training.provenance import Ancestor, Provenance, write_provenance
 from lipread.training.recipe import Recipe
 
 CARD_FILE = "README.md"
@@ -20,11 +20,9 @@ _HUB_LICENCE = re.compile(
 _READS = {"video": "the lips", "audio": "the sound"}
 
 
-def write_card(folder: Path, recipe: Recipe, steps: int, data: PreparedData | None, mixed_with: int) -> None:
-    """Write an exported model's `README.md`.
-
-    `data` is the first set of data, which was mixed with so many others. No path is written.
-    """
+def write_card(folder: Path, recipe: Recipe, steps: int, provenance: Provenance) -> None:
+    """Write a model folder's `README.md`, and the record from which its heirs will credit it."""
+    write_provenance(folder, provenance)
     info = read_language_info(folder) if recipe.language_model else read_info(folder)
     licence = info.licence.lower().replace(" ", "-")
     header = ModelCardData(
@@ -37,7 +35,7 @@ def write_card(folder: Path, recipe: Recipe, steps: int, data: PreparedData | No
         *(_network(info) if isinstance(info, ModelInfo) else []),
         ("Tokens", f"{len(info.tokens)} {info.token_kind}"),
         ("Training", f"recipe {recipe.name}, {steps} steps, seed {recipe.seed}"),
-        *([("Data", _data(recipe, data, mixed_with))] if data else []),
+        ("Data", "; ".join(provenance.data) or "not recorded"),
         ("Licence", info.licence or "not stated"),
     ]
     scores = [(name, f"{x:.3f}" if name.endswith(" loss") else f"{x:.1%}") for name, x in info.scores.items()]
@@ -49,6 +47,12 @@ def write_card(folder: Path, recipe: Recipe, steps: int, data: PreparedData | No
         f"```sh\nlipread transcribe video.mp4 {option} FOLDER    # or {option} hf:OWNER/REPOSITORY\n```",
         _table(("Property", "Value"), facts),
     ]
+    if provenance.ancestors:
+        sections += [
+            "## Ancestors",
+            "It holds weights of these models, whose licences and credits apply to it too.",
+            _table(("Model", "Gave", "Data", "Licence"), [_ancestor(each) for each in provenance.ancestors]),
+        ]
     if scores:
         sections += [
             "## Validation",
@@ -74,17 +78,13 @@ def _network(info: ModelInfo) -> list[tuple[str, str]]:
     ]
 
 
-def _data(recipe: Recipe, data: PreparedData, mixed_with: int) -> str:
-    # Data that was given only to calibrate on may have no training split.
-    if recipe.data.train not in data.splits:
-        return "not recorded"
-    frames = data.split(recipe.data.train).frames
-    size = f"{data.info.corpus}: {len(frames)} clips, {frames.sum() / data.info.frame_rate / 60:.1f} minutes"
-    return f"{size}, mixed with {mixed_with} more" if mixed_with else size
+def _ancestor(model: Ancestor) -> tuple[str, ...]:
+    gave = (", ".join(model.parts) or "weights") + (f", to {model.heir}" if model.heir else "")
+    return model.name, gave, "; ".join(model.data) or "not recorded", model.licence or "not stated"
 
 
-def _table(head: tuple[str, str], rows: Sequence[tuple[str, str]]) -> str:
-    return "\n".join(f"| {_text(a)} | {_text(b)} |" for a, b in [head, ("---", "---"), *rows])
+def _table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(map(_text, row))} |" for row in [head, ["---"] * len(head), *rows])
 
 
 def _text(text: str) -> str:

@@ -27,7 +27,8 @@ class ObjectiveSettings(Settings):
     frame_loss: NonNegativeFloat = 0.0
     # The weight of a landmark network's error, on clips whose landmarks are in another set of data.
     landmark_loss: NonNegativeFloat = 1.0
-    # The weight of SwinLip's distance from what its reader of landmarks makes of the true ones.
+    # The weight of SwinLip's distance from what its reader of landmarks makes of the true ones. Only
+    # painted faces have those in every frame, so only they are distilled.
     distillation_loss: NonNegativeFloat = 0.0
     # The weight of the error with which the lips predict each frame's sound. It needs no transcript.
     sound_loss: NonNegativeFloat = 0.0
@@ -51,6 +52,7 @@ def batch_loss(model: SpeechModel, batch: Batch, settings: ObjectiveSettings, rn
     mixed = batch._replace(
         video=_blend(batch.video, other.video, share),
         audio=_blend(batch.audio, other.audio, share),
+        sound_targets=_blend(batch.sound_targets, other.sound_targets, share),
         lengths=torch.maximum(batch.lengths, other.lengths),
         boundaries=other.boundaries.lerp(batch.boundaries, share),
     )
@@ -72,7 +74,7 @@ def embed(model: SpeechModel, batch: Batch, settings: ObjectiveSettings) -> Embe
     video, lengths, front = batch.video, batch.lengths, model.video
     heard = None if batch.audio is None else model.embed_audio(batch.audio, lengths)
     loss: Tensor | float = 0.0
-    if read := read_landmarks(model, batch, distil=bool(settings.distillation_loss)):
+    if read := read_landmarks(model, batch, heard, distil=bool(settings.distillation_loss)):
         seen = read.paths
         loss = (
             settings.landmark_loss * read.shape_error + settings.distillation_loss * read.distillation_error

@@ -158,8 +158,9 @@ class Recipe(Settings):
             raise ValueError("the test split may neither be trained on nor choose a checkpoint")
         if isinstance(self.data.shares, tuple) and sum(self.data.shares) >= 1:
             raise ValueError("data.shares must leave a share for the first set of data")
-        if self.data.cached_copies and "video.trunk" not in self.frozen:
-            raise ValueError('data.cached_copies needs frozen = ["video.trunk"]')
+        for stage in self.plan:
+            if self.data.cached_copies and not {"video", "video.trunk"} & set(stage.frozen):
+                raise ValueError(f'stage {stage.name}: data.cached_copies needs frozen = ["video.trunk"]')
         by_frame = any(stage.objective.frame_loss or stage.objective.sound_loss for stage in self.plan)
         if by_frame and self.model and self.model.min_frames:
             raise ValueError("objective.frame_loss and objective.sound_loss cannot go with min_frames")

@@ -16,6 +16,8 @@ from lipread.training.stored_recipes import Table, with_current_keys
 
 SHIPPED = Path(__file__).with_name("recipes")
 MAX_RECIPE_BYTES = 1 << 20
+# The keys of these tables are the user's own names, so `none` takes one away.
+_NAMED_ENTRIES = ("stages", "shares", "init")
 
 Kind = TypeVar("Kind", bound=Settings)
 
@@ -59,18 +61,27 @@ def check_recipe(kind: type[Kind], table: Table) -> Kind:
         raise LipreadError(f"recipe {table.get('name', '')}: {message}") from error
 
 
-def merge(base: Table, changes: Table) -> Table:
+def merge(base: Table, changes: Table, within: str = "") -> Table:
     """Lay changes over a recipe's table.
 
-    Tables are merged key by key, but a model part of another `kind` starts afresh.
+    Tables are merged key by key, but a model part of another `kind` starts afresh. `within` is the
+    table's own key.
     """
     merged = dict(base)
     for key, value in changes.items():
         old = merged.get(key)
-        if isinstance(old, dict) and isinstance(value, dict) and not _is_another_part(key, old, value):
-            value = merge(old, value)
-        merged[key] = value
+        if within in _NAMED_ENTRIES and _is_none(value):
+            if merged.pop(key, None) is None:
+                raise LipreadError(f"{within}.{key}: there is none to remove; there are {', '.join(base)}")
+        elif isinstance(old, dict) and isinstance(value, dict) and not _is_another_part(key, old, value):
+            merged[key] = merge(old, value, key)
+        else:
+            merged[key] = value
     return merged
+
+
+def _is_none(value: Any) -> bool:
+    return isinstance(value, str) and value.lower() in ("none", "null")
 
 
 def _is_another_part(key: str, old: Table, new: Table) -> bool:
@@ -127,7 +138,7 @@ def _nest(keys: Sequence[str], value: Any) -> Table:
 
 def _reinterpret(complaint: str, value: Any) -> Any:
     """TOML has no word for nothing, and a shell eats the quotes of text and of lists."""
-    if isinstance(value, str) and value.lower() in ("none", "null"):
+    if _is_none(value):
         return None
     if complaint == "tuple_type" and isinstance(value, str | int | float):
         return [item.strip(" '\"") for item in str(value).strip("[]()").split(",")]

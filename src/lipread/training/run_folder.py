@@ -12,12 +12,13 @@ import torch
 from filelock import FileLock, Timeout
 
 from lipread.errors import LipreadError
-from lipread.files import StrPath, whole_file, write_text
+from lipread.files import StrPath, split_name, whole_file, write_text
 from lipread.models.speech_model import SpeechModel
 from lipread.models.storage import stored_architecture
 from lipread.runtime.folder import ModelInfo
 from lipread.runtime.runs import RUN_FILE, is_run
 from lipread.settings import Settings, check_version, read_versioned
+from lipread.training.provenance import Ancestor, Provenance
 from lipread.training.stored_recipes import upgrade_run_recipe
 
 FORMAT_VERSION = 1
@@ -36,11 +37,25 @@ class RunInfo(Settings):
     # What an export will say about itself.
     model: dict[str, Any] = {}
     data: tuple[str, ...]
+    data_names: tuple[str, ...] = ()
     # These identify the clips, wherever they have been moved: by their text and lengths, and by their
     # content. Runs of the first release have only the digest.
     data_digest: str
     data_fingerprints: tuple[str, ...] = ()
     init: tuple[str, ...] = ()
+    # Earlier runs have none: see `lineage`.
+    provenance: Provenance | None = None
+
+    @property
+    def corpus_names(self) -> tuple[str, ...]:
+        """In the order of `data`. Earlier runs stored none, and a corpus is by default its folder's."""
+        return self.data_names or tuple(Path(path).name for path in self.data)
+
+    @property
+    def lineage(self) -> Provenance:
+        """The provenance or, for a run that recorded none, just the names that were given to `--init`."""
+        named = tuple(Ancestor(name=split_name(each)[1]) for each in self.init)
+        return self.provenance or Provenance(ancestors=named)
 
 
 @dataclass

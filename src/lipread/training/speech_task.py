@@ -13,15 +13,16 @@ from torch import Tensor
 from lipread.arrays import Integers
 from lipread.corpora.prepared import Clip, PreparedData
 from lipread.errors import LipreadError
+from lipread.evaluation.samples import require_prepared_for
 from lipread.search.constrained import GrammarSearch
 from lipread.search.grammar import Grammar
 from lipread.text.tokens import Tokenizer
 from lipread.training.batch import Batch
 from lipread.training.corpus_shares import Corpora
-from lipread.training.data_checks import check_crop, usable_clips
+from lipread.training.data_checks import usable_clips
 from lipread.training.dataset import ClipDataset
 from lipread.training.feature_cache import FeatureCache
-from lipread.training.initialisation import Trained, find_part
+from lipread.training.initialisation import Start, find_part
 from lipread.training.landmark_data import LandmarkDataset, LandmarkedVideoDataset, check_landmarks
 from lipread.training.loader import Mixture
 from lipread.training.machine import working_precision
@@ -38,15 +39,14 @@ HOLD_OUT_EVERY = 100
 class SpeechTask:
     """A speech model, its loss, and the clips that each stage learns from and is validated on."""
 
-    def __init__(self, recipe: Recipe, start: Trained, data: Corpora, fabric: Fabric, cache: Path) -> None:
+    def __init__(self, recipe: Recipe, start: Start, data: Corpora, fabric: Fabric, cache: Path) -> None:
         self.recipe, self.data, self.fabric, self.cache = recipe, data, fabric, cache
-        self.model, self.info = start
+        self.model, self.info = start.model, start.info
         self.tokenizer = Tokenizer(self.info.token_kind, self.info.tokens)
         grammar = Grammar.parse(self.info.grammar) if self.info.grammar else None
         hold, cost = self.info.search.hold, self.info.search.sentence_cost
         self._search = GrammarSearch(grammar, self.tokenizer, hold, cost) if grammar else None
-        for each in data:
-            check_crop(each, self.info, self.model.architecture)
+        require_prepared_for(self.info, data)
         self._usable: dict[tuple[PreparedData, str], NDArray[np.bool_]] = {}
         self.left_out: list[tuple[str, str]] = []
         predicts_sound = any(stage.objective.sound_loss for stage in recipe.plan)
@@ -122,7 +122,7 @@ class SpeechTask:
         view = video.view if video and "video" in streams else None
         features, copies = None, stage.data.cached_copies
         if copies and view:
-            folder = self.cache / f"{self.data.index(data)}-{split}"
+            folder = self._cache_of(stage) / f"{self.data.index(data)}-{split}"
             features = FeatureCache(folder, data.split(split).frames, copies if training else 1)
         kind: Callable[..., ClipDataset] = ClipDataset
         landmarks = [each for each in self.data.drawn_in(stage).corpora if each.info.landmarks]
@@ -145,6 +145,16 @@ class SpeechTask:
             precision = working_precision(self.recipe.machine, self.fabric.device)
             features.fill(dataset.whole_view, find_part(self.model, "video.trunk"), self.fabric, precision)
         return dataset
+
+    def _cache_of(self, stage: Stage) -> Path:
+        """Each stage that loads a trunk begins a new cache, which later stages share."""
+        plan = self.recipe.plan
+        loads = [
+            number
+            for number, each in enumerate(plan[: [each.name for each in plan].index(stage.name) + 1])
+            if any(part == "video" or part.startswith("video.trunk") for part in each.init)
+        ]
+        return self.cache / f"stage-{loads[-1]}" if loads else self.cache
 
 
 def _have(clips: Iterable[Clip], streams: Sequence[str]) -> list[bool]:

@@ -21,6 +21,9 @@ def export(
         str | None, typer.Option(help="What the model can read. Default: the recipe's.")
     ] = None,
     licence: Annotated[str | None, typer.Option(help="The weights' licence. Default: the recipe's.")] = None,
+    grammar: Annotated[
+        Path | None, typer.Option(help="A grammar for the model to read under. Default: the data's, if any.")
+    ] = None,
     precision: Annotated[
         Literal["auto", "float32", "float16", "int8"],
         typer.Option(
@@ -43,6 +46,7 @@ def export(
         prepared,
         precision=precision,
         calibrated=calibrate,
+        grammar=grammar,
         domain=domain,
         licence=licence,
     )

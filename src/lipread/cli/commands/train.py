@@ -35,9 +35,13 @@ def train(
     """Train a model from a recipe. The same command again resumes, and a higher schedule.epochs trains on."""
     table = read_recipe(recipe, [*(overrides or ()), *([f"machine.threads={threads}"] if threads else [])])
     with needs_extra("train", "lipread train"):
+        from lightning.fabric.utilities.rank_zero import rank_zero_only
+
         from lipread.corpora.prepared import PreparedData
         from lipread.training import train as training
+        from lipread.training.advice import advise
         from lipread.training.recipe import Recipe
+        from lipread.training.run_folder import RunFolder
 
     names, folders = zip(*map(split_name, data), strict=True)
     corpora = [PreparedData(folder) for folder in folders]
@@ -52,6 +56,10 @@ def train(
         say(f"stopped; {_what_is_saved(output)}")
         raise
     say(f"{done.steps} steps in {done.seconds / 60:.1f} minutes; next: lipread export {output} -o MODEL")
+    if not rank_zero_only.rank:
+        command = [recipe, *(f"--data={each}" for each in data), *(f"--init={each}" for each in init or ())]
+        for line in advise(RunFolder(output), done.history, [*command, *(overrides or ())]):
+            say(line)
 
 
 def _what_is_saved(run: Path) -> str:
