@@ -5,14 +5,19 @@ import sys
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support.prepared import write_prepared
 from support.tiny_models import random_clip, tiny_info, tiny_model
 
 from lipread.corpora.prepared import Clip
 from lipread.evaluation.conditions import Voices, conditions
-from lipread.evaluation.metrics import calibration_error
-from lipread.evaluation.results import Evaluation, Result
+from lipread.evaluation.error_analysis import by_length, confusions
+from lipread.evaluation.metrics import calibration_error, count_errors, summarise
+from lipread.evaluation.report import describe, describe_differences
+from lipread.evaluation.results import Evaluation, Result, Trial
 from lipread.evaluation.samples import Sample
+from lipread.face.clip import read_clip
 from lipread.face.settings import CropSettings
 from lipread.models.export import write_model_folder
 from lipread.runtime.folder import read_info
@@ -117,7 +122,10 @@ def test_mistakes_get_one_line_and_no_output(evaluate, tmp_path, more, cause):
 
 @pytest.mark.parametrize(
     ("described", "cause"),
-    [({"crop": CropSettings(eye_distance=80)}, "eye_distance"), ({"frame_rate": 15}, "15 frames")],
+    [
+        ({"crop": CropSettings(eye_distance=80)}, "eye_distance"),
+        ({"frame_rate": 15}, "frame rate 15, not 25"),
+    ],
 )
 def test_data_prepared_for_another_model_is_refused(evaluate, tmp_path, described, cause):
     clip = Clip("a", "test", "", "one", 5), np.zeros((5, 96, 96), np.uint8), None
@@ -153,3 +161,75 @@ def test_only_correct_words_are_checked_for_time():
 def test_the_calibration_error_weighs_each_bin_by_its_words():
     probabilities, correct = [0.25] * 4 + [1.0] * 6, [True, False, False, False] + [True] * 3 + [False] * 3
     assert calibration_error(probabilities, correct) == pytest.approx(0.6 * 0.5)
+
+
+def result(said, read, seconds=1.0):
+    return Result(
+        clip=said, speaker="", reference=said, hypothesis=read, confidence=1, kept=True, seconds=seconds
+    )
+
+
+def evaluation_of(*results):
+    trial = Trial(condition="clean", modality="video", scores=summarise(results), results=results)
+    return Evaluation(model="m", split="val", search="greedy", trials=(trial,))
+
+
+def squeezed(text):
+    return [" ".join(line.split()) for line in text.splitlines()]
+
+
+def test_errors_are_counted_by_kind_aligned_and_grouped_by_length():
+    results = [
+        result("bin blue now", "pin blue now"),
+        result("Bin red soon.", "pin red soon"),
+        result("lay green at two", "lay at two please", 4.0),
+        result("set white", "set white", 4.0),
+    ]
+    assert confusions(results, "word") == [(("bin", "pin"), 2), (("", "please"), 1), (("green", ""), 1)]
+    assert confusions(results, "character") == [(("b", "p"), 2)]
+    lines = squeezed(describe(evaluation_of(*results)))
+    assert {"1 s long 33.3% WER on 2 clips", "4 s long 33.3% WER on 2 clips", "bin -> pin 2 b -> p 2"} <= set(
+        lines
+    )
+    worst = lines.index("lay green at two, WER 50%")
+    assert lines[worst + 1 : worst + 4] == ["said lay green at two *", "read lay * at two please", "D I"]
+    assert not any(line.startswith("set white") for line in lines)
+
+
+@given(st.lists(st.tuples(*[st.text("ab ", max_size=12)] * 2), min_size=1, max_size=5))
+def test_the_confusions_of_words_add_up_to_the_errors(texts):
+    results = [result(said, read, len(said)) for said, read in texts]
+    assert sum(count for _, count in confusions(results, "word")) == count_errors(results)[0].sum()
+    assert sum(map(len, by_length(results))) == len(results)
+
+
+def test_a_comparison_says_which_words_got_better_and_worse():
+    first = evaluation_of(result("bin blue", "pin blue"), result("bin red", "red"), result("lay a", "lay k"))
+    second = evaluation_of(result("bin blue", "bin"), result("bin red", "bin red"), result("lay a", "lay j"))
+    _, better, worse = (squeezed(table)[1:] for table in describe_differences(first, second).split("\n\n"))
+    assert (better, worse) == (["bin 2 2 0"], ["blue 1 0 1"])
+
+
+def test_the_confusions_are_saved_as_a_table_and_a_plot(evaluate, tmp_path):
+    evaluate("-o", "out")
+    with (tmp_path / "out/confusions.tsv").open(newline="") as file:
+        rows = [row for row in csv.DictReader(file, delimiter="\t") if row["unit"] == "word"]
+    assert [(row["said"], row["times"]) for row in rows] == [("green", "1")]
+    assert cv2.imread(str(tmp_path / "out/errors.png")).std() > 0
+
+
+def test_whisper_is_the_baseline_of_every_modality_in_a_noise_sweep(cli, shared, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    clips = []
+    for name, text in (("bbaf2n", "bin blue at f two now"), ("bbas1s", "bin blue at s one soon")):
+        clip = read_clip(next(shared.glob(f"data/grid/s1/{name}.*")), CropSettings(), 25)
+        clips.append((Clip(name, "val", "s1", text, len(clip.video)), clip.video, clip.audio))
+    sweep = ["--data", write_prepared(tmp_path / "data", clips).path, "--split", "val", "--snr", -20, "-o"]
+    for model, more in (("grid", []), ("whisper-base", ["--language", "en"])):
+        assert cli("evaluate", model, *sweep, f"of-{model}", "--threads", 1, *more).status == 0
+    clean, noisy = Evaluation.read(tmp_path / "of-whisper-base").trials
+    assert (clean.modality, clean.scores["cer"] < 0.5 < noisy.scores["cer"]) == ("audio", True)
+    assert not any(char.isdigit() for each in clean.results for char in each.hypothesis)
+    rows = cli("compare", "of-whisper-base", "of-grid", "-o", "both.png").out.split("\n\n")[0]
+    assert (len(rows.splitlines()), "audio, both" in rows) == (7, True)
+    assert cv2.imread("both.png").std() > 0

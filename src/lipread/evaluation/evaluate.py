@@ -3,17 +3,30 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
+import numpy as np
+
+from lipread.arrays import SAMPLE_RATE, Floats, Pixels
 from lipread.corpora.prepared import Clip, PreparedData
 from lipread.errors import LipreadError
 from lipread.evaluation.conditions import Condition, Voices, conditions
 from lipread.evaluation.metrics import summarise
 from lipread.evaluation.results import Evaluation, Result, Trial
-from lipread.evaluation.samples import Sample, load_sample, modalities, require_match
+from lipread.evaluation.samples import (
+    Sample,
+    load_sample,
+    modalities,
+    require_match,
+    require_modality,
+    require_prepared_for,
+)
 from lipread.recognisers.model import ModelRecogniser, streams_of
+from lipread.recognisers.protocol import Recogniser, RecogniserSpec, Utterance
 from lipread.runtime.folder import ModelInfo
 from lipread.runtime.network import Modality
-from lipread.text.segments import Streams
+from lipread.text.script import spoken_form
+from lipread.text.segments import Segment, Streams
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +36,7 @@ _NEEDS = {"video": "a picture", "audio": "sound", "both": "both a picture and so
 
 
 def evaluate(
-    reader: ModelRecogniser,
+    reader: Recogniser,
     data: PreparedData,
     split: str,
     *,
@@ -31,14 +44,30 @@ def evaluate(
     snrs: Sequence[float] = (),
     faults: Sequence[str] = (),
     noise_split: str | None = None,
+    language: str | None = None,
+    min_confidence: float | None = None,
     progress: Callable[[float, float | None], None] | None = None,
 ) -> Evaluation:
-    """Score a model on a split of prepared data.
+    """Score any recogniser on a split of prepared data.
 
     `auto` reads each clip with every stream that it has. Under noise or faults it reads each modality.
+    `language` is for a recogniser that knows several.
     """
-    info, clips = reader.info, data.split(split)
-    require_match(info, data)
+    info: ModelInfo | RecogniserSpec = reader.spec
+    clips, search, classes = data.split(split), "its own search", tuple[str, ...]()
+    if isinstance(reader, ModelRecogniser):
+        require_match(info := reader.info, data)
+        search, classes = reader.search_name, info.tokens if info.head == "classes" else ()
+        min_confidence = reader.options.min_confidence if min_confidence is None else min_confidence
+    elif "video" in info.streams:
+        require_prepared_for(info, [data])
+
+    def read(clip: Clip, sample: Sample) -> Result:
+        segments = [each.judged(min_confidence) for each in _recognise(reader, sample, language)]
+        if reader.spec.languages and not any(map(str.isdigit, clip.text)):
+            segments = [_numbers_in_words(each) for each in segments]
+        return Result.of(clip, segments, round(clip.frames / data.info.frame_rate, 2))
+
     wanted = conditions(snrs, faults)
     if snrs and "audio" not in info.streams:
         raise LipreadError(f"{info.name} reads no sound, so noise cannot change its scores")
@@ -51,7 +80,7 @@ def evaluate(
         sample = load_sample(data, clip, info)
         ways = fixed or (streams_of(sample.video, sample.audio),)
         if all(sample.has(way) and way in modalities(info) for way in ways):
-            for key, result in _read(reader, clip, sample, ways, wanted, voices):
+            for key, result in _read(read, clip, sample, ways, wanted, voices):
                 found[key].append(result)
         else:
             skipped += 1
@@ -65,24 +94,51 @@ def evaluate(
     return Evaluation(
         model=info.name,
         split=split,
-        search=reader.search_name,
+        search=search,
         noise_split=noise_split if len(wanted) > 1 else None,
-        classes=info.tokens if info.head == "classes" else (),
+        classes=classes,
         trials=_trials(found, wanted, pool=not fixed),
     )
 
 
-def _fixed_modalities(info: ModelInfo, modality: Modality, compare: bool) -> tuple[Streams, ...]:
+def _fixed_modalities(
+    info: ModelInfo | RecogniserSpec, modality: Modality, compare: bool
+) -> tuple[Streams, ...]:
     """Empty if each clip is to be read with whatever it has."""
     if modality == "auto":
         return modalities(info) if compare else ()
-    if modality not in modalities(info):
-        raise LipreadError(f"{info.name} has no modality {modality!r}; it has {', '.join(modalities(info))}")
+    require_modality(info, modality)
     return (modality,)
 
 
+def _recognise(reader: Recogniser, sample: Sample, language: str | None) -> list[Segment]:
+    """A whole clip, as one utterance in which someone surely speaks."""
+    video, audio, rate = sample.video, sample.audio, reader.spec.frame_rate
+    if isinstance(reader, ModelRecogniser):
+        return reader.read(video, audio, sample.boundaries, speaking=True)
+
+    def inputs(part: range) -> tuple[Pixels | None, Floats | None]:
+        samples = slice(part.start * SAMPLE_RATE // rate, part.stop * SAMPLE_RATE // rate)
+        return None if video is None else video[part.start : part.stop], None if audio is None else audio[
+            samples
+        ]
+
+    frames = range(sample.frames(rate))
+    active, streams = np.ones(len(frames), bool), streams_of(video, audio)
+    return reader.recognise(
+        Utterance(frames, frames, streams, inputs, active, speaking=True, language=language), {}
+    )
+
+
+def _numbers_in_words(segment: Segment) -> Segment:
+    """Whisper writes "F2" where a corpus has "f two", which is no error of hearing."""
+    language = segment.language or "en"
+    words = [replace(w, word=part) for w in segment.words for part in spoken_form(w.word, language).split()]
+    return replace(segment, text=spoken_form(segment.text, language), words=tuple(words))
+
+
 def _read(
-    reader: ModelRecogniser,
+    read: Callable[[Clip, Sample], Result],
     clip: Clip,
     sample: Sample,
     ways: Sequence[Streams],
@@ -94,12 +150,7 @@ def _read(
         damaged = condition.apply(sample, clip, voices)
         untouched = {"video": damaged.video is sample.video, "audio": damaged.audio is sample.audio}
         for way in ways:
-            if way in clean and untouched.get(way):
-                result = clean[way]
-            else:
-                given = damaged.only(way)
-                segments = reader.read(given.video, given.audio, given.boundaries, speaking=True)
-                result = Result.of(clip, [each.judged(reader.options.min_confidence) for each in segments])
+            result = clean[way] if way in clean and untouched.get(way) else read(clip, damaged.only(way))
             clean.setdefault(way, result)
             yield (condition.name, way), result
 

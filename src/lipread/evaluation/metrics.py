@@ -74,14 +74,19 @@ def calibration_error(probabilities: Sequence[float], correct: Sequence[bool]) -
     return float(np.abs(np.bincount(bins, np.subtract(probabilities, correct))).sum() / len(bins))
 
 
+def paired(first: Sequence[Result], second: Sequence[Result]) -> list[tuple[Result, Result]]:
+    """The two results of each clip that both sets have."""
+    others = {(each.clip, each.reference): each for each in second}
+    pairs = [(each, others[key]) for each in first if (key := (each.clip, each.reference)) in others]
+    if not pairs:
+        raise LipreadError("the two evaluations have no clip in common")
+    return pairs
+
+
 def difference(first: Sequence[Result], second: Sequence[Result]) -> Difference:
     """Compare two sets of results clip by clip."""
-    others = {(each.clip, each.reference): each for each in second}
-    shared = [each for each in first if (each.clip, each.reference) in others]
-    if not shared:
-        raise LipreadError("the two evaluations have no clip in common")
-    before, lengths = count_errors(shared)
-    after, _ = count_errors([others[each.clip, each.reference] for each in shared])
+    shared, others = zip(*paired(first, second), strict=True)
+    (before, lengths), (after, _) = count_errors(shared), count_errors(others)
     return Difference(
         _rate(before, lengths), _rate(after, lengths), *bootstrap(after - before, lengths), len(shared)
     )

@@ -2,14 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import zip_longest
+from typing import TYPE_CHECKING
 
 from lipread.errors import LipreadError
 from lipread.evaluation.conditions import CLEAN
-from lipread.evaluation.metrics import difference, error_rate
+from lipread.evaluation.error_analysis import align, by_length, confusions, word_changes, worst_clips
+from lipread.evaluation.metrics import difference, error_rate, paired
 from lipread.evaluation.results import Evaluation, Result, Trial
 from lipread.text.captions import one_line
 
-MOST_SPEAKERS = 20
+if TYPE_CHECKING:
+    from lipread.evaluation.saliency import Explanation
+
+MOST_SPEAKERS, MOST_WORDS, WORST_CLIPS = 20, 8, 3
 
 
 def describe(evaluation: Evaluation) -> str:
@@ -19,7 +25,8 @@ def describe(evaluation: Evaluation) -> str:
         f"{evaluation.model} on {evaluation.split}: {first.scores['clips']:.0f} clips, {evaluation.search}"
     )
     if len(evaluation.conditions) == 1:
-        return f"{one_line(heading)}, modality {first.modality}\n{_table(_details(first))}"
+        scores = f"{one_line(heading)}, modality {first.modality}\n{_table(_details(first))}"
+        return "\n\n".join([scores, *([] if evaluation.classes else _errors(first.results))])
     measure = "Top-1 error" if evaluation.classes else "WER"
     caption = f"{measure} with 95% intervals; other voices are from {evaluation.noise_split}"
     return f"{one_line(heading)}\n{one_line(caption)}\n{_table(_by_condition(evaluation))}"
@@ -28,16 +35,18 @@ def describe(evaluation: Evaluation) -> str:
 def describe_differences(first: Evaluation, second: Evaluation) -> str:
     """A comparison of two evaluations as text.
 
-    Trials pair up by condition and modality. Two evaluations of one trial each are always a pair.
+    Trials pair up by condition and modality. A model that was read in one way alone, such as Whisper, is
+    the baseline of every modality of the other. Two evaluations of one trial each are always a pair.
     """
     if bool(first.classes) != bool(second.classes):
         raise LipreadError("only one of the two evaluations is of a classifier")
     only = len(first.trials) == len(second.trials) == 1
+    any_way = min(len({trial.modality for trial in each.trials}) for each in (first, second)) == 1
     pairs = [
         (one, other)
         for one in first.trials
         for other in second.trials
-        if only or (one.condition, one.modality) == (other.condition, other.modality)
+        if only or (one.condition == other.condition and (any_way or one.modality == other.modality))
     ]
     if not pairs:
         raise LipreadError("the two evaluations have no condition and modality in common")
@@ -49,6 +58,38 @@ def describe_differences(first: Evaluation, second: Evaluation) -> str:
         change = _points(found.second - found.first, found.low, found.high)
         rates = [f"{found.first:.1%}", f"{found.second:.1%}"]
         rows.append([one.condition, modality, str(found.clips), *rates, change, better])
+    changes = word_changes([clip for one, other in pairs for clip in paired(one.results, other.results)])
+    tables, scope = [_table(rows)], " in all rows" if len(pairs) > 1 else ""
+    for verdict, words in (
+        ("better", [each for each in changes if each.second < each.first]),
+        ("worse", [each for each in reversed(changes) if each.second > each.first]),
+    ):
+        if words:
+            head = [f"{verdict} in the second", f"said{scope}", "missed by the first", "by the second"]
+            tables.append(_table([head, *(list(map(str, each)) for each in words[:MOST_WORDS])]))
+    return "\n\n".join(tables)
+
+
+def describe_explanation(explanation: "Explanation", start_s: float = 0) -> str:
+    """For each word, when it was read and the frames of each stream that mattered most to it."""
+    if not explanation.words:
+        return one_line(f"{explanation.model} reads no word, so only its emissions are drawn")
+
+    def times(start: int, stop: int) -> str:
+        return (
+            " to ".join(f"{start_s + max(at, 0) / explanation.frame_rate:.2f}" for at in (start, stop)) + " s"
+        )
+
+    rows = [
+        ["word", "read at", *(f"rests most on the {stream} at" for stream in explanation.words[0].frames)]
+    ]
+    for word in explanation.words:
+        runs = {stream: word.weightiest_frames(stream) for stream in word.frames}
+        cells = [
+            f"{times(run.start, run.stop)}, by {max(word.frames[stream].max(), 0):.1f} nats"
+            for stream, run in runs.items()
+        ]
+        rows.append([word.span.word, times(word.span.start, word.span.stop), *cells])
     return _table(rows)
 
 
@@ -95,7 +136,38 @@ def _details(trial: Trial) -> list[list[str]]:
             rows.append(
                 [f"speaker {name}", f"{error_rate(results):.1%}", f"{measure} on {len(results)} clips"]
             )
+    if len(groups := by_length(trial.results)) > 1:
+        for results in groups:
+            rows.append(
+                [_length_of(results), f"{error_rate(results):.1%}", f"{measure} on {len(results)} clips"]
+            )
     return rows
+
+
+def _length_of(results: Sequence[Result]) -> str:
+    seconds = [result.seconds or 0 for result in results]
+    return " to ".join(f"{each:g}" for each in sorted({min(seconds), max(seconds)})) + " s long"
+
+
+def _errors(results: Sequence[Result]) -> list[str]:
+    """The commonest confusions, and the worst clips under their references."""
+    if not (worst := worst_clips(results, WORST_CLIPS)):
+        return []
+    columns = [
+        [(pair.label, str(count)) for pair, count in found[:MOST_WORDS]]
+        for found in (confusions(results, "word"), confusions(results, "character"))
+    ]
+    rows = [[*word, *character] for word, character in zip_longest(*columns, fillvalue=("", ""))]
+    parts = [_table([["words, said -> read", "times", "characters", "times"], *rows])]
+    for result in worst:
+        pairs = align(result)
+        marks = [
+            "" if said == read else "S" if said and read else "D" if said else "I" for said, read in pairs
+        ]
+        said, read = ([text or "*" for text in side] for side in zip(*pairs, strict=True))
+        aligned = _table([["said", *said], ["read", *read], ["", *marks]])
+        parts.append(f"{one_line(result.clip)}, WER {error_rate([result]):.0%}\n{aligned}")
+    return parts
 
 
 def _by_condition(evaluation: Evaluation) -> list[list[str]]:

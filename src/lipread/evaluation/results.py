@@ -37,9 +37,10 @@ class Result(Settings):
     kept: bool  # there is text, and all of it is sure
     words: tuple[ReadWord, ...] = ()
     candidates: tuple[str, ...] = ()  # a classifier's best five
+    seconds: float | None = None  # the clip's duration, which earlier evaluations lack
 
     @classmethod
-    def of(cls, clip: Clip, segments: Sequence[Segment]) -> "Result":
+    def of(cls, clip: Clip, segments: Sequence[Segment], seconds: float | None = None) -> "Result":
         read = [word for segment in segments for word in segment.words]
         candidates = tuple(each.phrase for segment in segments for each in segment.candidates)
         timed = () if candidates else clip.words
@@ -56,11 +57,12 @@ class Result(Settings):
             clip=clip.id,
             speaker=clip.speaker,
             reference=clip.text,
-            hypothesis=" ".join(segment.text for segment in segments),
+            hypothesis=" ".join(segment.text for segment in segments if segment.text),
             confidence=round(min((segment.confidence for segment in segments), default=0.0), 4),
             kept=bool(segments) and all(segment.sure for segment in segments),
             words=tuple(words),
             candidates=candidates,
+            seconds=seconds,
         )
 
 

@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperCommand
 
 from lipread.cli import options
-from lipread.cli.console import progress, say
+from lipread.cli.console import progress, say, write_out
 from lipread.errors import LipreadError, needs_extra
 from lipread.files import check_output
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_PLOT_FILES = ("noise.png", "confusion.png")
+_ANALYSIS_FILES = ("noise.png", "confusion.png", "errors.png", "confusions.tsv")
 _NUMBERS = re.compile(r"[-+]?\d[-+\d.,]*|clean")
 
 
@@ -42,7 +42,7 @@ class _ManyRatios(TyperCommand):
 @app.command(cls=_ManyRatios)
 @options.with_groups
 def evaluate(
-    model: Annotated[str, typer.Argument(help="A model's name or folder.")],
+    model: Annotated[str, typer.Argument(help="A model's name or folder, or a run. Whisper's sizes too.")],
     data: options.Data,
     split: Annotated[str, typer.Option(help="The split to read.")],
     output: Annotated[
@@ -63,6 +63,7 @@ def evaluate(
     noise_split: Annotated[
         str | None, typer.Option(help="Where other voices come from. Default: unseen, or else SPLIT.")
     ] = None,
+    language: Annotated[str | None, typer.Option(help="For Whisper. Default: found in each clip.")] = None,
     record: Annotated[bool, typer.Option("--record", help="Write the scores into the model folder.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
     decoding: options.Decoding = options.Decoding(),
@@ -75,17 +76,21 @@ def evaluate(
     from lipread.corpora.prepared import PreparedData
     from lipread.evaluation import report
     from lipread.evaluation.evaluate import evaluate as run
+    from lipread.recognisers.model import ModelRecogniser
     from lipread.runtime.folder import write_info
-    from lipread.zoo.loading import load_model
+    from lipread.text.languages import language_tag
+    from lipread.zoo.loading import load_recogniser
     from lipread.zoo.locating import find_model
 
     if record and decoding != options.Decoding():
         raise LipreadError("--record is for the model's own search, so it takes no search options")
     prepared = PreparedData(data)
-    reader = load_model(
+    reader = load_recogniser(
         model, device=device, threads=threads, min_confidence=min_confidence, **decoding.keywords()
     )
-    output = output or Path("evaluations", re.sub(r"[^\w-]+", "_", f"{reader.info.name}-{split}"))
+    if record and not isinstance(reader, ModelRecogniser):
+        raise LipreadError(f"--record: {reader.spec.name} has no model.json of ours to write the scores into")
+    output = output or Path("evaluations", re.sub(r"[^\w-]+", "_", f"{reader.spec.name}-{split}"))
     _check_outputs(output, overwrite)
     with progress("reading") as update:
         evaluation = run(
@@ -96,6 +101,8 @@ def evaluate(
             snrs=snr or (),
             faults=condition or (),
             noise_split=noise_split,
+            language=language and language_tag(language),
+            min_confidence=min_confidence,
             progress=update,
         )
     if as_json:
@@ -103,11 +110,11 @@ def evaluate(
             json.dumps(evaluation.model_dump(exclude={"classes": True, "trials": {"__all__": {"results"}}}))
         )
     else:
-        print(report.describe(evaluation))
+        write_out(report.describe(evaluation) + "\n")
     _check_outputs(output, overwrite)  # another run may have finished meanwhile
     _save(evaluation, output)
     say(f"saved in {output}")
-    if record:
+    if record and isinstance(reader, ModelRecogniser):
         scores = reader.info.scores | report.named_scores(evaluation)
         write_info(find_model(model), reader.info.model_copy(update={"scores": scores}))
 
@@ -117,28 +124,29 @@ def _check_outputs(folder: Path, overwrite: bool) -> None:
 
     if folder.is_file():
         raise LipreadError(f"{folder}: a file, where -o needs a folder")
-    for name in (RESULTS_FILE, HYPOTHESES_FILE, *_PLOT_FILES):
+    for name in (RESULTS_FILE, HYPOTHESES_FILE, *_ANALYSIS_FILES):
         check_output(folder / name, overwrite)
 
 
 def _save(evaluation: "Evaluation", folder: Path) -> None:
+    from lipread.evaluation.error_analysis import write_confusions
     from lipread.evaluation.results import RESULTS_FILE
 
-    noise, confusion = (folder / name for name in _PLOT_FILES)
-    if (folder / RESULTS_FILE).exists():  # an earlier run's plots would pass for this one's
-        noise.unlink(missing_ok=True)
-        confusion.unlink(missing_ok=True)
+    noise, confusion, errors, table = files = [folder / name for name in _ANALYSIS_FILES]
+    for file in files if (folder / RESULTS_FILE).exists() else ():
+        file.unlink(missing_ok=True)  # an earlier run's would pass for this one's
     evaluation.save(folder)
-    noisy = any(trial.snr is not None for trial in evaluation.trials)
-    if not noisy and not evaluation.classes:
-        return
+    if not evaluation.classes:
+        write_confusions(evaluation, table)
     try:
         with needs_extra("train", "drawing plots"):
-            from lipread.evaluation.plots import draw_confusion, draw_noise
+            from lipread.evaluation.plots import draw_confusion, draw_errors, draw_noise
     except LipreadError as error:
         say(str(error))
         return
-    if noisy:
-        draw_noise(evaluation, noise)
+    if any(trial.snr is not None for trial in evaluation.trials):
+        draw_noise([evaluation], noise)
     if evaluation.classes:
         draw_confusion(evaluation, confusion)
+    else:
+        draw_errors(evaluation, errors)
