@@ -1,13 +1,16 @@
 import asyncio
 import base64
+import io
 import json
 import os
 import re
 import signal
 import socket
+import wave
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from fractions import Fraction
+from pathlib import Path
 from typing import get_args
 
 import cv2
@@ -247,6 +250,15 @@ def test_only_the_languages_that_are_given_are_heard(whisper, shared, languages,
     assert answer.segments[-1].end > answer.duration - 1.5
 
 
+def test_the_manuals_first_example_reads_ordinary_speech(whisper, shared, capsys):
+    manual = (Path(__file__).parents[2] / "docs/server.md").read_text("utf-8")
+    code = re.search(r"```python\n(.*?)```", manual, re.S)[1].replace(
+        "http://127.0.0.1:8000/v1", str(whisper.base_url)
+    )
+    exec(code.replace("talk.mp4", (shared / "data/faults/captions/contractions.flac").as_posix()), {})
+    assert "we can't wait" in capsys.readouterr().out
+
+
 def test_a_language_that_the_model_lacks_is_not_blamed_on_the_file(whisper):
     with pytest.raises(openai.BadRequestError, match="does not know Cantonese") as refusal:
         transcribe(whisper, "whisper-base", language="yue")
@@ -297,6 +309,49 @@ def test_voices_with_no_face_have_letters_and_names_of_their_own():
 def test_speakers_are_named_as_a_list_or_as_for_the_command(server, fields, name):
     answer = server.upload(SAMPLE, response_format="verbose_json", **fields).json()
     assert answer["segments"][0]["speaker"] == name
+
+
+def test_any_corrected_transcript_has_the_same_cues_and_labels_on_both_routes(server):
+    random = np.random.default_rng(0)
+
+    def pick(*choices):
+        return choices[random.integers(len(choices))]
+
+    for _ in range(40):
+        segments = [
+            {
+                "start": pick(0, 1, 2.5, 90),
+                "end": pick(0, 1, 3, 100),
+                "text": pick("", " ", "Yes.", "ที่นี่" * 30, "one two three " * 9),
+                "words": pick([], [{"word": pick("", "Yes.", "two"), "start": pick(0, 5), "end": 2}]),
+                **pick({}, {"face": 0}, {"face": 3}, {"voice": 0}, {"voice": 2}),
+            }
+            for _ in range(random.integers(4))
+        ]
+        body = {"segments": segments, "face_count": pick(0, 5), "speakers": pick([], [""], ["", "Bo"] * 4)}
+        shown = http.post(f"{server.url}/v1/captions", json=body).json()
+        srt = http.post(f"{server.url}/v1/subtitles", json=body | {"format": "srt"}).text
+        written = [cue.plaintext.split("\n") for cue in pysubs2.SSAFile.from_string(srt, "srt")]
+        assert [cue["lines"] for cue in shown["captions"]] == written
+        labels = {each["label"] for each in shown["speakers"]} if shown["labelled"] else {""}
+        faceless = {"Off screen"} if any({"face", "voice"}.isdisjoint(each) for each in segments) else set()
+        assert {cue["speaker"] for cue in shown["captions"]} <= labels | faceless
+
+
+@pytest.mark.parametrize(
+    ("transcript", "sound_only", "message"),
+    [("{", False, "transcript: Invalid JSON"), ('{"segments": []}', True, "a.wav: there is no picture")],
+)
+def test_a_video_that_cannot_be_captioned_is_told_why_and_leaves_nothing(
+    server, transcript, sound_only, message
+):
+    with wave.open(content := io.BytesIO(), "wb") as sound:
+        sound.setparams((1, 2, 16000, 0, "NONE", ""))
+        sound.writeframes(bytes(32000))
+    files = {"file": ("a.wav", content.getvalue() if sound_only else SAMPLE)}
+    response = http.post(f"{server.url}/v1/captioned-videos", files=files, data={"transcript": transcript})
+    assert (response.status_code, server.uploads) == (400, [])
+    assert response.json()["error"]["message"].startswith(message)
 
 
 @pytest.mark.parametrize("kind", ["mp4", "webm"])

@@ -17,6 +17,7 @@ from lipread.server import live, models, phrases, previews, subtitles, transcrip
 from lipread.server.guard import Guard
 from lipread.server.refusals import Error, Refusal, answer_errors
 from lipread.server.service import Served, Service
+from lipread.server.settings import ServerSettings
 
 _PAGE = Path(__file__).with_name("page")
 _FILES = {
@@ -71,7 +72,12 @@ def create_app(service: Service) -> FastAPI:
 
     # FastAPI's own documentation pages load their scripts from another site, so /docs is ours.
     app = FastAPI(
-        title="lipread", version=version("lipread"), docs_url=None, redoc_url=None, lifespan=lifespan
+        title="lipread",
+        version=version("lipread"),
+        description=_limits(service.settings),
+        docs_url=None,
+        redoc_url=None,
+        lifespan=lifespan,
     )
     app.state.service = service
     app.add_middleware(Guard, settings=service.settings)
@@ -90,3 +96,12 @@ def create_app(service: Service) -> FastAPI:
     app.include_router(live.router)
     app.include_router(router)
     return app
+
+
+def _limits(settings: ServerSettings) -> str:
+    return (
+        f"A file may be up to {settings.max_upload_megabytes} MB and {settings.max_minutes:g} minutes long. "
+        f"This server reads {settings.workers} at once, and lets {settings.queue} more arrive or wait. "
+        f"It takes {settings.streams} live streams at once. "
+        f"A client that sends nothing for {settings.idle_seconds:g} seconds loses its place."
+    )

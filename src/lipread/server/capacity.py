@@ -27,6 +27,7 @@ class Pool:
 
     @contextmanager
     def place(self) -> Iterator[None]:
+        """Hold one of the places, or refuse the client if none is free."""
         if self.taken >= self._places:
             raise Refusal(429, f"the server is busy with {self.taken} {self._what}; try again", "server_busy")
         self.taken += 1
@@ -36,12 +37,15 @@ class Pool:
             self.taken -= 1
 
     def submit(self, work: Callable[..., Result], *arguments: object) -> Future[Result]:
+        """Start work when a thread is free."""
         return self._executor.submit(work, *arguments)
 
     def run(self, work: Callable[..., Result], *arguments: object) -> asyncio.Future[Result]:
+        """The same, to be awaited."""
         return asyncio.wrap_future(self.submit(work, *arguments))
 
     def close(self) -> None:
+        """Drop the work that is waiting."""
         self._executor.shutdown(wait=False, cancel_futures=True)
 
 
@@ -69,7 +73,7 @@ def limited(request: Request, max_bytes: int, idle_seconds: float) -> Request:
 
 
 async def receive_json(request: Request, schema: type[Body], max_bytes: int, idle_seconds: float) -> Body:
-    """FastAPI itself would take in a body of any length."""
+    """Take in a JSON body. FastAPI itself would take one of any length."""
     try:
         return schema.model_validate_json(await limited(request, max_bytes, idle_seconds).body())
     except ValidationError as error:
@@ -78,6 +82,12 @@ async def receive_json(request: Request, schema: type[Body], max_bytes: int, idl
 
 def json_body(schema: type[BaseModel]) -> dict[str, Any]:
     """The OpenAPI description of a body that `receive_json` takes."""
+    content = {"application/json": {"schema": inlined_schema(schema)}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def inlined_schema(schema: type[BaseModel]) -> dict[str, Any]:
+    """A model's JSON schema with its parts in place, since FastAPI does not know of them."""
     described = schema.model_json_schema()
     parts = described.pop("$defs", {})
 
@@ -87,6 +97,4 @@ def json_body(schema: type[BaseModel]) -> dict[str, Any]:
             return {key: inlined(value) for key, value in named.items()}
         return list(map(inlined, node)) if isinstance(node, list) else node
 
-    return {
-        "requestBody": {"required": True, "content": {"application/json": {"schema": inlined(described)}}}
-    }
+    return dict(inlined(described))

@@ -23,6 +23,8 @@ _RESPONSE_HEADERS = {
 
 
 class Guard:
+    """Refuses foreign hosts, foreign sites and wrong tokens, and adds the security headers."""
+
     def __init__(self, app: ASGIApp, settings: ServerSettings) -> None:
         self._app, self._token, self._origins = app, settings.token, settings.allowed_origins
         self._local = is_loopback(settings.host)

@@ -41,7 +41,7 @@ class Session:
             reader, self._judge = reader.with_recogniser(recogniser), TakeJudge(recogniser)
         spec = reader.recogniser.spec
         if "video" not in (lips := spec.parts.lips.spec if spec.parts else spec).streams or lips.needs_both:
-            message = f"{spec.name} needs sound, and only the lips are read live. Choose another model"
+            message = f"live captions read only the lips, and {spec.name} needs sound. Choose another model"
             raise Refusal(400, message, "unsupported_value", "model")
         self._mouths: dict[int, MouthPosition] = {}
         self._stream = reader.stream(modality="video", watch=self._see)

@@ -1,7 +1,7 @@
 """`POST /v1/previews`: a copy of any readable file that a browser can play, on the transcript's clock."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from typing import IO, Literal, cast
 
@@ -16,13 +16,12 @@ from lipread.media.decode import Media
 from lipread.media.encode import AAC_OPTIONS
 from lipread.media.picture import Picture
 from lipread.server.service import Served
-from lipread.server.upload import FormFields, form_body, receive_upload
+from lipread.server.upload import FormFields, form_body, receive_upload, video_response
 
 router = APIRouter()
 
 _FRAME_RATE = 25
 _LONGEST_SIDE = 854
-_PIECE_BYTES = 1 << 18
 # For each container: the picture's encoder and the sound's, each with its options.
 _ENCODERS: dict[str, tuple[str, dict[str, str], str, dict[str, str]]] = {
     "mp4": ("libx264", {"crf": "27", "preset": "superfast", "g": "50"}, "aac", AAC_OPTIONS),
@@ -36,6 +35,8 @@ _ENCODERS: dict[str, tuple[str, dict[str, str], str, dict[str, str]]] = {
 
 
 class PreviewFields(FormFields):
+    """The form of a preview, besides its file."""
+
     format: Literal["mp4", "webm"] = Field("mp4", description="H.264 and AAC, or VP8 and Opus.")
 
 
@@ -49,7 +50,7 @@ async def preview(request: Request, service: Served) -> StreamingResponse:
     """A small copy of a file, in a form that browsers play."""
     async with receive_upload(request, service, PreviewFields) as (upload, fields):
         file = await upload.run(lambda source: _encode(source, fields.format, upload.checkpoint))
-    return StreamingResponse(_pieces(file), media_type=f"video/{fields.format}")
+    return video_response(file, fields.format)
 
 
 def _encode(source: IO[bytes], kind: str, checkpoint: Callable[[float], None]) -> IO[bytes]:
@@ -93,10 +94,3 @@ def _fitted(picture: Picture | None, width: int, height: int) -> av.VideoFrame:
     if picture is None:
         return av.VideoFrame.from_ndarray(np.zeros((height, width, 3), np.uint8), "rgb24")
     return av.VideoFrame.from_ndarray(picture.resized(width, height), "rgb24")
-
-
-def _pieces(file: IO[bytes]) -> Iterator[bytes]:
-    with file:
-        file.seek(0)
-        while piece := file.read(_PIECE_BYTES):
-            yield piece

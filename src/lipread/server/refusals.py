@@ -17,6 +17,8 @@ _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 
 
 class ErrorDetail(BaseModel):
+    """What went wrong. param names the field at fault, if one is."""
+
     message: str
     type: str
     param: str | None
@@ -24,16 +26,21 @@ class ErrorDetail(BaseModel):
 
 
 class Error(BaseModel):
+    """The body of every refusal."""
+
     error: ErrorDetail
 
 
 class Refusal(Exception):
+    """A request that is answered with an error."""
+
     def __init__(self, status: int, message: str, code: str | None = None, param: str | None = None) -> None:
         super().__init__(message)
         self.status, self.code, self.param = status, code, param
 
     @classmethod
     def of(cls, error: Exception) -> "Refusal":
+        """The refusal that stands for any exception."""
         match error:
             case Refusal():
                 return error
@@ -55,16 +62,20 @@ class Refusal(Exception):
         return cls(500, "the server failed; its log says why")
 
     def body(self) -> dict[str, Any]:
+        """Its `Error`, as JSON."""
         kind = _TYPES.get(self.status, "server_error" if self.status >= 500 else "invalid_request_error")
         return Error(
             error=ErrorDetail(message=str(self), type=kind, param=self.param, code=self.code)
         ).model_dump()
 
     def response(self) -> JSONResponse:
+        """Its answer over HTTP."""
         return JSONResponse(self.body(), self.status, _HEADERS.get(self.status))
 
 
 def answer_errors(app: FastAPI) -> None:
+    """Have the application answer every exception as a refusal."""
+
     async def answer(request: Request, error: Exception) -> JSONResponse:
         return Refusal.of(error).response()
 

@@ -11,6 +11,8 @@ _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://(\[[0-9a-f:.]+\]|[a-z0-9_.-]+)(:\d+)?
 
 @dataclass(frozen=True)
 class ServerSettings:
+    """What `lipread serve` was asked for. It refuses settings that would let strangers in."""
+
     host: str = "127.0.0.1"
     port: int = 8000
     token: str | None = field(default=None, repr=False)
@@ -43,11 +45,13 @@ class ServerSettings:
 
 
 def is_loopback(host: str) -> bool:
+    """Whether only this machine can reach a host."""
     address = parse_address(host)
     return address.is_loopback if address else host.lower() == "localhost"
 
 
 def parse_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    """A host's IP address, or None if it is a name."""
     try:
         return ipaddress.ip_address(host)
     except ValueError:

@@ -6,15 +6,18 @@ from contextlib import asynccontextmanager, contextmanager
 from typing import IO, Any, ClassVar, TypeVar, cast, get_origin
 
 from fastapi import Request
+from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, ValidationError
 from starlette.datastructures import FormData, UploadFile
 from starlette.requests import ClientDisconnect
 
 from lipread.errors import DownloadError, LipreadError, NoFaceError, describe_invalid
-from lipread.server.capacity import limited
+from lipread.server.capacity import inlined_schema, limited
 from lipread.server.refusals import Refusal
 from lipread.server.service import Service
 
+_PIECE_BYTES = 1 << 18
+_SUBTYPES = {"mkv": "matroska", "mov": "quicktime"}
 _OPTIONS_AS_FIELDS = {
     "--cropped": "cropped=true",
     "--modality ": "modality=",
@@ -121,9 +124,21 @@ async def receive_upload(
                 upload.abandon()
 
 
+def video_response(file: IO[bytes], kind: str) -> StreamingResponse:
+    """Send a video that was made from an upload, and close it."""
+
+    def pieces() -> Iterator[bytes]:
+        with file:
+            file.seek(0)
+            while piece := file.read(_PIECE_BYTES):
+                yield piece
+
+    return StreamingResponse(pieces(), media_type=f"video/{_SUBTYPES.get(kind, kind)}")
+
+
 def form_body(schema: type[FormFields], file_description: str) -> dict[str, Any]:
     """The OpenAPI description of a form that `receive_upload` takes."""
-    form = schema.model_json_schema()
+    form = inlined_schema(schema)
     file = {"type": "string", "format": "binary", "description": file_description}
     form |= {
         "properties": {"file": file, **form["properties"]},
