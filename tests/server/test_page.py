@@ -1,78 +1,37 @@
 """The Video and Live tabs, in a real browser."""
 
-import json
+import os
 import re
+import shutil
+import subprocess
 
 import av
 import numpy as np
 import pytest
 from playwright.sync_api import expect
+from support.page import (
+    INK,
+    answer,
+    downloaded,
+    labels,
+    open_page,
+    press,
+    seek,
+    segment,
+    start_scripted,
+    wait_for_transcript,
+    words,
+)
 from support.serving import FROM_LIPS, MARKUP, SENTENCE, clip, film, mouthing, resting, serving, wait_until
 
 import lipread
 from lipread.media.encode import write_video
 
-INK = "(canvas) => canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height).data.some(Boolean)"
 DROP = """async (names) => {
     const [dataTransfer, sample] = [new DataTransfer(), await (await fetch("sample.mp4")).blob()];
     for (const name of names) dataTransfer.items.add(new File([sample], name));
     document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
 }"""
-# The answer to an upload is whatever the test passes to `answer`.
-SCRIPTED_ANSWER = """
-    const realFetch = fetch;
-    window.fetch = (path, options) => !path.endsWith("transcriptions") ? realFetch(path, options) :
-        Promise.resolve(new Response(new ReadableStream({ start(stream) {
-            window.answer = (text) => stream.enqueue(new TextEncoder().encode(text));
-            options.signal.onabort = () => { window.aborted = true; stream.error(options.signal.reason); };
-        } })));
-"""
-
-
-def open_page(page, server, tab="video"):
-    page.goto(f"{server.url}/#{tab}")
-    expect(page.locator("#model option").first).to_be_attached()
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def words(page):
-    return page.locator("#segments textarea")
-
-
-def wait_for_transcript(page):
-    expect(page.locator("#close")).to_be_visible()
-
-
-def seek(page, seconds):
-    wait_until(lambda: page.eval_on_selector("#video video", "(video) => video.readyState > 0"))
-    page.eval_on_selector(
-        "#video video", "(video, time) => { video.pause(); video.currentTime = time }", seconds
-    )
-
-
-def downloaded(page, kind):
-    with page.expect_download() as download:
-        press(page, f"Download .{kind}")
-    return download.value.suggested_filename, download.value.path().read_text(encoding="utf-8")
-
-
-def start_scripted(page, server, path=lipread.SAMPLE):
-    page.add_init_script(SCRIPTED_ANSWER)
-    open_page(page, server)
-    page.set_input_files("#file", path)
-    wait_until(lambda: page.evaluate("'answer' in window"))
-
-
-def answer(page, *events):
-    page.evaluate("(text) => answer(text)", "".join(f"data: {json.dumps(event)}\n\n" for event in events))
-
-
-def segment(start, text, sure=True):
-    fields = {"start": start, "end": start + 0.1, "text": text, "face": 0, "confidence": 0.9, "sure": sure}
-    return {"type": "transcript.segment", "segment": fields | {"words": []}}
 
 
 def test_a_corrected_transcript_outlasts_a_wrong_file_and_a_reload(page, server):
@@ -84,6 +43,7 @@ def test_a_corrected_transcript_outlasts_a_wrong_file_and_a_reload(page, server)
     page.set_input_files("#file", {"name": MARKUP, "mimeType": "video/mp4", "buffer": b"no video"})
     expect(page.locator("#alert")).to_contain_text(f"{MARKUP}: not a video")
     expect(words(page)).to_have_value("set purple with m four please")
+    page.once("dialog", lambda dialog: dialog.accept())
     page.reload()
     green = clip().words[1]
     seek(page, (green.start + green.end) / 2)
@@ -98,8 +58,18 @@ def test_reading_a_file_another_way_keeps_the_first_transcript(page, server):
     press(page, "Try the drawn sample")
     wait_for_transcript(page)
     page.get_by_label("Ignore the sound").check()
-    expect(page.locator("#files button")).to_have_text(["The drawn sample, grid"] * 2)
+    expect(page.locator("#files button")).to_have_text(
+        ["The drawn sample, grid", "The drawn sample, grid, lips only"]
+    )
     expect(words(page)).to_have_value(FROM_LIPS)
+    press(page, "The drawn sample, grid")
+    expect(page.get_by_label("Ignore the sound")).not_to_be_checked()
+
+
+def test_the_sample_plays_by_itself(page, server):
+    open_page(page, server)
+    press(page, "Try the drawn sample")
+    expect(page.locator("#video video")).to_have_js_property("ended", True)
 
 
 def test_every_dropped_file_is_read(page, server):
@@ -123,7 +93,15 @@ def test_two_faces_at_once_are_named_everywhere_and_captioned_in_full_screen(pag
     unnamed = page.eval_on_selector("#video canvas", "(canvas) => canvas.toDataURL()")
     page.get_by_label("Name of face 0").fill("Ann")
     page.get_by_label("Name of face 1").fill("Bo")
+    expect(labels(page).filter(has_text=re.compile("Ann|Bo"))).to_have_count(2)
     assert page.eval_on_selector("#video canvas", "(canvas) => canvas.toDataURL()") != unnamed
+    portraits = page.locator("#speakers canvas")
+    wait_until(lambda: all(each.evaluate(INK) for each in portraits.all()))
+    # The middle of each is skin, and not the pale background.
+    middle = "(canvas) => [...canvas.getContext('2d').getImageData(64, 64, 1, 1).data]"
+    assert [red > blue + 30 for red, _, blue, _ in (each.evaluate(middle) for each in portraits.all())] == [
+        True
+    ] * 2
     colours = (
         "(all) => Object.fromEntries(all.map((at) => [at.textContent, getComputedStyle(at).background]))"
     )
@@ -141,7 +119,7 @@ def test_two_faces_at_once_are_named_everywhere_and_captioned_in_full_screen(pag
     shown = "({ textTracks: [it] }) => it.mode === 'showing' ? [...it.cues].map((cue) => cue.text) : []"
     wait_until(lambda: page.eval_on_selector("#video video", shown))
     assert sorted(
-        re.search(r">(\w+): set", cue)[1] for cue in page.eval_on_selector("#video video", shown)
+        re.search(r"^(\w+): set", cue)[1] for cue in page.eval_on_selector("#video video", shown)
     ) == ["Ann", "Bo"]
 
 
@@ -250,7 +228,7 @@ def test_a_wrong_token_is_cleared_and_another_site_may_use_the_right_one(page, s
         expect(page.locator("#sign-in")).to_contain_text("That is not the token")
         expect(token).to_have_value("")
         assert page.evaluate("sessionStorage.token") is None
-        token.fill("s3cret/+=")
+        token.fill("s3cret/+= ")
         page.keyboard.press("Enter")
         press(page, "Start the camera")
         film(page, resting(0.3))
@@ -273,3 +251,17 @@ def test_the_reference_has_the_routes_their_answers_and_the_token(page, server):
     route.get_by_role("link", name="DiarizedTranscription").click()
     expect(page.locator(":target")).to_contain_text("list of DiarizedSegment")
     expect(page.locator("#token")).to_contain_text("Authorization: Bearer")
+    expect(route.get_by_role("row").filter(has_text="Required").locator("th")).to_have_text(["file"])
+    page.get_by_role("navigation").get_by_role("link", name="Limits").click()
+    expect(page.locator(":target")).to_contain_text("200 MB and 60 minutes")
+
+
+@pytest.mark.skipif(not (shutil.which("curl") and os.name == "posix"), reason="needs curl and a POSIX shell")
+def test_the_references_examples_run(page, server, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(lipread.SAMPLE, "talk.mp4")
+    page.goto(f"{server.url}/docs")
+    expect(page.locator("#curl")).to_contain_text(f"curl {server.url}/v1/")
+    exec(page.inner_text("#python"), {})
+    assert capsys.readouterr().out == f"Ann {SENTENCE}\n"
+    assert f"Ann: {SENTENCE}" in subprocess.check_output(page.inner_text("#curl"), shell=True, text=True)

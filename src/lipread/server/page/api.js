@@ -122,7 +122,7 @@ async function askForToken() {
     if (token()) find(".note", dialog).textContent = "That is not the token. Try again.";
     sessionStorage.removeItem("token");
     const input = Object.assign(find("input", dialog), { value: "" });
-    find("form", dialog).onsubmit = () => sessionStorage.setItem("token", input.value);
+    find("form", dialog).onsubmit = () => sessionStorage.setItem("token", input.value.trim());
     dialog.showModal();
   }
   await new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));

@@ -1,8 +1,8 @@
 // The API reference, drawn from the server's OpenAPI description.
 
-import { element, find } from "./dom.js";
+import { element, find, findAll } from "./dom.js";
 
-const { paths, components } = await (await fetch("openapi.json")).json();
+const { info, paths, components } = await (await fetch("openapi.json")).json();
 
 /** A schema's type in a few words, with links to those that have names. */
 function typeOf(schema = {}) {
@@ -16,11 +16,12 @@ function typeOf(schema = {}) {
   ];
 }
 
-function table(fields) {
+function table(fields, required = []) {
   const rows = fields.map(([name, schema]) => {
-    const usual = typeof schema.default === "string" && schema.default && `Default: ${schema.default}.`;
+    const usual = String(schema.default ?? "") && `Default: ${schema.default}.`;
     const notes = [schema.description, usual].filter(Boolean).join(" ");
-    const cell = element("td", {}, element("code", {}, ...typeOf(schema)), " ", notes);
+    const need = required.includes(name) && element("strong", {}, "Required. ");
+    const cell = element("td", {}, element("code", {}, ...typeOf(schema)), " ", need, notes);
     return element("tr", {}, element("th", { scope: "row" }, name), cell);
   });
   return rows.length ? element("table", {}, ...rows) : "";
@@ -42,7 +43,13 @@ const card = (id, title, description, ...rest) =>
     ...rest,
   );
 
-find("#live").before(card("token", "The token", components.securitySchemes.token.description));
+for (const example of findAll("pre")) {
+  example.textContent = example.textContent.replace("SERVER/", new URL(".", location.href).href);
+}
+find("#live").before(
+  card("limits", "Limits", info.description),
+  card("token", "The token", components.securitySchemes.token.description),
+);
 for (const [path, methods] of Object.entries(paths)) {
   for (
     const [method, { operationId, description, parameters = [], requestBody, responses }] of Object.entries(
@@ -54,13 +61,30 @@ for (const [path, methods] of Object.entries(paths)) {
       ...parameters.map(({ name, schema }) => [name, schema]),
       ...Object.entries(schema?.properties ?? {}),
     ];
+    const required = [
+      ...parameters.filter((each) => each.required).map(({ name }) => name),
+      ...schema?.required ?? [],
+    ];
     const body = type && element("p", {}, `The body is ${type}.`);
     const title = `${method.toUpperCase()} ${path}`;
     find("#live").before(
-      card(operationId, title, description, body, table(fields), ...Object.entries(responses).map(answer)),
+      card(
+        operationId,
+        title,
+        description,
+        body,
+        table(fields, required),
+        ...Object.entries(responses).map(answer),
+      ),
     );
   }
+}
+for (const heading of findAll("section h2")) {
+  const link = element("a", { href: `#${heading.parentElement.id}` }, heading.textContent);
+  find("nav ul").append(element("li", {}, link));
 }
 for (const [name, { description, properties = {} }] of Object.entries(components.schemas)) {
   find("main").append(card(name, name, description, table(Object.entries(properties))));
 }
+// The browser looked for the fragment before its section was there.
+document.getElementById(location.hash.slice(1))?.scrollIntoView();

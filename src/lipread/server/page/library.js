@@ -1,49 +1,87 @@
 // This tab's transcripts. It owns their list, which one is shown, the queue of files, and their storage.
 
-import { events, form, send, ServerError } from "./api.js";
-import { clock, showError } from "./dom.js";
+import { showError } from "./dom.js";
+import { read } from "./reading.js";
 import { Store } from "./storage.js";
 import { Transcript } from "./transcript.js";
 
 // A closed tab cannot delete its videos, so any later visit deletes those that are this old.
 const KEPT_MS = 24 * 3600 * 1000;
+const NOT_KEPT = "the browser did not keep this file. Choose it again.";
 
 export class Library {
   transcripts = [];
   shown = null;
   #videos = new Store("videos");
   #reading = null;
-  #onChange;
-  #onFailure;
+  /** A new file, to be shown once it proves readable, unless the user has turned to something else. */
+  #awaited = null;
+  #listener;
 
-  constructor(onChange, onFailure) {
-    this.#onChange = onChange;
-    this.#onFailure = onFailure;
+  /** `listener` has `onChange`, and `onFinished` and `onFailure`, which are given the transcript. */
+  constructor(listener) {
+    this.#listener = listener;
+    addEventListener("pagehide", () => this.#save());
+    addEventListener("beforeunload", (event) => {
+      if (this.transcripts.some(({ busy, edited }) => busy || edited)) event.preventDefault();
+    });
+  }
+
+  /** The one that is being read, if any is. */
+  get reading() {
+    return this.transcripts.find(({ state }) => state === "reading");
   }
 
   /** The words are in sessionStorage, which is this tab's alone. Their videos follow from IndexedDB. */
   async restore() {
-    const { transcripts = [], shown } = JSON.parse(sessionStorage.getItem("transcripts")) ?? {};
-    transcripts.forEach((fields) => this.#list(new Transcript(fields)));
-    this.show(this.transcripts.find(({ id }) => id === shown) ?? this.transcripts.at(-1));
+    const { saved = [], shown } = JSON.parse(sessionStorage.getItem("readings")) ?? {};
+    const restored = saved.map((fields) => {
+      const transcript = new Transcript(fields);
+      if (!transcript.busy) return transcript;
+      if (transcript.corrected) return Object.assign(transcript, { state: "stopped" });
+      return Object.assign(transcript.again(fields.options), { id: fields.id, replaces: fields.replaces });
+    });
+    for (const transcript of restored) this.#list(transcript);
+    this.show(restored.find(({ id }) => id === shown) ?? restored.at(-1));
     for (const { id, storedAt, file, mouths } of await this.#videos.all()) {
-      const transcript = this.transcripts.find((each) => each.id === id);
+      const transcript = restored.find((each) => each.id === id);
       if (transcript) transcript.update({ file, mouths });
       else if (Date.now() - storedAt > KEPT_MS) this.#videos.delete(id);
     }
+    for (const transcript of restored.filter(({ busy, file }) => busy && !file)) {
+      this.close(transcript);
+      this.#listener.onFailure(transcript, new Error(NOT_KEPT));
+    }
+    this.#readNext();
   }
 
-  /** Read a file when its turn comes. If that succeeds, `replaces` is closed, if it has no words to lose. */
-  add(file, title, options, replaces = null) {
-    const transcript = new Transcript({ file, fileName: file.name, title, options, replaces: replaces?.id });
-    const busy = this.#reading !== null;
-    this.#list(transcript);
-    this.show(busy ? this.shown : transcript);
-    this.#readNext();
+  /** Read a file when its turn comes. */
+  add(fields) {
+    const transcript = new Transcript({ ...fields, fileName: fields.file.name });
+    if (!this.transcripts.some(({ busy }) => busy)) this.#awaited = transcript;
+    this.shown ??= transcript;
+    this.#enqueue(transcript);
+  }
+
+  /** Show a file as it is read with other options. A reading that is under way gives up its place. */
+  readAgain(before, options) {
+    if (!before.file) throw new Error(`${before.fileName}: ${NOT_KEPT}`);
+    const known = this.transcripts.find((each) =>
+      each.videoId === before.videoId && each.state !== "stopped" &&
+      Object.keys(options).every((name) => each.options[name] === options[name])
+    );
+    const next = known ?? before.again(options);
+    if (!known) this.#enqueue(next, before);
+    this.show(next);
+    if (next === before || !before.busy) return;
+    if (!known) next.replaces = before.replaces;
+    if (before.corrected) this.cancel(before);
+    else this.close(before);
   }
 
   show(transcript) {
     this.shown = transcript ?? null;
+    this.#awaited = null;
     this.#changed();
   }
 
@@ -55,87 +93,72 @@ export class Library {
 
   close(transcript) {
     if (this.#reading?.transcript === transcript) this.#reading.controller.abort();
-    this.transcripts = this.transcripts.filter((each) => each !== transcript);
+    const rest = (this.transcripts = this.transcripts.filter((each) => each !== transcript));
     this.#videos.delete(transcript.id);
-    const waiting = this.transcripts.find(({ state }) => state === "waiting");
-    this.show(this.shown === transcript ? waiting ?? this.transcripts.at(-1) : this.shown);
+    if (this.shown !== transcript) return this.#changed();
+    this.show(
+      rest.find(({ id }) => id === transcript.replaces) ?? rest.find(({ busy }) => busy) ?? rest.at(-1),
+    );
   }
 
-  #list(transcript) {
-    this.transcripts.push(transcript);
-    transcript.addEventListener("change", () => this.#changed(transcript));
+  #enqueue(transcript, after = null) {
+    this.#list(transcript, after);
+    this.#store(transcript);
+    this.#changed();
+    this.#readNext();
+  }
+
+  #list(transcript, after = null) {
+    this.transcripts.splice(this.transcripts.indexOf(after) + 1 || Infinity, 0, transcript);
+    let { revision } = transcript;
+    transcript.addEventListener("change", () => {
+      if (
+        transcript === this.#awaited &&
+        (transcript.faceCount || transcript.segments.length || transcript.outcome)
+      ) {
+        return this.show(transcript);
+      }
+      if (transcript === this.shown && transcript.revision !== revision) this.#awaited = null;
+      ({ revision } = transcript);
+      this.#changed(transcript);
+    });
   }
 
   #changed(transcript = null) {
     if (transcript?.state !== "reading") this.#save();
-    this.#onChange();
+    this.#listener.onChange();
+  }
+
+  #store({ id, file, mouths }) {
+    this.#videos.put({ id, file, mouths, storedAt: Date.now() });
   }
 
   #save() {
-    const transcripts = this.transcripts.filter(({ state }) => ["finished", "stopped"].includes(state));
     try {
-      sessionStorage.setItem("transcripts", JSON.stringify({ transcripts, shown: this.shown?.id }));
+      sessionStorage.setItem("readings", JSON.stringify({ saved: this.transcripts, shown: this.shown?.id }));
     } catch {
       showError(new Error("The browser has no room to keep these transcripts through a reload. Close some."));
     }
   }
 
   async #readNext() {
-    const transcript = this.transcripts.find(({ state }) => state === "waiting");
+    const transcript = this.transcripts.find(({ state, file }) => state === "waiting" && file);
     if (this.#reading || !transcript) return;
     this.#reading = { transcript, controller: new AbortController() };
     try {
       await read(transcript, this.#reading.controller.signal);
       const replaced = this.transcripts.find(({ id }) => id === transcript.replaces);
-      if (replaced && !replaced.edited && !replaced.hasWords) this.close(replaced);
+      const outdone = replaced &&
+        (!replaced.hasWords || (replaced.state === "stopped" && transcript.hasWords));
+      if (outdone && !replaced.corrected) this.close(replaced);
+      this.#listener.onFinished(transcript);
     } catch (error) {
-      if (transcript.segments.length) transcript.update({ state: "stopped" });
+      if (transcript.segments.length || error.passing) transcript.update({ state: "stopped" });
       else this.close(transcript);
-      if (error.name !== "AbortError") this.#onFailure(transcript, error);
+      if (error.name !== "AbortError") this.#listener.onFailure(transcript, error);
     }
-    const { id, file, mouths } = transcript;
-    if (this.transcripts.includes(transcript)) this.#videos.put({ id, file, mouths, storedAt: Date.now() });
+    if (this.transcripts.includes(transcript)) this.#store(transcript);
     this.#reading = null;
     this.#readNext();
   }
-}
-
-async function read(transcript, signal) {
-  const { file, options: { model, lipsOnly, cropped, language } } = transcript;
-  const report = (text, share = null) => transcript.update({ state: "reading", progress: { text, share } });
-  const body = form({
-    model,
-    language,
-    cropped,
-    modality: lipsOnly && "video",
-    "response_format": "verbose_json",
-    "include[]": "mouths",
-    stream: true,
-    file,
-  });
-  report("Sending the file…");
-  for await (const event of events(await send("v1/audio/transcriptions", { method: "POST", body, signal }))) {
-    const { type, duration, seconds } = event;
-    if (type === "transcript.download") {
-      const size = `${Math.round(event.bytes / 1e6)} of ${Math.round(event.total / 1e6)} MB`;
-      if (event.bytes === event.total) report(`Preparing ${event.name}, which is done once…`);
-      else report(`Downloading ${event.name}, which is done once: ${size}`, event.bytes / event.total);
-    } else if (type === "transcript.started") {
-      transcript.update({ media: event });
-    } else if (type === "transcript.progress") {
-      transcript.mouths.push(...event.mouths);
-      report(
-        `Reading: ${clock(seconds)}${duration ? ` of ${clock(duration)}` : ""}`,
-        duration && seconds / duration,
-      );
-    } else if (type === "transcript.segment") {
-      transcript.update({ segments: [...transcript.segments, event.segment] });
-    } else if (type === "transcript.text.done") {
-      return transcript.update({
-        state: "finished",
-        outcome: { ...event, text: "", segments: [], words: [] },
-      });
-    }
-  }
-  throw new ServerError("The server stopped before the end of the file.");
 }

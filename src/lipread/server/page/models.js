@@ -11,6 +11,13 @@ export const chosenModel = () => modelNamed(menu.value);
 export const modelNamed = (name) => models.find(({ id }) => id === name);
 export const onModelChosen = (listener) => menu.addEventListener("change", listener);
 
+/** Listeners get an event whose `detail` is "set", or "listed" when the list comes. The user's has none. */
+export function chooseModel(name) {
+  if (!modelNamed(name) || menu.value === name) return;
+  menu.value = name;
+  menu.dispatchEvent(new CustomEvent("change", { detail: "set" }));
+}
+
 export async function loadModels() {
   const notice = find("#connection");
   const waiting = (error) => (notice.textContent = `${error.message} Trying again…`);

@@ -1,28 +1,32 @@
 // Boxes round the mouths, each in its face's colour.
 
 const WIDTH = 720;
-// Light enough to carry dark text, and distinct to most kinds of colour blindness.
-export const COLOURS = ["#6ff5ee", "#ffc857", "#ff9ecb", "#a5b8ff", "#b6f27c", "#ff9b73"];
-const OFF_SCREEN = "#d5dcdd";
+// Light enough to carry dark text. The first six are distinct to most kinds of colour blindness.
+const COLOURS = [
+  ...["#6ff5ee", "#ffc857", "#ff9ecb", "#a5b8ff", "#b6f27c", "#ff9b73", "#3ec98a", "#d98bf5"],
+  ...["#fff36b", "#4db2ff", "#ff7079", "#cfd6d8", "#c9a26b", "#a8b545", "#ffdcc4", "#35b5b0"],
+];
+const GOLDEN_ANGLE = 137.5;
 const DARK = "#0b2325";
 
-export const colourOf = (face) => face === null ? OFF_SCREEN : COLOURS[face % COLOURS.length];
+/** A speaker's colour, by their number. */
+export const colourOf = (number) => COLOURS[number] ?? `hsl(${(number * GOLDEN_ANGLE) % 360} 70% 78%)`;
 
-/** The canvas takes the video's shape, so that the two are fitted to the screen alike. */
-export function drawMouths(canvas, video, mouths, nameOf = (_face) => "") {
+/** A mouth may have a `label` and a `colour`. The canvas takes the video's shape, to be fitted alike. */
+export function drawMouths(canvas, video, mouths) {
   const rows = Math.round((WIDTH * video.videoHeight) / video.videoWidth) || 1;
   if (canvas.width !== WIDTH || canvas.height !== rows) Object.assign(canvas, { width: WIDTH, height: rows });
   const pen = canvas.getContext("2d");
   pen.clearRect(0, 0, WIDTH, rows);
   // The canvas's pixels in one of the screen's, so that lines and names have one size on any screen.
   const unit = Math.max(WIDTH / canvas.clientWidth, rows / canvas.clientHeight);
-  for (const { face, x, y, size } of mouths) {
+  for (const { face, x, y, size, label, colour = colourOf(face) } of mouths) {
     const [width, height] = [0.8 * size * WIDTH, 0.46 * size * WIDTH];
     pen.beginPath();
     pen.roundRect(x * WIDTH - width / 2, y * rows - height / 2, width, height, height / 5);
     Object.assign(pen, { strokeStyle: `${DARK}99`, lineWidth: 4.5 * unit }).stroke();
-    Object.assign(pen, { strokeStyle: colourOf(face), lineWidth: 2.5 * unit }).stroke();
-    if (nameOf(face)) drawName(pen, nameOf(face), colourOf(face), x * WIDTH, y * rows + height / 2, unit);
+    Object.assign(pen, { strokeStyle: colour, lineWidth: 2.5 * unit }).stroke();
+    if (label) drawName(pen, label, colour, x * WIDTH, y * rows + height / 2, unit);
   }
 }
 

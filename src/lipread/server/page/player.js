@@ -1,10 +1,11 @@
 // The video, with its boxes and captions. It owns what is playing, and asks for a preview where it must.
 
 import { element, find, setText } from "./dom.js";
-import { colourOf, COLOURS, drawMouths } from "./overlay.js";
+import { colourOf, drawMouths } from "./overlay.js";
+import { speakerOf } from "./transcript.js";
 
-// How long a caption outlasts its speech, and how long a sighting of a mouth stands.
-const CAPTION_HOLD_S = 1;
+// How long a sentence stays marked after it is said, and how long a sighting of a mouth stands.
+const SENTENCE_HOLD_S = 1;
 const MOUTH_HOLD_S = 0.2;
 const LEAD_IN_S = 0.3;
 // Browsers give no sign of sound that they cannot decode: they play the picture in silence.
@@ -17,7 +18,8 @@ export class Player {
   #transcript = null;
   #source = null;
   #previewing = null;
-  #named = false;
+  /** Where each video was left, in seconds. */
+  #places = new Map();
   #onSpoken;
 
   /** `onSpoken` is given the segments that are being said, as the video plays. */
@@ -40,11 +42,6 @@ export class Player {
     video.addEventListener("webkitbeginfullscreen", () => this.#showTrack(true));
     video.addEventListener("webkitendfullscreen", () => this.#showTrack(false));
     this.#track.mode = "hidden";
-    const cueStyles = new CSSStyleSheet();
-    for (const colour of COLOURS) {
-      cueStyles.insertRule(`::cue(.colour-${colour.slice(1)}) { color: ${colour} }`);
-    }
-    document.adoptedStyleSheets = [cueStyles];
     new ResizeObserver(() => this.#follow()).observe(video);
   }
 
@@ -52,9 +49,9 @@ export class Player {
     if (transcript !== this.#transcript) {
       this.#previewing?.abort();
       this.#previewing = null;
+      if (this.#video.readyState) this.#places.set(this.#transcript.videoId, this.#video.currentTime);
     }
     this.#transcript = transcript;
-    this.#named = transcript?.namesSpeakers ?? false;
     const source = transcript?.preview ?? transcript?.file ?? null;
     if (source !== this.#source) {
       this.#source = source;
@@ -62,6 +59,7 @@ export class Player {
       if (source) this.#video.src = URL.createObjectURL(source);
       else this.#video.removeAttribute("src");
       this.#video.load();
+      this.#video.currentTime = this.#places.get(transcript?.videoId) ?? 0;
       this.#cover("");
     }
     this.#checkPlayable();
@@ -101,36 +99,44 @@ export class Player {
 
   #follow() {
     const [transcript, now] = [this.#transcript, this.#video.currentTime];
-    const begun = (transcript?.segments ?? []).filter(({ start, end }) =>
-      start <= now && now < end + CAPTION_HOLD_S
-    );
-    const latest = (items) => [...new Map(items.map((item) => [item.face, item])).values()];
-    const captions = latest(begun.filter(({ sure }) => sure)).map((segment) => this.#caption(segment, now));
-    find(".caption", this.#frame).replaceChildren(...captions);
-    const mouths = transcript?.mouths ?? [];
+    const { captions = [], segments = [], mouths = [], labelled = false } = transcript ?? {};
+    const latest = (items) => [...new Map(items.map((item) => [speakerOf(item), item])).values()];
+    const showing = captions.filter(({ start, end }) => start <= now && now < end);
+    find(".caption", this.#frame).replaceChildren(...showing.map((caption) => this.#caption(caption, now)));
     const recent = mouths.slice(
       countUntil(mouths, now - MOUTH_HOLD_S),
       countUntil(mouths, now + MOUTH_HOLD_S / 4),
     );
-    const nameOf = (face) => this.#named ? transcript.nameOf(face) : "";
-    drawMouths(find("canvas", this.#frame), this.#video, this.#video.hidden ? [] : latest(recent), nameOf);
-    this.#onSpoken(latest(begun));
+    const boxes = latest(this.#video.hidden ? [] : recent).map((mouth) => ({
+      ...mouth,
+      label: labelled && transcript.labelOf(speakerOf(mouth)),
+      colour: colourOf(transcript.numberOf(speakerOf(mouth))),
+    }));
+    drawMouths(find("canvas", this.#frame), this.#video, boxes);
+    this.#onSpoken(latest(segments.filter(({ start, end }) => start <= now && now < end + SENTENCE_HOLD_S)));
   }
 
-  /** The text is kept as it is spaced, since not every language puts spaces between words. */
-  #caption({ face, text, words }, now) {
-    const line = element("p");
-    line.style.setProperty("--face", colourOf(face));
-    if (this.#named) line.append(element("bdi", { className: "name" }, this.#transcript.nameOf(face)), " ");
-    const said = line.appendChild(element("bdi"));
+  /** One of the server's cues, with the word that is being said marked. */
+  #caption({ start, end, speaker, speech }, now) {
+    const [transcript, text] = [this.#transcript, speech.join("\n")];
+    const said = transcript.segments.filter((each) =>
+      each.sure && each.start < end && start < each.end &&
+      (!speaker || transcript.labelOf(speakerOf(each)) === speaker)
+    );
+    const line = element("p", {}, speaker && element("bdi", { className: "name" }, speaker), speaker && " ");
+    line.style.setProperty("--face", colourOf(said.length ? transcript.numberOf(speakerOf(said[0])) : 0));
+    const shown = line.appendChild(element("bdi"));
     let at = 0;
-    for (const { word, start, end } of words) {
-      const from = text.indexOf(word, at);
+    for (
+      const word of said.flatMap(({ words }) => words).filter((each) => each.start + each.end > 2 * start)
+    ) {
+      const from = text.indexOf(word.word, at);
       if (from < 0) break;
-      said.append(text.slice(at, from), start <= now && now < end ? element("mark", {}, word) : word);
-      at = from + word.length;
+      const spoken = word.start <= now && now < word.end;
+      shown.append(text.slice(at, from), spoken ? element("mark", {}, word.word) : word.word);
+      at = from + word.word.length;
     }
-    said.append(text.slice(at));
+    shown.append(text.slice(at));
     return line;
   }
 
@@ -143,12 +149,9 @@ export class Player {
   #showTrack(shown) {
     for (const cue of [...this.#track.cues]) this.#track.removeCue(cue);
     this.#track.mode = shown ? "showing" : "hidden";
-    for (const { start, end, face, text, sure } of shown ? this.#transcript.segments : []) {
-      const line = this.#named ? `${this.#transcript.nameOf(face)}: ${text}` : text;
-      const safe = line.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
-      if (sure) {
-        this.#track.addCue(new VTTCue(start, end, `<c.colour-${colourOf(face).slice(1)}>${safe}</c>`));
-      }
+    for (const { start, end, lines } of shown ? this.#transcript.captions : []) {
+      const text = lines.join("\n").replaceAll("&", "&amp;").replaceAll("<", "&lt;");
+      this.#track.addCue(new VTTCue(start, end, text));
     }
   }
 }

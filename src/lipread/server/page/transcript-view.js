@@ -1,14 +1,14 @@
-// A transcript's speakers and sentences, as they are shown and edited.
+// A transcript's sentences, as they are shown and edited.
 
-import { certainty, clock, element, find, isTyping, quietButton, setText } from "./dom.js";
+import { button, certainty, clock, element, find, isTyping, quietButton, setText } from "./dom.js";
 import { colourOf } from "./overlay.js";
+import { askWhoSays } from "./speakers-view.js";
+import { speakerOf } from "./transcript.js";
 import { Views } from "./views.js";
 
 export class TranscriptView {
   #transcript = null;
-  #named = false;
   #spoken = [];
-  #speakers = new Views(find("#speakers"), (face) => this.#speaker(face));
   #rows = new Views(find("#segments"), (segment) => this.#row(segment));
   #playFrom;
 
@@ -17,10 +17,7 @@ export class TranscriptView {
   }
 
   show(transcript) {
-    if (transcript !== this.#transcript) this.#speakers.show([]);
     this.#transcript = transcript;
-    this.#named = transcript?.namesSpeakers ?? false;
-    this.#speakers.show(transcript?.segments.length ? transcript.faces : []);
     this.#rows.show(transcript?.segments ?? []);
   }
 
@@ -31,22 +28,9 @@ export class TranscriptView {
     for (const row of this.#spoken) row.ariaCurrent = null;
     for (const row of (this.#spoken = rows)) row.ariaCurrent = "true";
     const list = this.#rows.parent;
-    if (fresh && !isTyping()) list.scrollTop = fresh.offsetTop - (list.clientHeight - fresh.offsetHeight) / 2;
-  }
-
-  #speaker(face) {
-    const transcript = this.#transcript;
-    const node = element("input", {
-      value: transcript.names[face] ?? "",
-      placeholder: `Name face ${face}`,
-      ariaLabel: `Name of face ${face}`,
-      maxLength: 60,
-      dir: "auto",
-      autocomplete: "off",
-      oninput: () => transcript.rename(face, node.value),
-    });
-    node.style.setProperty("--face", colourOf(face));
-    return { node, update() {} };
+    if (fresh && !isTyping() && !find("dialog[open]")) {
+      list.scrollTop = fresh.offsetTop - (list.clientHeight - fresh.offsetHeight) / 2;
+    }
   }
 
   #row(segment) {
@@ -71,12 +55,20 @@ export class TranscriptView {
       transcript.correct(segment, words.value);
       seek.focus();
     });
-    const [name, note] = [element("bdi", { className: "name" }), element("span")];
+    const name = button("", () => askWhoSays(transcript, segment), { className: "name", dir: "auto" });
+    const note = element("span");
     const text = element("div", { className: "text" }, sizer, element("small", {}, name, note));
     const node = element("li", {}, seek, text, accept);
-    node.style.setProperty("--face", colourOf(segment.face));
     const update = () => {
-      setText(name, this.#named ? transcript.nameOf(segment.face) : "");
+      const speaker = speakerOf(segment);
+      const label = transcript.labelled ? transcript.labelOf(speaker) : "";
+      node.style.setProperty("--face", colourOf(transcript.numberOf(speaker)));
+      setText(name, label || "Speaker");
+      // The server settles the speakers only at the end of the file.
+      Object.assign(name, {
+        disabled: transcript.busy,
+        ariaLabel: `${label || "Speaker"} at ${time}: change`,
+      });
       const left = segment.sure ? "" : ", left out of downloads";
       setText(
         note,

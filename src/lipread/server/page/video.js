@@ -1,144 +1,160 @@
 // The Video tab: it takes files and choices, and shows whatever the library holds.
 
 import { send } from "./api.js";
-import {
-  action,
-  button,
-  download,
-  element,
-  find,
-  findAll,
-  onFilesChosen,
-  sentence,
-  setText,
-  showError,
-} from "./dom.js";
+import { keepCaptioned } from "./captions.js";
+import { Choices, describe } from "./choices.js";
+import { action, button, element, find, onFilesChosen, sentence, setText, showError } from "./dom.js";
+import { Downloads } from "./downloads.js";
 import { Library } from "./library.js";
-import { chosenModel, modelNamed, onModelChosen } from "./models.js";
+import { modelNamed } from "./models.js";
 import { Player } from "./player.js";
+import { SpeakersView } from "./speakers-view.js";
 import { TranscriptView } from "./transcript-view.js";
 import { Views } from "./views.js";
 
-const STATES = { waiting: " (waiting)", reading: " (reading)", stopped: " (part)", finished: "" };
+const STATES = { waiting: " (waiting)", reading: " (reading)", stopped: " (stopped)", finished: "" };
 
 const view = find("#video");
-const library = new Library(render, showFailure);
+const library = new Library({ onChange: render, onFinished: playSample, onFailure: showFailure });
+const choices = new Choices(action(onChoice));
+const speakers = new SpeakersView();
 const text = new TranscriptView((seconds) => player.playFrom(seconds));
 const player = new Player((segments) => text.follow(segments));
+const downloads = new Downloads();
 const files = new Views(find("#files"), fileRow);
 const advice = new Views(find("#advice"), adviceFor);
+let lastShown = null;
+/** The reading that the last step through a menu began: `{ visit, transcript }`. */
+let lastStep = null;
 
-const choices = () => ({
-  model: chosenModel()?.id,
-  lipsOnly: find("#lips-only").checked,
-  cropped: find("#cropped").checked,
-  language: find("#language").parentElement.hidden ? "" : find("#language").value,
-});
+/** The reading whose progress is shown. */
+const underWay = () => library.shown?.busy ? library.shown : library.reading;
 
-/** Read a file once more, with some choices changed. */
-function readAgain(transcript, changes = {}) {
-  if (!transcript?.file) return;
-  const { file, title, state } = transcript;
-  if (["waiting", "reading"].includes(state) && !transcript.edited) library.close(transcript);
-  library.add(file, title, { ...choices(), ...changes }, transcript);
+/** However slowly a keyboard steps through a menu, only its last step leaves a reading. */
+function onChoice(visit) {
+  const [before, known] = [library.shown, [...library.transcripts]];
+  if (!before?.file) return;
+  library.readAgain(before, choices.options);
+  if (library.shown === before) return;
+  if (visit && visit === lastStep?.visit && before === lastStep.transcript && !before.corrected) {
+    library.close(before);
+  }
+  lastStep = known.includes(library.shown) ? null : { visit, transcript: library.shown };
 }
 
-function withChoice(label, id, checked, transcript) {
-  return button(label, () => {
-    find(id).checked = checked;
-    readAgain(transcript);
-  });
+const again = (transcript, label, changes = {}) =>
+  button(label, () => library.readAgain(transcript, { ...transcript.options, ...changes }));
+
+/** Buttons that take back the choices which may have spoilt a reading. */
+function undoings(transcript) {
+  const { lipsOnly, cropped } = transcript.options;
+  const silent = transcript.media && !transcript.media.audio_codec;
+  return [
+    lipsOnly && !silent && again(transcript, "Read it with the sound", { lipsOnly: false }),
+    cropped && again(transcript, "Read it as a whole face", { cropped: false }),
+  ];
+}
+
+/** Its file's name, with as much more as tells it from the others. */
+function titleOf(transcript) {
+  const twins = library.transcripts.filter(({ title }) => title === transcript.title);
+  if (twins.length < 2) return transcript.title;
+  const how = describe(transcript.options);
+  const place = twins.filter(({ options }) => describe(options) === how).indexOf(transcript);
+  return `${transcript.title}, ${how}${place ? `, no. ${place + 1}` : ""}`;
 }
 
 function fileRow(transcript) {
   const open = button("", () => library.show(transcript), { className: "quiet" });
   function update() {
-    const twin = library.transcripts.some((each) => each !== transcript && each.title === transcript.title);
-    const title = twin && transcript.media
-      ? `${transcript.title}, ${transcript.media.model}`
-      : transcript.title;
-    setText(open, title + (STATES[transcript.state] || (transcript.edited ? " (edited)" : "")));
+    setText(open, titleOf(transcript) + (STATES[transcript.state] || (transcript.edited ? " (edited)" : "")));
     open.ariaCurrent = transcript === library.shown ? "true" : null;
   }
   return { node: element("li", {}, open), update };
 }
 
-/** The server's own advice for unsure speech names commands, so the page says what can be done here. */
+/** The server's own advice for unsure speech names a request's fields, so the page says what can be done here. */
 function adviceFor(transcript) {
   const { advice, advice_code: code, model, warnings } = transcript.outcome;
-  const { lipsOnly, cropped, language } = transcript.options;
   const { domain, languages = [], lips_model: lips } = modelNamed(model) ?? {};
   const unsure = [
     `${model} is not sure of this speech.`,
-    lips && domain && sentence(`It reads ${domain}`),
-    languages.length && !language && "Choosing its language, below the video, may help.",
+    !languages.length && domain && sentence(`It reads ${domain}`),
+    languages.length && !transcript.options.language && "Choosing its language, below the video, may help.",
     "You can correct or accept the guesses here.",
   ];
   const why = code === "unsure" ? unsure.filter(Boolean).join(" ") : advice && sentence(advice);
-  const hasSound = transcript.media.audio_codec;
-  const remedies = [
-    lipsOnly && hasSound && withChoice("Read it with the sound", "#lips-only", false, transcript),
-    cropped && withChoice("Read it as a whole face", "#cropped", false, transcript),
-    code === "unsure" && lips && element("a", { className: "button", href: "#phrases" }, "Record phrases"),
-  ];
+  const phrases = lips && element("a", { className: "button", href: "#phrases" }, "Record phrases");
   const notes = [why, ...warnings].filter(Boolean).map((note) => element("p", {}, note));
-  const row = code && element("div", { className: "row" }, ...remedies);
+  const row = code &&
+    element("div", { className: "row" }, ...undoings(transcript), code === "unsure" && phrases);
   return { node: element("div", { hidden: !notes.length }, ...notes, row), update() {} };
 }
 
 function render() {
   const { shown, transcripts } = library;
-  const busy = ["waiting", "reading"].includes(shown?.state);
+  if (shown !== lastShown) choices.show((lastShown = shown)?.options);
   files.show(transcripts.length > 1 ? transcripts : []);
+  speakers.show(shown);
   text.show(shown);
   player.show(shown);
+  downloads.show(shown);
   advice.show(shown?.outcome ? [shown] : []);
   const how = shown?.state === "stopped"
     ? "stopped before the end"
-    : shown?.media && `${busy ? "being read" : "read"} by ${shown.media.model}`;
+    : shown?.media && `${shown.busy ? "being read" : "read"} by ${shown.media.model}`;
   const title = shown && [shown.title, how].filter(Boolean).join(", ");
   setText(find("#video-status"), title ?? "The words will appear here, with their times.");
-  find("#reading").hidden = !busy;
-  if (busy) {
-    setText(find("#reading span"), shown.progress.text);
-    if (shown.progress.share === null) find("#reading progress").removeAttribute("value");
-    else find("#reading progress").value = shown.progress.share;
+  find("#close").hidden = !shown || shown.busy;
+  find("#read-again").hidden = !(shown?.state === "stopped" && shown.file);
+  showProgress(underWay());
+  keepCaptioned(shown);
+}
+
+function showProgress(transcript) {
+  find("#reading").hidden = !transcript;
+  if (!transcript) return;
+  const { title, progress: { text, share } } = transcript;
+  setText(find("#reading span"), transcript === library.shown ? text : `${title}. ${text}`);
+  if (share === null) find("#reading progress").removeAttribute("value");
+  else find("#reading progress").value = share;
+}
+
+function playSample(transcript) {
+  if (transcript.isSample && !transcript.replaces && transcript === library.shown && !view.hidden) {
+    player.playFrom(0);
   }
-  for (const each of findAll("[data-format]")) {
-    each.hidden = !shown?.hasWords;
-  }
-  find("#close").hidden = !shown || busy;
 }
 
 /** Failures add up, since several files may have been dropped at once. */
 function showFailure(transcript, error) {
   const name = `${transcript.fileName}: `;
-  const again = (label, changes) => button(label, () => readAgain(transcript, changes));
-  let [why, remedies] = [error.message.replace(name, ""), error.passing ? [again("Try again", {})] : []];
+  let why = error.message.replace(name, "");
+  let remedies = error.passing ? [again(transcript, "Try again")] : undoings(transcript);
   if (error.code === "no_face") {
     why = "no face was found. Does it show only a mouth?";
-    remedies = [again("Read it as a mouth", { cropped: true })];
+    remedies.unshift(again(transcript, "Read it as a mouth", { cropped: true }));
   } else if (error.code === "model_unavailable") {
     why = "the model that reads its sound could not be downloaded. Is the server online?";
-    remedies = [again("Try again", {}), again("Read the lips instead", { lipsOnly: true })];
+    const lips = modelNamed(transcript.options.model)?.lips_model;
+    remedies = [
+      again(transcript, "Try again"),
+      lips && again(transcript, "Read the lips instead", { lipsOnly: true }),
+    ];
+  } else if (error.code === "unsupported_value" && transcript.options.language) {
+    remedies.unshift(again(transcript, "Detect the language", { language: "" }));
   }
-  showError({ message: name + why }, ...remedies, ...find("#alert").children);
-}
-
-function showModel() {
-  const { id, lips_model: lips, speech_model: speech, domain, languages } = chosenModel();
-  const first = speech ? `Speech in the sound is read by ${speech}. With none, ${lips}` : id;
-  find(".domain", view).textContent = domain && `${first} reads ${domain.replace(/\.$/, "")}.`;
-  const [menu, names] = [find("#language"), new Intl.DisplayNames(["en"], { type: "language" })];
-  const options = languages.map((code) => new Option(names.of(code), code, false, code === menu.value));
-  options.sort((one, other) => one.text.localeCompare(other.text));
-  menu.replaceChildren(new Option("Detect", ""), ...options);
-  menu.parentElement.hidden = !languages.length;
+  showError(
+    { message: name + why },
+    ...remedies.filter((each) => each && transcript.file),
+    ...find("#alert").children,
+  );
 }
 
 function addAll(chosen) {
-  for (const file of chosen) library.add(file, file.name, choices());
-  find("#reading").scrollIntoView({ block: "nearest" });
+  const { options } = choices;
+  for (const file of chosen) library.add({ file, title: file.name, options });
+  if (library.shown?.busy) find("#reading").scrollIntoView({ block: "nearest" });
 }
 
 function acceptDrops() {
@@ -156,39 +172,26 @@ function acceptDrops() {
   });
 }
 
+/** The second click of a double click would fall on the next transcript. */
+const once = (work) => (event) => event.detail > 1 || work();
+
 export function setUpVideo() {
   library.restore();
   acceptDrops();
   onFilesChosen(find("#choose"), find("#file"), addAll);
-  find("#sample").onclick = action(async () => {
-    const sample = new File([await (await send("sample.mp4")).blob()], "sample.mp4", { type: "video/mp4" });
-    // Its sentence is for the bundled model, and a first try should not wait for a download.
-    const model = modelNamed(chosenModel()?.lips_model)?.id ?? chosenModel()?.id;
-    library.add(sample, "The drawn sample", { ...choices(), model });
-  });
-  const reread = action(() => readAgain(library.shown));
-  for (const id of ["#lips-only", "#cropped", "#language"]) find(id).onchange = reread;
-  onModelChosen((event) => {
-    showModel();
-    if (event.detail !== "listed" && !view.hidden) reread(event);
-  });
-  find("#cancel-reading").onclick = () => {
-    library.cancel(library.shown);
+  find("#sample").onclick = action(once(async () => {
+    const file = new File([await (await send("sample.mp4")).blob()], "sample.mp4", { type: "video/mp4" });
+    library.add({ file, title: "The drawn sample", options: choices.options, isSample: true });
+  }));
+  find("#read-again").onclick = action(() => onChoice(null));
+  find("#cancel-reading").onclick = once(() => {
+    library.cancel(underWay());
     find("#choose").focus({ preventScroll: true });
-  };
-  find("#close").onclick = () => {
+  });
+  find("#close").onclick = once(() => {
     if (library.shown.edited && !confirm("Close this transcript, and lose your corrections?")) return;
     library.close(library.shown);
-    find("#choose").focus();
-  };
-  for (const each of findAll("[data-format]")) {
-    each.onclick = action(async () => {
-      const [transcript, format] = [library.shown, each.dataset.format];
-      download(
-        await transcript.subtitles(format),
-        `${transcript.fileName.replace(/\.[^.]*$/, "")}.${format}`,
-      );
-    });
-  }
-  return { leave: () => player.pause() };
+    find("#choose").focus({ preventScroll: true });
+  });
+  return { enter: () => choices.show(library.shown?.options), leave: () => player.pause() };
 }
