@@ -46,16 +46,18 @@ def faults(transcript: lipread.Transcript) -> Counter[str]:
     return counts
 
 
-def misread_words(transcript: lipread.Transcript) -> int:
-    """Letters that `prepare folder` loses from the SRT, or gives to another speaker, as a count of files."""
+def is_misread(transcript: lipread.Transcript) -> bool:
+    """Whether `prepare folder` would lose a letter of the SRT, or give one to another speaker."""
     said = [
-        (transcript.speaker(segment), letter)
+        (transcript.label(segment), letter)
         for segment in transcript.segments
-        for letter in spoken_text(segment.text).replace(" ", "") * segment.sure
+        if segment.sure
+        for letter in spoken_text(segment.text).replace(" ", "")
     ]
     read = [
-        (cue.speaker or said[0][0], letter)
+        (cue.speaker, letter)
         for cue in spoken_cues(parse_cues(transcript.to_srt()))
+        if not cue.fault
         for letter in cue.text.replace(" ", "")
     ]
     return said != read
@@ -70,7 +72,7 @@ def main() -> None:
         for video in sorted((bench.shared / "data" / folder).glob("*.mp4")):
             transcript = transcript_of(bench, video)
             counts.update(faults(transcript))
-            counts["Files that read back wrongly"] += misread_words(transcript)
+            counts["Files that read back wrongly"] += is_misread(transcript)
         if not number:
             print(f"| Videos | {' | '.join(counts)} |\n|---{'|---' * len(counts)}|")
         print(f"| `{folder}` | {' | '.join(map(str, counts.values()))} |", flush=True)

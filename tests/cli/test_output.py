@@ -4,7 +4,8 @@ import pytest
 
 from lipread import LipreadError, Transcript
 from lipread.cli.inputs import InputFile
-from lipread.cli.output import Output, Writer, parse_names
+from lipread.cli.output import Output, Writer
+from lipread.text.names import parse_names
 
 
 @pytest.mark.parametrize(

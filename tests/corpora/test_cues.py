@@ -140,6 +140,11 @@ def test_rolling_captions_keep_their_word_times():
     assert [(word.word, word.start) for word in second.words] == [("no", 2), ("thanks", 3)]
 
 
+def test_a_line_that_comes_back_after_two_frames_was_said_again():
+    cues = [(0, 1.91, A), (2, 4, f"{A}\n{B}"), (5, 6, C), (7, 8, A), (9, 10, B)]
+    assert [each.text for each in said(*cues)] == [A, f"{A} {B}", C, A, B]
+
+
 def test_what_is_really_said_twice_is_kept_twice():
     cues = [(0, 2, A), (2, 4, A), (5, 6, "no"), (6, 8, "no\nthanks"), (8, 10, B), (10, 12, C)]
     assert [each.text for each in said(*cues)] == [A, A, "no", "no thanks", B, C]

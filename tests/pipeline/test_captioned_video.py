@@ -172,6 +172,15 @@ def test_a_script_needs_its_font_and_is_drawn_once_it_has_one(tmp_path, font_fol
     assert lit.sum() == pytest.approx(5 * 0.6 * 240 / 17 / 1.12, abs=5)
 
 
+def test_a_name_stands_on_the_right_of_speech_that_runs_from_the_right(tmp_path, font_folder):
+    make_font(font_folder / "hebrew.ttf", "LowSquares", "\u05d0", height=250)
+    talk = Transcript((Segment(0.4, 1.4, "\u05d0" * 8, 0),)).with_speakers("Ann")
+    write_captioned_video(talk, make_video(tmp_path / "in.mp4"), tmp_path / "out.mp4", burn=True)
+    heights = (pictures(tmp_path / "out.mp4")[8].min(axis=2) > 200).sum(axis=0)
+    lit = heights[heights > 0]
+    assert lit[-10:].mean() > 2 * lit[:10].mean()
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has folders of its own")
 def test_the_user_s_own_fonts_are_found(tmp_path, monkeypatch):
     (tmp_path / "fonts/new").mkdir(parents=True)

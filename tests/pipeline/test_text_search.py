@@ -239,7 +239,8 @@ def test_the_cues_of_a_long_line_keep_the_times_of_its_words():
     lines = sentences(4)
     search, starts = spoken("words", [lines[0], " ".join(["door"] * 300), *lines[1:]])
     cues = parse_cues(search.align(f"ANN: {lines[0]} ! " + " ! ".join(lines[1:])).to_srt())
-    assert (cues[0].end <= starts[1], starts[2] <= cues[1].start) == (True, True)
+    read_by = cues[0].start + len(cues[0].text) / 20
+    assert cues[0].end == pytest.approx(read_by, abs=0.02) and starts[2] <= cues[1].start
 
 
 def test_no_threshold_makes_a_line_with_no_times_sure_and_the_advice_follows_the_threshold():

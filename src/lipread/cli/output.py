@@ -18,6 +18,7 @@ from lipread.files import write_text
 from lipread.text.cueing import Layout
 from lipread.text.formats import CAPTIONED_FORMATS, FORMATS, OutputFormat, as_json, render
 from lipread.text.line_breaks import one_line
+from lipread.text.names import parse_names
 from lipread.text.segments import Segment
 from lipread.text.transcript import Transcript
 
@@ -141,21 +142,6 @@ class Adviser:
         line = re.split(r"[,;.] ", advice)[0] if advice in self._given else advice
         self._given.add(advice)
         return line
-
-
-def parse_names(text: str) -> list[str]:
-    """The names of `--speakers` by their numbers. One with no number follows the name before it."""
-    names: dict[int, str] = {}
-    number = -1
-    for entry in text.split(",") if text else ():
-        numbered = re.fullmatch(r"\s*(-?[0-9]+)\s*=(.*)", entry, re.DOTALL)
-        if numbered and not re.fullmatch("[0-9]{1,4}", numbered[1]):
-            raise LipreadError(f"--speakers takes numbers from 0 to 9999, not {numbered[1]}")
-        number = int(numbered[1]) if numbered else number + 1
-        if number in names:
-            raise LipreadError(f"--speakers names speaker {number} twice")
-        names[number] = numbered[2] if numbered else entry
-    return [names.get(number, "") for number in range(max(names, default=-1) + 1)]
 
 
 def minutes(seconds: float) -> str:

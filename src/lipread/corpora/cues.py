@@ -16,8 +16,8 @@ from lipread.text.transcript import OFF_SCREEN
 # About twice the pace of ordinary speech. A Chinese, Japanese or Korean character counts as three.
 MAX_CHARACTERS_PER_S = 35
 MIN_CUE_S = 0.03
-# Cues this close follow each other without a break.
-MAX_GAP_S = 0.1
+# Cues this close follow each other without a break. Subtitlers leave two frames between separate ones.
+MAX_GAP_S = 0.075
 # In rolling captions, a line that is back within this time was only held.
 MAX_ROLLING_GAP_S = 1.0
 # An overlap this short is loose timing, and not two people talking.

@@ -41,7 +41,7 @@ class Remux:
 
     def __init__(self, source: MediaFile, scratch: Path, kind: str, stack: ExitStack) -> None:
         """`stack` closes the files."""
-        self._file, self._kind, self._stack = source, kind, stack
+        self.name, self._file, self._kind, self._stack = source.name, source, kind, stack
         self.source: InputContainer = stack.enter_context(source.open())
         options = {} if kind == "mkv" else {"movflags": "+faststart"}
         self.output: OutputContainer = stack.enter_context(
@@ -75,7 +75,7 @@ class Remux:
         else:
             log.warning(
                 "%s: a .%s file cannot hold its %s track, which is left out",
-                self._file.name,
+                self.name,
                 self._kind,
                 stream.type,
             )

@@ -20,7 +20,7 @@ from lipread.errors import LipreadError, MediaError
 from lipread.files import StrPath, whole_file
 from lipread.media.container import Encoded, MediaFile, main_stream
 from lipread.media.fonts import choose_fonts
-from lipread.media.picture import scaling
+from lipread.media.picture import Picture, scaling
 from lipread.media.remux import MILLISECOND, Packets, Remux, holds
 from lipread.media.streams import timed_pictures
 from lipread.text.captions import styled
@@ -32,6 +32,8 @@ _TICK = Fraction(1, 90_000)
 _UNSPECIFIED = 2  # FFmpeg's number for a colour matrix that is not named
 # The line of Arial, for which the styles' sizes are chosen.
 _USUAL_HEIGHT_EM = 1.12
+# FFmpeg's own size for MP4's text, which players take to be of 288 lines.
+_TIMED_TEXT_SIZE = 16
 
 
 def check_captionable(source: Encoded | MediaFile, target: Path, *, burn: bool = False) -> None:
@@ -87,18 +89,26 @@ def write_captioned_video(
         raise MediaError(f"{target}: cannot be made from {file.name} ({error.strerror}){advice}") from error
 
 
+def _pictures(remux: Remux) -> Iterator[tuple[float, Picture]]:
+    pictures = timed_pictures(remux.frames(remux.picture), remux.picture, remux.origin)
+    if (first := next(pictures, None)) is None:
+        raise MediaError(f"{remux.name}: its picture cannot be decoded")
+    return chain([first], pictures)
+
+
 def _add_track(remux: Remux, transcript: Transcript, kind: str) -> None:
     """Matroska gets SubStation, with its colours. MP4 holds only plain text."""
-    shape = remux.picture.codec_context
-    script = styled(transcript.captions, (shape.width or 16) / (shape.height or 9))
     if kind == "mkv":
+        _, picture = next(_pictures(remux))
+        script = styled(transcript.captions, picture.width / picture.height)
         cues = [
             (event.start, event.end, f"{number},0,{event.style},{event.name},0,0,0,,{event.text}".encode())
             for number, event in enumerate(script)
         ]
+        script.clear()
     else:
-        cues = list(_timed_text(transcript.captions))
-    script.clear()
+        script, cues = pysubs2.SSAFile(), list(_timed_text(transcript.captions))
+        script.styles["Default"].fontsize = _TIMED_TEXT_SIZE
     track: Any = remux.output.add_stream("ass" if kind == "mkv" else "mov_text")
     track.codec_context.subtitle_header = script.to_string("ass").encode()
     track.time_base = track.codec_context.time_base = MILLISECOND
@@ -129,9 +139,8 @@ def _timed_text(captions: Sequence[Caption]) -> Iterator[tuple[int, int, bytes]]
 
 def _add_burnt_picture(remux: Remux, transcript: Transcript, folder: Path) -> None:
     """The picture as a player shows it: upright, with square pixels, and each frame at its own time."""
-    pictures = timed_pictures(remux.frames(remux.picture), remux.picture, remux.origin)
-    if (first := next(pictures, None)) is None:
-        raise MediaError("its picture cannot be decoded")
+    pictures = _pictures(remux)
+    first = next(pictures)
     shown_width, shown_height = first[1].width, first[1].height
     width, height = shown_width + shown_width % 2, shown_height + shown_height % 2  # as H.264 needs
     script = styled(transcript.captions, width / height)
@@ -178,6 +187,8 @@ def _add_burnt_picture(remux: Remux, transcript: Transcript, folder: Path) -> No
 def _set_fonts(script: pysubs2.SSAFile, language: str | None) -> set[Path]:
     """Name a font before each run of text, and return their files."""
     fonts = choose_fonts(chain.from_iterable(event.text.replace(r"\N", "") for event in script), language)
+    for style in script.styles.values() if fonts else ():
+        style.fontname = fonts[min(fonts)].family  # libass drops a cue that opens in a font that it lacks
     for event in script:
         size, font, text = script.styles[event.style].fontsize, None, ""
         for cluster in regex.findall(r"\\[N{}]|\X", event.text):
