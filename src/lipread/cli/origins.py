@@ -23,7 +23,7 @@ class Origin(NamedTuple):
 
     @classmethod
     def of(cls, path: Path) -> "Origin":
-        """Only the start, middle and end of the file are read, so that resuming a folder stays quick."""
+        """A file's origin. Only its start, middle and end are read, so that resuming stays quick."""
         digest = hashlib.sha256()
         with suppress(OSError):  # whoever reads it will name the cause
             if path.is_file():  # a pipe can be read only once
