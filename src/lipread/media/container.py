@@ -27,8 +27,6 @@ log = logging.getLogger(__name__)
 # Formats that open other files or addresses, or that take text for a picture.
 _REFUSED = {"hls", "dash", "concat", "imf", "sdp", "rtp", "rtsp", "sap", "vobsub", "image2", "tty", "bin"}
 _OPTIONS = {"protocol_whitelist": "file", "format_whitelist": ",".join(av.formats_available - _REFUSED)}
-# PyAV 18 refuses a file whose tags are not UTF-8 unless told otherwise. PyAV 19 has no such option or need.
-_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 _PLAYLIST_MARKS = (b"#EXTM3U", b"ffconcat", b"<MPD", b"[playlist]", b"v=0")
 # A longer leap in the timestamps, in seconds, is taken for a fault and closed. Broadcast formats
 # restart their clocks where recordings were joined, so less is believed of them.
@@ -67,7 +65,7 @@ class MediaFile:
                 raise MediaError("the file is empty")
             target = f"file:{source.absolute()}" if isinstance(source, Path) else _Cursor(source, self._lock)
             try:
-                container = av.open(target, "r", container_options=_OPTIONS, **_LENIENT_TAGS)
+                container = av.open(target, "r", container_options=_OPTIONS)
             except av.FFmpegError as error:
                 raise MediaError(_why_unreadable(head)) from error
         with container:
