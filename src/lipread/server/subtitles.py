@@ -64,7 +64,9 @@ class CorrectedTranscript(BaseModel):
     def transcript(self) -> Transcript:
         """The same, as the writers take it."""
         segments = tuple(
-            Segment(**dict(each) | {"words": tuple(Word(**dict(word)) for word in each.words)})
+            Segment(
+                **each.model_dump(exclude={"words"}), words=tuple(Word(**dict(word)) for word in each.words)
+            )
             for each in self.segments
         )
         return Transcript(segments, speakers=tuple(self.speakers), face_count=self.face_count)

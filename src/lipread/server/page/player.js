@@ -100,20 +100,22 @@ export class Player {
   #follow() {
     const [transcript, now] = [this.#transcript, this.#video.currentTime];
     const { captions = [], segments = [], mouths = [], labelled = false } = transcript ?? {};
-    const latest = (items) => [...new Map(items.map((item) => [speakerOf(item), item])).values()];
     const showing = captions.filter(({ start, end }) => start <= now && now < end);
     find(".caption", this.#frame).replaceChildren(...showing.map((caption) => this.#caption(caption, now)));
     const recent = mouths.slice(
       countUntil(mouths, now - MOUTH_HOLD_S),
       countUntil(mouths, now + MOUTH_HOLD_S / 4),
     );
-    const boxes = latest(this.#video.hidden ? [] : recent).map((mouth) => ({
+    const latest = new Map(this.#video.hidden ? [] : recent.map((mouth) => [mouth.face, mouth]));
+    const boxes = [...latest.values()].map((mouth) => ({
       ...mouth,
       label: labelled && transcript.labelOf(speakerOf(mouth)),
       colour: colourOf(transcript.numberOf(speakerOf(mouth))),
     }));
     drawMouths(find("canvas", this.#frame), this.#video, boxes);
-    this.#onSpoken(latest(segments.filter(({ start, end }) => start <= now && now < end + SENTENCE_HOLD_S)));
+    const begun = segments.filter(({ start, end }) => start <= now && now < end + SENTENCE_HOLD_S);
+    const spoken = begun.filter(({ end }) => now < end);
+    this.#onSpoken(spoken.length ? spoken : begun.slice(-1));
   }
 
   /** One of the server's cues, with the word that is being said marked. */
