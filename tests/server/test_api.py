@@ -766,11 +766,11 @@ def test_200_requests_from_16_clients(server, tmp_path):
             statuses = list(clients.map(request, range(count)))
         assert statuses.count(200) > count / 3
         server.wait_for(files=0)
-        wait_until(lambda: process.num_fds() <= open_files + 2)
         assert not server.uploads
         return process.memory_info().rss / 1e6
 
     process = psutil.Process(server.pid)
-    open_files = process.num_fds()
-    warm = usage_after(32)
+    # Each worker opens the face networks at its first file, and keeps them.
+    warm, open_files = usage_after(32), process.num_fds()
     assert usage_after(200) < warm + 30
+    wait_until(lambda: process.num_fds() <= open_files + 2)
