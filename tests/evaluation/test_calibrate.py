@@ -57,12 +57,18 @@ def test_the_calibration_does_not_depend_on_the_number_of_threads(cli, model, da
     assert len(written) == 1
 
 
-def test_a_model_that_reads_nothing_right_is_left_uncalibrated(cli, model, data, tmp_path):
-    clips = [(replace(clip, text="x y z", words=()), data.video(clip), None) for clip in data.split("unseen")]
-    outcome = cli(
-        "calibrate", model, "--data", write_prepared(tmp_path / "d", clips).path, "--split", "unseen"
-    )
-    assert (outcome.status, "too few" in outcome.err, (model / CALIBRATION_FILE).exists()) == (1, True, False)
+@pytest.mark.parametrize(("misread", "sure"), [(10, False), (6, False), (4, True)])
+def test_a_model_that_misreads_most_clips_is_never_sure(cli, model, data, tmp_path, misread, sure):
+    clips = [
+        (replace(clip, text="x y z", words=()) if at < misread else clip, data.video(clip), None)
+        for at, clip in enumerate(data.split("val"))
+    ]
+    folder = write_prepared(tmp_path / "d", clips).path
+    outcome = cli("calibrate", model, "--data", folder, "--split", "val", "--threads", 1)
+    assert (outcome.status, "never sure" in outcome.err) == (0, not sure)
+    for use_grammar in (True, False):
+        reader = load_model(model, threads=1, use_grammar=use_grammar)
+        assert any(each.sure for _, video, _ in clips for each in reader.read(video, None)) == sure
 
 
 def test_spoilt_copies_say_what_their_text_says_in_both_streams(trained, data):

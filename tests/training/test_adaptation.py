@@ -38,6 +38,8 @@ def test_the_adapted_model_reads_new_sentences_of_that_mouth_better(cli, takes, 
     result = cli("adapt", folder, "--cropped", "-o", tmp_path / "mine", *QUICK)
     assert result.status == 0, result.err
     assert "3 held-out clips" in result.out and "learns from those too" in result.err
+    card = (tmp_path / "mine/README.md").read_text()
+    assert "| Data | folder: 10 clips" in card and "| grid | video" in card and "Cooke" in card
 
     def wer(model):
         reader = lipread.load(model, min_confidence=0)

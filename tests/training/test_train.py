@@ -268,3 +268,17 @@ def test_the_character_error_rate_falls_where_the_word_error_rate_cannot(fit, tm
     data = write_sentences(tmp_path / "data", extra=near)
     run = fit(tmp_path / "run", "data.validation=[val, near]", "schedule.epochs=12", data=[data])
     assert (history(run)[-1]["near WER"], history(run)[-1]["near CER"]) == (1, 3 / 8)
+
+
+@pytest.mark.parametrize("calibrated", [True, False])
+def test_a_run_that_misreads_its_validation_clips_exports_a_model_that_is_never_sure(
+    fit, toy, tmp_path, calibrated
+):
+    # Trained to name each bar, and validated on other names for the same bars.
+    renamed = [say(f"other{n}", "other", ["ae", "cg", "ei"], np.random.default_rng(n)) for n in range(4)]
+    data = write_sentences(tmp_path / "data", extra=renamed)
+    run = fit(tmp_path / "run", "data.validation=[other]", "schedule.epochs=12", data=[data])
+    export_run(run.path, tmp_path / "model", "last", calibrated=calibrated)
+    for grammar in (None, "ab | cd | ef\n" * 3):
+        [segment] = load_model(tmp_path / "model", grammar=grammar).read(toy.video(toy.split("val")[0]), None)
+        assert (segment.text, segment.sure) == (toy.split("val")[0].text, False)

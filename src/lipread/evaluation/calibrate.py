@@ -1,5 +1,6 @@
 """Fitting a model's confidence on held-out clips, and on what can be made from them."""
 
+import logging
 import math
 import zlib
 from collections import defaultdict, deque
@@ -9,7 +10,7 @@ from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 from statistics import fmean
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from lipread.errors import LipreadError
 from lipread.evaluation.altered import ONE_WORD_FAULTS, Copy, Kind, omit_word, slow_down, spoil, strain
 from lipread.evaluation.fitting import Example, fit_gap_costs, fit_scale
 from lipread.evaluation.samples import Sample, load_sample, require_match
-from lipread.recognisers.confidence import UNCALIBRATED, Calibration, write_calibration
+from lipread.recognisers.confidence import UNCALIBRATED, Calibration, SearchKind, write_calibration
 from lipread.recognisers.model import ModelRecogniser, Sentence
 from lipread.recognisers.options import ReadOptions
 from lipread.recognisers.registry import BY_HEAD
@@ -32,6 +33,10 @@ from lipread.search.timing import timed_words
 from lipread.text.scoring import matches
 from lipread.text.segments import Streams, Word
 
+logger = logging.getLogger(__name__)
+
+# A model that misreads a greater share of its held-out clips is never sure.
+MOST_MISREAD = 0.5
 MOST_CLIPS = 64
 ENOUGH_CLIPS, MOST_ROUNDS = 40, 4
 SLOWED_SHARE = 0.5
@@ -51,8 +56,8 @@ def calibrate(
     """Fit a scale for each modality and search, and save them in the model folder.
 
     The clips must be held out of training. `other_speech` is speech that the model should not claim
-    to read. Where the model reads too little correctly to fit a scale, it gets none; if that is so
-    everywhere, the folder is left as it was.
+    to read. Where the model misreads most of them, it is never sure. Where they are too few to fit a
+    scale, it gets none; if that is so everywhere, the folder is left as it was.
     """
     info = read_info(folder)
     for data in held_out:
@@ -84,12 +89,31 @@ def calibrate(
             if kind == "grammar":
                 prior = prior.model_copy(update={"gaps": readings.gap_costs(modality)})
             read = list(readings.examples(modality, reader, prior.gaps))
-            if sum(each.right for examples in read for each in examples) >= FEWEST_RIGHT * rounds:
+            hopeless = readings.misread_share(modality, reader, prior.gaps) > MOST_MISREAD
+            if hopeless or sum(each.right for examples in read for each in examples) >= FEWEST_RIGHT * rounds:
                 scale = fit_scale(read, prior, other_s if kind == "grammar" else 0)
                 calibration.scales.setdefault(modality, {})[kind] = scale
+            if hopeless:
+                # With no grammar of its own, nothing shows that it would do better under a user's.
+                make_never_sure(calibration, modality, [kind] if info.grammar else get_args(SearchKind))
     if calibration.scales:
         write_calibration(folder, calibration)
     return calibration
+
+
+def make_never_sure(
+    calibration: Calibration, modality: Streams, kinds: Sequence[SearchKind] = get_args(SearchKind)
+) -> None:
+    """Put the threshold out of reach, for a model that misreads most of its held-out clips."""
+    scales = calibration.scales.setdefault(modality, {})
+    for kind in kinds:
+        scales[kind] = scales.get(kind, UNCALIBRATED[kind]).model_copy(update={"threshold": 1.0})
+    logger.warning(
+        "the model misreads most held-out clips (%s, %s search), so it is never sure of those; "
+        "--min-confidence 0 shows its guesses",
+        modality,
+        " or ".join(kinds),
+    )
 
 
 class _Trial(NamedTuple):
@@ -162,11 +186,13 @@ class _Readings:
                 outputs = outputs._replace(features=outputs.features[:0].copy())
             self.outputs[modality].append(_Run(copy.kind, copy.text, frames, outputs, timed, weight))
 
+    def misread_share(self, modality: Streams, reader: ModelRecogniser, gaps: GapCosts) -> float:
+        """Of the clean clips, those in which under half of the words said, or of those read, are right."""
+        clips = self._words(modality, reader, "clean", gaps)
+        return fmean([2 * len(matches(*clip)) < max(map(len, clip)) for clip in clips] or [0])
+
     def gap_costs(self, modality: Streams) -> GapCosts:
-        def read(kind: Kind, gaps: GapCosts) -> Iterator[tuple[list[str], list[str]]]:
-            for run in (each for each in self.outputs[modality] if each.kind == kind):
-                sentences = self.readers[-1].search(run.outputs, run.frames, True, gaps)
-                yield run.text.split(), [span.word for spans, _ in sentences for span in spans]
+        read = partial(self._words, modality, self.readers[-1])
 
         def made_up(gaps: GapCosts) -> float | None:
             filled = [len(words) > len(said) for said, words in read("word missing", gaps)]
@@ -179,6 +205,15 @@ class _Readings:
             for own, stands_for in [(reader, run), *self._narrowed(reader, run)]:
                 sentences = own.search(run.outputs, run.frames, True, gaps)
                 yield from [list(_examples(own, stands_for, sentences))] * run.weight
+
+    def _words(
+        self, modality: Streams, reader: ModelRecogniser, kind: Kind, gaps: GapCosts
+    ) -> Iterator[tuple[list[str], list[str]]]:
+        """What was said and what is read, in each copy of one kind. A class is one word."""
+        for run in (each for each in self.outputs[modality] if each.kind == kind):
+            sentences = reader.search(run.outputs, run.frames, True, gaps)
+            said = [run.text] if self.info.head == "classes" else run.text.split()
+            yield said, [span.word for spans, _ in sentences for span in spans]
 
     def _words_as_read(self, sample: Sample, clip: Clip) -> list[Word]:
         """Where a corpus times no words, the model's own times serve, if it finds as many as there are."""

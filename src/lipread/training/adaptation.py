@@ -14,6 +14,7 @@ from torch import nn
 
 from lipread.corpora.prepared import PreparedData
 from lipread.errors import LipreadError
+from lipread.evaluation.calibrate import MOST_MISREAD, make_never_sure
 from lipread.files import require_vacant
 from lipread.models.export import write_model_folder
 from lipread.models.heads import CtcHead
@@ -119,7 +120,10 @@ def adapt(
 
         def finish(folder: Path) -> None:
             # So few sentences cannot fit a calibration, so the model keeps the one that it had.
-            write_calibration(folder, read_calibration(source))
+            calibration = read_calibration(source)
+            if after > MOST_MISREAD:
+                make_never_sure(calibration, "video")
+            write_calibration(folder, calibration)
             write_card(folder, recipe, steps, provenance)
 
         _once(

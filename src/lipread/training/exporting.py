@@ -11,20 +11,21 @@ import numpy as np
 from lipread.arrays import Floats, Pixels
 from lipread.corpora.prepared import Clip, PreparedData
 from lipread.errors import LipreadError
-from lipread.evaluation.calibrate import calibrate
-from lipread.evaluation.samples import require_prepared_for
+from lipread.evaluation.calibrate import MOST_MISREAD, calibrate, make_never_sure
+from lipread.evaluation.samples import modalities, require_prepared_for
 from lipread.files import StrPath, read_text, whole_folder
 from lipread.models.export import write_model_folder
 from lipread.models.export.language_folder import write_language_folder
 from lipread.models.export.precision import Precision
 from lipread.models.export.synchrony_folder import write_synchrony_folder
+from lipread.recognisers.confidence import Calibration, write_calibration
 from lipread.runtime.folder import ModelInfo
 from lipread.runtime.neural_lm import LanguageInfo
 from lipread.runtime.synchrony import SynchronyInfo
 from lipread.search.constrained import GrammarSearch
 from lipread.search.grammar import Grammar
 from lipread.text.tokens import Tokenizer
-from lipread.training.curves import ERRORS, LOSSES
+from lipread.training.curves import CHOOSING_ERRORS, ERRORS, LOSSES
 from lipread.training.model_card import write_card
 from lipread.training.provenance import Provenance, describe_data
 from lipread.training.recipe import Recipe
@@ -82,13 +83,13 @@ def export_run(
         else:
             model, info = folder.load_model(which)
             info = _under_grammar(info, grammar) if grammar else info
-            sample = extras = None
+            sample, extras = None, partial(_doubt_if_hopeless, info=info, progress=progress)
             data = data or _data_at(started.data[0])
             if data and not data.info.landmarks:  # which has no pictures to calibrate on
                 require_prepared_for(info, [data])
                 clips = data.split(recipe.data.validation[0].partition(":")[0])
                 sample = _sample(data, clips)
-                extras = partial(_calibrate, data=data, clips=clips) if calibrated else None
+                extras = partial(_calibrate, data=data, clips=clips) if calibrated else extras
             write_model_folder(model, info.model_copy(update=facts), scratch, sample, extras, precision)
         write_card(scratch, recipe, progress.steps, _provenance(started, recipe, data))
 
@@ -137,4 +138,17 @@ def _sample(data: PreparedData, clips: Sequence[Clip]) -> Iterator[tuple[Pixels 
 
 def _calibrate(folder: Path, data: PreparedData, clips: Sequence[Clip]) -> None:
     if not calibrate(folder, {data: clips}).scales:
-        log.warning("the model reads too few validation clips correctly to be calibrated on them")
+        log.warning("there are too few validation clips to calibrate the model on")
+
+
+def _doubt_if_hopeless(folder: Path, info: ModelInfo, progress: Progress) -> None:
+    """Without a calibration, the run's own validation of these weights says where it is never to be sure."""
+    calibration, hopeless = Calibration(source="the validation of its run"), set()
+    for row in (row for row in progress.history if row["step"] == progress.steps):
+        for name in (name for name in row if name.endswith(CHOOSING_ERRORS) and row[name] > MOST_MISREAD):
+            hopeless.add(name.rpartition(" ")[0].partition(":")[2])
+    for modality in modalities(info):
+        if hopeless & {"", modality}:
+            make_never_sure(calibration, modality)
+    if calibration.scales:
+        write_calibration(folder, calibration)

@@ -262,7 +262,7 @@ def _design(recipe: Recipe, source: DataInfo, donors: Sequence[Start]) -> Table:
         raise LipreadError(
             f"recipe {recipe.name} has no model of its own: name one to start from with --init"
         )
-    design = donors[0].model.architecture.model_dump() | bands
+    design: Table = donors[0].model.architecture.model_dump() | bands
     if bool(source.classes) != (design["head"]["kind"] == "classes"):
         design["head"] = {"kind": "classes" if source.classes else "ctc"}
         if donors[0].model.architecture.fuses_late:  # a classifier reads no frame by itself

@@ -56,10 +56,9 @@ def train(
         say(f"stopped; {_what_is_saved(output)}")
         raise
     say(f"{done.steps} steps in {done.seconds / 60:.1f} minutes; next: lipread export {output} -o MODEL")
-    if not rank_zero_only.rank:
-        command = [recipe, *(f"--data={each}" for each in data), *(f"--init={each}" for each in init or ())]
-        for line in advise(RunFolder(output), done.history, [*command, *(overrides or ())]):
-            say(line)
+    command = [recipe, *(f"--data={each}" for each in data), *(f"--init={each}" for each in init or ())]
+    for line in rank_zero_only(advise)(RunFolder(output), done.history, [*command, *(overrides or ())]) or ():
+        say(line)
 
 
 def _what_is_saved(run: Path) -> str:
