@@ -31,7 +31,8 @@ from ctranslate2.converters import TransformersConverter
 converter = TransformersConverter(sys.argv[2], copy_files=["tokenizer.json"], revision=sys.argv[3])
 converter.convert(sys.argv[4], quantization="float16", force=True)
 """
-_SIZE, _RATE = (640, 360), 25
+_RATE = 25
+_BATCHED = ("batched greedy",)
 
 
 def peer(bench: Bench, mode: str, paths: Sequence[Path], output: Path, model: str = SPEECH_MODEL) -> Process:
@@ -59,20 +60,45 @@ def rows(bench: Bench) -> Iterator[Row]:
     if bench.quick:
         return
     yield from _compared(bench, f"The {len(clips)} clips of english/test", paths, clips, repeats=2)
+    vlogs = english.clips(bench.shared, "test", "vlogs")
+    title = f"The {len(vlogs)} clips of vlogs/test"
+    yield from _compared(bench, title, [clip.path for clip in vlogs], vlogs, repeats=2)
     yield from _compared(bench, "A minute", [joined(bench, paths, 60)], repeats=2)
     for title, seconds in (("Ten minutes", 600), ("An hour", 3600)):
         clip = english.looped(clips, joined(bench, paths, seconds), seconds)
-        yield from _compared(bench, title, [clip.path], [clip], repeats=1)
+        yield from _compared(bench, title, [clip.path], [clip], modes=_BATCHED)
+    ten_minutes, sound = [joined(bench, paths, 600)], ("--modality", "audio")
+    yield from _compared(bench, "Ten minutes, sound only", ten_minutes, modes=_BATCHED, options=sound)
+    large = joined(bench, [clip.path for clip in vlogs[:4]], 600, (1920, 1080))
+    yield from _compared(bench, "Ten minutes of 1080p", [large], modes=_BATCHED)
 
 
 def _compared(
-    bench: Bench, title: str, paths: Sequence[Path], scored: Sequence[english.Clip] = (), *, repeats: int
+    bench: Bench,
+    title: str,
+    paths: Sequence[Path],
+    scored: Sequence[english.Clip] = (),
+    *,
+    repeats: int = 1,
+    modes: Sequence[str] = ("defaults",),
+    options: Sequence[str] = (),
 ) -> Iterator[Row]:
     """One row. Once it has been run, a line under it gives the WER of what each side wrote."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        outputs = {mode: folder / f"{mode}.txt" for mode in ("defaults", "batched greedy")}
-        arguments = ["-m", "lipread", "transcribe", *paths, "-f", "json", "-o", folder, "--overwrite"]
+        outputs = {mode: folder / f"{mode}.txt" for mode in modes}
+        arguments = [
+            "-m",
+            "lipread",
+            "transcribe",
+            *paths,
+            "-f",
+            "json",
+            "-o",
+            folder,
+            "--overwrite",
+            *options,
+        ]
         peers = [peer(bench, mode, paths, output) for mode, output in outputs.items()]
         yield Row(title, Process("lipread transcribe", arguments), peers, repeats=repeats)
         if scored and any(folder.iterdir()):
@@ -86,21 +112,23 @@ def _compared(
             print(f"| | | | | | WER: {'; '.join(rates)} |", flush=True)
 
 
-def joined(bench: Bench, clips: Sequence[Path], seconds: int) -> Path:
+def joined(bench: Bench, clips: Sequence[Path], seconds: int, size: tuple[int, int] = (640, 360)) -> Path:
     """The clips one after another, as often as it takes. Each is encoded once."""
-    path = bench.cache / f"english-{seconds}s.mp4"
+    path = bench.cache / f"english-{size[1]}p-{seconds}s.mp4"
     if path.exists():
         return path
     with whole_file(path) as scratch, av.open(f"file:{scratch}", "w") as container:
         video = container.add_stream("libx264", _RATE, {"crf": "23", "preset": "veryfast", "bf": "0"})
-        video.codec_context.width, video.codec_context.height = _SIZE
+        video.codec_context.width, video.codec_context.height = size
         audio = container.add_stream("aac", SAMPLE_RATE, AAC_OPTIONS, layout="mono")
         packets, sounds = [], []
         for frame in islice(
             chain.from_iterable(Media(clip).frames(_RATE) for clip in clips), seconds * _RATE
         ):
             if frame.picture is not None and frame.sound is not None:
-                packets += video.encode(av.VideoFrame.from_ndarray(_letterboxed(frame.picture), "rgb24"))
+                packets += video.encode(
+                    av.VideoFrame.from_ndarray(_letterboxed(frame.picture, *size), "rgb24")
+                )
                 sounds.append(frame.sound)
         packets += video.encode()
         for index, packet, sound in zip(range(seconds * _RATE), cycle(packets), cycle(sounds)):
@@ -118,7 +146,7 @@ def joined(bench: Bench, clips: Sequence[Path], seconds: int) -> Path:
     return path
 
 
-def _letterboxed(picture: Picture) -> np.ndarray:
-    scale = min(_SIZE[0] / picture.width, _SIZE[1] / picture.height)
+def _letterboxed(picture: Picture, width: int, height: int) -> np.ndarray:
+    scale = min(width / picture.width, height / picture.height)
     image = picture.resized(round(picture.width * scale), round(picture.height * scale))
-    return np.pad(image, [(0, _SIZE[1] - image.shape[0]), (0, _SIZE[0] - image.shape[1]), (0, 0)])
+    return np.pad(image, [(0, height - image.shape[0]), (0, width - image.shape[1]), (0, 0)])

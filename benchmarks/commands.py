@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.harness import Bench, Process, Row
-from benchmarks.videos import long_video
+from benchmarks.videos import grid_clips, long_video
 from lipread.corpora.readers.grid import GRAMMAR
 from lipread.zoo.locating import find_model
 
@@ -28,6 +28,9 @@ def rows(bench: Bench) -> Iterator[Row]:
             "`models`": ["models"],
             "`demo`": ["demo"],
             "`crop` of a minute": ["crop", minute, "-o", scratch / "mouth.mp4"],
+            "`speakers` of a minute": ["speakers", minute, "-o", scratch / "who.png"],
+            "`transcribe --burn` of a minute": ["transcribe", minute, "--burn", "-o", scratch / "burnt.mp4"],
+            "`explain` of 3 s": ["explain", grid_clips(bench, 1)[0], "-o", scratch / "why.png"],
             "`draw` of 10 clips": ["draw", grammar, "-o", scratch / "drawn"],
             "`prepare` with nothing left to do": prepare,
             "`evaluate` on 45 clips": ["evaluate", "grid", *val, "-o", scratch / "plain"],

@@ -30,9 +30,9 @@ def rows(bench: Bench) -> Iterator[Row]:
                 )
     clips = 2 if bench.quick else 16
     plain = Call("plain SwinLip", train, {"plain": True, "clips": clips})
-    for speaking_style, as_trained in (("in float32", False), ("as `lipread train` runs it", True)):
+    for how, as_trained in (("in float32", False), ("as `lipread train` runs it", True)):
         yield Row(
-            f"SwinLip encoder, a training step on {clips} clips of {WORD_FRAMES} frames, {speaking_style}",
+            f"SwinLip encoder, a training step on {clips} clips of {WORD_FRAMES} frames, {how}",
             Call("lipread", train, {"plain": False, "clips": clips, "as_trained": as_trained}),
             [plain],
             repeats=2,

@@ -25,11 +25,12 @@ class Clip:
     off_screen: bool
 
 
-def clips(shared: Path, split: str) -> list[Clip]:
+def clips(shared: Path, split: str, corpus: str = "english") -> list[Clip]:
     """`split` is tune, test or studio."""
+    off_screen = OFF_SCREEN.get(split, ()) if corpus == "english" else ()
     return [
-        Clip(path, read_text(path.with_suffix(".txt")), int(path.stem) in OFF_SCREEN.get(split, ()))
-        for path in sorted((shared / "data/english" / split).glob("*.mp4"))
+        Clip(path, read_text(path.with_suffix(".txt")), int(path.stem) in off_screen)
+        for path in sorted((shared / "data" / corpus / split).glob("*.mp4"))
     ]
 
 

@@ -60,10 +60,9 @@ def rows(bench: Bench) -> Iterator[Row]:
         ours = command("transcribe", small, *options)
         yield Row(f"{title}, on {seconds} s of 360x288 at 25 fps", ours, [face_mesh(small)])
     yield from search_rows(bench, small, seconds)
-    # No face is found in the first clip, which the command reports as an error.
-    clips = [clip.path for clip in english.clips(bench.shared, "test")][1 :: 6 if bench.quick else 1]
+    clips = [clip.path for clip in english.clips(bench.shared, "test", "vlogs")][:: 6 if bench.quick else 1]
     yield Row(
-        f"Lips only, on {len(clips)} clips of english/test",
+        f"Lips only, on {len(clips)} clips of vlogs/test",
         command("transcribe", *clips, *_LIPS_ONLY),
         [face_mesh(*clips)],
     )
