@@ -15,7 +15,15 @@ from lipread.training.run_folder import RunFolder
 
 def curves(train, held_out, error=0.9):
     return [
-        {"stage": "main", "epoch": epoch, "train loss": a, "val loss": b, "val CER": 0, "val WER": error}
+        {
+            "stage": "main",
+            "epoch": epoch,
+            "step": 50 * epoch,
+            "train loss": a,
+            "val loss": b,
+            "val CER": 0,
+            "val WER": error,
+        }
         for epoch, (a, b) in enumerate(zip(train, held_out, strict=True), 1)
     ]
 
@@ -34,6 +42,13 @@ def test_the_verdict_follows_from_the_curves(train, held_out, verdict):
     assert diagnose(curves(train, held_out)).verdict == verdict
     assert diagnose(curves(train, held_out, error=0)) is None
     assert diagnose(curves(train[:1], held_out[:1])) is None
+
+
+def test_a_few_flat_steps_are_not_taken_for_a_failure():
+    assert (
+        diagnose([row | {"step": row["epoch"]} for row in curves([3, 3], [3, 3])]).verdict
+        == "too short to judge"
+    )
 
 
 def test_only_closed_speech_gets_a_grammar():

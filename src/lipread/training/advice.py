@@ -19,6 +19,8 @@ from lipread.zoo.locating import LIPS_MODEL
 GRAMMAR_FILE = "grammar.txt"
 # A loss that changes by a smaller share than this is flat.
 LEAST_CHANGE = 0.05
+# In fewer steps than this, flat curves show nothing.
+FEWEST_STEPS = 100
 # At this error there is nothing left to advise.
 GOOD_ERROR = 0.02
 # Speech is closed if the training text's grammar allows this share of the validation sentences.
@@ -28,7 +30,7 @@ CLOSED_SHARE = 0.8
 class Diagnosis(NamedTuple):
     """What a stage's curves show, and the figures that show it."""
 
-    verdict: Literal["overfitting", "still learning", "not learning", "levelled off"]
+    verdict: Literal["overfitting", "still learning", "too short to judge", "not learning", "levelled off"]
     evidence: str
 
 
@@ -57,6 +59,8 @@ def diagnose(rows: Sequence[Row]) -> Diagnosis | None:
         return Diagnosis("still learning", evidence(middle))
     if train[-1] < (1 - 3 * LEAST_CHANGE) * train[middle]:
         return Diagnosis("overfitting", evidence(middle))
+    if rows[-1]["step"] < FEWEST_STEPS:
+        return Diagnosis("too short to judge", evidence(0))
     if not fell(train, 0) and not fell(held_out, 0):
         return Diagnosis("not learning", evidence(0))
     return Diagnosis("levelled off", evidence(middle))
@@ -99,7 +103,7 @@ def advise(folder: RunFolder, history: Sequence[Row], command: Sequence[str]) ->
     info = None if recipe.language_model or recipe.synchrony else ModelInfo.model_validate(started.model)
     if diagnosis := diagnose([row for row in history if row["stage"] == "main"]):
         lines.append(f"{diagnosis.verdict}: {diagnosis.evidence}")
-        if diagnosis.verdict == "still learning":
+        if diagnosis.verdict in ("still learning", "too short to judge"):
             same = [each for each in command if not each.startswith("schedule.epochs=")]
             more = f"schedule.epochs={2 * recipe.schedule.epochs}"
             lines.append(f"  give it more epochs: {_typed('train', *same, '-o', folder.path, more)}")
