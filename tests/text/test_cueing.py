@@ -159,3 +159,16 @@ def test_words_with_no_spaces_between_them_keep_their_own_times():
 def test_an_impossible_layout_is_refused(layout):
     with pytest.raises(LipreadError, match="from 1 to"):
         Transcript(()).with_layout(**layout)
+
+
+@pytest.mark.parametrize("title", ["Dr.", "Sra.", "J.R."])
+def test_a_title_or_initials_stay_with_their_name(title):
+    [cue] = texts(spoken(f"yesterday we visited {title} Moreno outside Madrid again"))
+    assert f"{title} Moreno" in cue
+
+
+def test_a_sentence_may_end_in_i():
+    assert texts(spoken("He went there and so did I. Then we came home.")) == [
+        "He went there and so did I.",
+        "Then we came home.",
+    ]

@@ -1,19 +1,24 @@
 """Subtitles for a video from its own sound, so that it can be trained on with no transcript."""
 
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import accumulate, groupby
+from math import ceil
 from statistics import fmean
 
 from lipread.corpora.sidecars import Video
 from lipread.errors import MediaError
 from lipread.files import write_text
 from lipread.pipeline.transcription import Transcription
-from lipread.text.captions import MAX_CUE_S, split_segment
+from lipread.text.cueing import MAX_CUE_S
 from lipread.text.segments import Segment, Word
 from lipread.text.subtitles import write_timed_vtt
 
 MIN_CONFIDENCE = 0.7
+# A break after punctuation or in a pause is worth moving by this share of a part.
+_CLAUSE_PULL = 0.3
+_CLAUSE_PAUSE_S = 0.3
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,7 @@ def sort_cues(transcription: Transcription, min_confidence: float = MIN_CONFIDEN
     if not transcription.selection.sound:
         raise MediaError(f"{transcription.media.name}: there is no sound to label it from")
     for part in (part for segment in transcription.to_end().segments for part in _by_view(segment)):
-        for cue in split_segment(part, lambda each: (each.end - each.start) / MAX_CUE_S):
+        for cue in _split(part):
             confidence = fmean(word.probability for word in cue.words)
             if not cue.in_view:
                 labels.off_screen.append(cue)
@@ -44,6 +49,24 @@ def sort_cues(transcription: Transcription, min_confidence: float = MIN_CONFIDEN
                 is_sure = min_confidence == 0 or (cue.sure and confidence >= min_confidence)
                 (labels.kept if is_sure else labels.unsure).append(cue)
     return labels
+
+
+def _split(segment: Segment) -> Iterator[Segment]:
+    """Parts of about one length, none too long for a cue, broken between clauses where it can."""
+    words, count = segment.words, ceil((segment.end - segment.start) / MAX_CUE_S)
+    if count <= 1 or len(words) <= 1:
+        yield segment
+        return
+    ends = list(accumulate(len(word.word) + 1 for word in words))
+
+    def cost(at: int) -> float:
+        before, after = words[at - 1 : at + 1]
+        clause = unicodedata.category(before.word[-1]) == "Po" or after.start - before.end > _CLAUSE_PAUSE_S
+        return abs(count * ends[at - 1] / ends[-1] - (count + 1) // 2) - _CLAUSE_PULL * clause
+
+    at = min(range(len(words) - 1, 0, -1), key=lambda at: round(cost(at), 6))
+    yield from _split(segment.part(0, at))
+    yield from _split(segment.part(at, len(words)))
 
 
 def _by_view(segment: Segment) -> Iterator[Segment]:

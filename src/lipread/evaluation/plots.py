@@ -15,7 +15,7 @@ from lipread.evaluation.error_analysis import Unit, by_length, confusions
 from lipread.evaluation.metrics import error_rate
 from lipread.evaluation.results import Evaluation
 from lipread.files import whole_file
-from lipread.text.captions import one_line
+from lipread.text.line_breaks import one_line
 
 MOST_LABELS, MOST_CONFUSIONS = 60, 15
 _EDITS = {"substitution": "C0", "deletion": "C1", "insertion": "C2"}

@@ -10,7 +10,7 @@ from lipread.evaluation.conditions import CLEAN
 from lipread.evaluation.error_analysis import align, by_length, confusions, word_changes, worst_clips
 from lipread.evaluation.metrics import difference, error_rate, paired
 from lipread.evaluation.results import Evaluation, Result, Trial
-from lipread.text.captions import one_line
+from lipread.text.line_breaks import one_line
 
 if TYPE_CHECKING:
     from lipread.evaluation.saliency import Explanation

@@ -5,7 +5,7 @@ import numpy as np
 
 from lipread.arrays import Floats, Pixels
 from lipread.evaluation.saliency import Explanation, WordSaliency
-from lipread.text.captions import one_line
+from lipread.text.line_breaks import one_line
 from lipread.text.tokens import BLANK
 
 Colour = tuple[int, int, int]

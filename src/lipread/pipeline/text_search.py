@@ -21,7 +21,7 @@ from lipread.recognisers.protocol import CtcModel
 from lipread.recognisers.whisper.recogniser import WhisperRecogniser
 from lipread.search.alignment import Placement, ScriptIndex
 from lipread.search.spotting import Phrase, SpottingOptions, spot
-from lipread.text.captions import one_line
+from lipread.text.line_breaks import one_line
 from lipread.text.script import marked_unsaid, script_words, without_directions
 from lipread.text.segments import Candidate, Segment, Word
 from lipread.text.sentences import ends_sentence

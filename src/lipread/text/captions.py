@@ -4,17 +4,12 @@ import colorsys
 import html
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import accumulate
-from math import ceil
+from collections.abc import Iterable, Sequence
 
 import pysubs2
 from pysubs2.formats.webvtt import WebVTTFormat
 
-from lipread.text.cueing import MAX_CUE_S as MAX_CUE_S
 from lipread.text.cueing import Caption
-from lipread.text.line_breaks import one_line as one_line
-from lipread.text.segments import Segment
 
 # SRT has no escapes. This invisible character breaks up whatever would be a tag or a timing line.
 WORD_JOINER = "\u2060"
@@ -23,9 +18,6 @@ _RIGHT_TO_LEFT_MARK = "\u200f"
 # Broadcasters give the first four speakers white, yellow, cyan and green.
 _COLOURS = ((255, 255, 255), (255, 255, 0), (0, 255, 255), (0, 255, 0))
 _GOLDEN_TURN = 0.381966
-# In `split_segment`, a break after punctuation or in a pause is worth moving by this share of a part.
-_CLAUSE_PULL = 0.3
-_CLAUSE_PAUSE_S = 0.3
 
 
 def write_srt(captions: Iterable[Caption]) -> str:
@@ -90,24 +82,6 @@ def styled(captions: Sequence[Caption], aspect: float = 16 / 9) -> pysubs2.SSAFi
 def clock(seconds: float) -> str:
     """A time as WebVTT writes it."""
     return WebVTTFormat.ms_to_timestamp(round(seconds * 1000))
-
-
-def split_segment(segment: Segment, size: Callable[[Segment], float]) -> Iterator[Segment]:
-    """Parts of about one length, each with a `size` of at most 1, broken between clauses where it can."""
-    words, count = segment.words, ceil(size(segment))
-    if count <= 1 or len(words) <= 1:
-        yield segment
-        return
-    ends = list(accumulate(len(word.word) + 1 for word in words))
-
-    def cost(at: int) -> float:
-        before, after = words[at - 1 : at + 1]
-        clause = unicodedata.category(before.word[-1]) == "Po" or after.start - before.end > _CLAUSE_PAUSE_S
-        return abs(count * ends[at - 1] / ends[-1] - (count + 1) // 2) - _CLAUSE_PULL * clause
-
-    at = min(range(len(words) - 1, 0, -1), key=lambda at: round(cost(at), 6))
-    yield from split_segment(segment.part(0, at), size)
-    yield from split_segment(segment.part(at, len(words)), size)
 
 
 def _event(caption: Caption, text: str) -> pysubs2.SSAEvent:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import regex
 
 from lipread.text.segments import Segment, Word
-from lipread.text.sentences import ends_sentence
+from lipread.text.sentences import ends_sentence, is_abbreviation
 
 if TYPE_CHECKING:
     from budoux import Parser
@@ -34,7 +34,6 @@ _OPENS_PHRASE = regex.compile(
     r"|l[ae]s?|une?|de[lmnrs]?|du|et|el|los|un[ao]|y|en|con|por|para|que|o|uma|d[aio]|il|die|das|ein\w*|und",
     regex.IGNORECASE,
 )
-_TITLE = regex.compile(r"(?:Mrs?|Ms|Dr|Prof|St|\p{Lu})\.")
 _ENDS_CLAUSE = regex.compile(r"[\p{Terminal_Punctuation}\p{Pd}\p{Pe}\u2026]['\"\p{Pf}]*$")
 # Chinese and Japanese, and Thai and its neighbours, are written with no spaces between words.
 _UNSPACED = regex.compile(r"[\p{lb=ID}\p{lb=CJ}\p{lb=SA}\u3000-\u303f\uff00-\uff60]")
@@ -178,7 +177,7 @@ def _break_cost(before: str, after: str, spaced: bool) -> float:
     if not spaced and not _may_part(before[-1], after):
         return _INSIDE_WORD
     # French sets its question marks and quotation marks apart with spaces.
-    if _NEVER_LAST.fullmatch(before) or _NEVER_FIRST.fullmatch(after) or _TITLE.fullmatch(before):
+    if _NEVER_LAST.fullmatch(before) or _NEVER_FIRST.fullmatch(after) or is_abbreviation(before):
         return _INSIDE_PHRASE
     if ends_sentence(before, after):
         return _AFTER_SENTENCE

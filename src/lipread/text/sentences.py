@@ -12,9 +12,13 @@ _TITLES = {"Mr.", "Mrs.", "Ms.", "Dr.", "Prof.", "St.", "Sr.", "Sra.", "Mt.", "v
 def ends_sentence(word: str, following: str = "") -> bool:
     """Whether a sentence ends with this word, which has its punctuation, given the word that follows."""
     word = word.strip().rstrip(_CLOSERS)
+    return word.endswith(_FULL_STOPS) and not is_abbreviation(word) and not following.strip()[:1].islower()
+
+
+def is_abbreviation(word: str) -> bool:
+    """Whether a word is a title or initials, whose full stop ends nothing."""
     initials = all(len(part) == 1 and part.isupper() for part in word.split(".")[:-1]) and word.endswith(".")
-    abbreviated = word in _TITLES or (initials and word != "I.")
-    return word.endswith(_FULL_STOPS) and not abbreviated and not following.strip()[:1].islower()
+    return word in _TITLES or (initials and word != "I.")
 
 
 def join_sentences(sentences: Iterable[str]) -> str:

@@ -64,7 +64,7 @@ def _compare_evaluations(folders: list[Path], output: Path | None, overwrite: bo
 
 
 def _compare_runs(runs: list[Path], output: Path, overwrite: bool) -> None:
-    from lipread.text.captions import one_line
+    from lipread.text.line_breaks import one_line
     from lipread.training.curves import best_row, describe_scores, overlay_curves, read_history
 
     histories = {one_line(str(run)): read_history(run) for run in runs}

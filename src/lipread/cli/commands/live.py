@@ -12,8 +12,8 @@ import typer
 from lipread.cli import options, reading
 from lipread.cli.console import interruptible, say, write_out
 from lipread.cli.output import Adviser, say_nearest
-from lipread.text.captions import one_line
 from lipread.text.formats import render, segment_json
+from lipread.text.line_breaks import one_line
 from lipread.text.transcript import Transcript
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from lipread.cli.console import interruptible, progress, say, write_out
 from lipread.cli.output import minutes
 from lipread.errors import LipreadError
 from lipread.files import check_output, whole_file
-from lipread.text.captions import one_line
+from lipread.text.line_breaks import one_line
 from lipread.text.sentences import join_sentences
 
 app = typer.Typer()
