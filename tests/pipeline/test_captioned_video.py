@@ -152,9 +152,9 @@ def test_burnt_captions_show_at_their_times_and_in_their_colours(tmp_path, font_
     write_captioned_video(TALK, source, tmp_path / "out.mp4", burn=True)
     frames = pictures(tmp_path / "out.mp4")
     assert frames[0].shape == pictures(source)[0].shape
-    white = [(frame.min(axis=2) > 220).sum() for frame in frames]
-    yellow = [((frame[..., 0] > 220) & (frame[..., 2] < 60)).sum() for frame in frames]
-    assert [at for at, count in enumerate(white) if count > 100] == list(range(4, 14))
+    cyan = [((frame[..., 0] < 150) & (frame[..., 2] > 200)).sum() for frame in frames]
+    yellow = [((frame[..., 0] > 220) & (frame[..., 2] < 130)).sum() for frame in frames]
+    assert [at for at, count in enumerate(cyan) if count > 100] == list(range(4, 14))
     assert [at for at, count in enumerate(yellow) if count > 100] == list(range(18, 28))
     assert all(np.abs(frame[: len(frame) // 2].astype(int) - 90).max() <= 2 for frame in frames)
     assert Media(tmp_path / "out.mp4").has_audio

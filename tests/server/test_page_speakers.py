@@ -144,12 +144,22 @@ def test_the_end_of_the_file_settles_the_speakers_and_keeps_what_was_typed(page,
     assert txt(page) == ["Face 0: A B", "Face 0: c", "Bo: d"]
 
 
-def test_fourteen_speakers_all_show_in_colours_of_their_own(page, server):
+def test_many_speakers_all_show_in_colours_of_their_own_which_are_those_of_the_subtitles(page, server):
     start_scripted(page, server)
-    answer(page, STARTED, done(*(segment(face / 5, "hello", face=face) for face in range(14)), face_count=14))
-    portraits = page.locator("#speakers .portrait")
-    expect(portraits).to_have_count(14)
-    assert (
-        len(set(portraits.evaluate_all("(all) => all.map((at) => getComputedStyle(at).borderColor)"))) == 14
+    answer(
+        page, STARTED, done(*(segment(18 - face, "hello", face=face) for face in range(18)), face_count=18)
     )
+    portraits = page.locator("#speakers .portrait")
+    expect(portraits).to_have_count(18)
+    shown = portraits.evaluate_all("(all) => all.map((at) => getComputedStyle(at).borderColor)")
+    file = pysubs2.SSAFile.from_string(downloaded(page, "ass")[1])
+    colours = [file.styles[cue.style].primarycolor for cue in reversed(file)]
+    assert shown == [f"rgb({each.r}, {each.g}, {each.b})" for each in colours] and len(set(shown)) == 18
     assert page.eval_on_selector("#speakers", "(list) => list.scrollHeight <= list.clientHeight")
+
+
+def test_the_downloads_keep_two_frames_between_cues_of_slow_video(page, server):
+    start_scripted(page, server)
+    answer(page, STARTED, done(*TALK, face_count=2) | {"frame_rate": 10})
+    first, second, _ = pysubs2.SSAFile.from_string(downloaded(page, "srt")[1])
+    assert second.start - first.end == 200

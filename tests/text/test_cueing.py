@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lipread import LipreadError, Segment, Transcript, Word
+from lipread.text.cueing import Layout
 
 THAI = "วันนี้อากาศดีมากเราจะไปเที่ยวทะเลกับเพื่อนและครอบครัวที่น้ำตกใกล้บ้านของคุณยายในตอนเช้า"
 LONG_NAME = "Professor Alexandra Konstantinopoulou-Li"
@@ -17,8 +18,10 @@ def spoken(text, start=0.0, pace=0.3, **fields):
     return Segment(start, words[-1].end, text, words=words, **fields)
 
 
-def shown(*segments, names=(), **layout):
-    transcript = Transcript(segments).with_speakers(*names).with_layout(**layout)
+def shown(*segments, names=(), frame_rate=None, **layout):
+    transcript = (
+        Transcript(segments, layout=Layout(frame_rate=frame_rate)).with_speakers(*names).with_layout(**layout)
+    )
     return pysubs2.SSAFile.from_string(transcript.to_srt(), "srt")
 
 
@@ -38,16 +41,16 @@ SENTENCES = st.lists(
 )
 
 
-@given(SENTENCES, st.integers(24, 60), st.integers(1, 3))
-def test_any_talk_keeps_its_words_and_the_rules_of_size_and_gap(sentences, width, count):
+@given(SENTENCES, st.integers(24, 60), st.integers(1, 3), st.sampled_from([None, 60, 23.976, 15, 10]))
+def test_any_talk_keeps_its_words_and_the_rules_of_size_and_gap(sentences, width, count, rate):
     segments, now = [], 0
     for words, pace, pause, face in sentences:
         segments.append(spoken(" ".join(words), now, pace, face=face))
         now = segments[-1].end + pause
-    cues = shown(*segments, max_line_width=width, max_line_count=count)
+    cues = shown(*segments, max_line_width=width, max_line_count=count, frame_rate=rate)
     unnamed = [regex.sub(r"^(Face \d|Off screen):", "", cue.plaintext) for cue in cues]
     assert " ".join(unnamed).split() == [word for words, *_ in sentences for word in words]
-    assert all(after.start - before.end >= 2000 / 23.976 for before, after in pairwise(cues))
+    assert all(after.start - before.end >= 2000 / min(rate or 25, 23.976) for before, after in pairwise(cues))
     for cue in cues:
         lines = cue.plaintext.split("\n")
         assert 0 < cue.duration <= 7000 and max(map(len, lines)) <= width

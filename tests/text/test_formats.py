@@ -186,3 +186,10 @@ def test_saving_under_another_ending_is_refused(tmp_path):
     with pytest.raises(LipreadError, match="unknown format 'doc'"):
         TALK.save(tmp_path / "talk.doc")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_lone_speaker_is_white():
+    file = pysubs2.SSAFile.from_string(
+        Transcript((spoken("yes", 0, face=1),)).with_speakers("", "Bob").to_ass()
+    )
+    assert file.styles[file[0].style].primarycolor == pysubs2.Color(255, 255, 255)

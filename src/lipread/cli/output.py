@@ -64,7 +64,7 @@ class Writer:
     ) -> None:
         self._output, self._several, self._adviser = output, len(inputs) > 1 or inputs[0].in_folder, Adviser()
         self._format, self._names = output.output_format or default_format, parse_names(output.speakers)
-        self._layout = Layout(output.max_line_width, output.max_line_count)
+        self._size = Layout(output.max_line_width, output.max_line_count)
         target = None if output.output == "-" else output.output  # standard output, as in other tools
         ending = file_ending(target or "")
         if output.burn and ending not in CAPTIONED_FORMATS:
@@ -92,7 +92,8 @@ class Writer:
         self, transcript: Transcript, source: Path, path: Path | None, *, nearest: bool = False
     ) -> None:
         """Write one transcript. Candidates are shown for an unsure segment, and with `nearest` for all."""
-        transcript = replace(transcript.with_speakers(*self._names), layout=self._layout)
+        layout = replace(self._size, frame_rate=transcript.layout.frame_rate)
+        transcript = replace(transcript.with_speakers(*self._names), layout=layout)
         if path is None:
             write_out(self._shown(transcript, source))
         else:

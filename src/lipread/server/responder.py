@@ -129,6 +129,7 @@ class Responder:
             **answer,
             "language": transcript.language or "unknown",
             "face_count": transcript.face_count,
+            "frame_rate": transcript.layout.frame_rate,
             "segments": segments,
             "words": [word for segment in segments if segment["sure"] for word in segment["words"]],
         }

@@ -127,6 +127,7 @@ class VerboseTranscription(Transcription):
     language: str = Field(description="An ISO 639 code, or unknown.")
     duration: float
     face_count: int = Field(description="Voices with no face are numbered from here.")
+    frame_rate: float | None = Field(description="Of the video. Cues are two frames apart.")
     segments: list[VerboseSegment] = Field(description="Unsure ones too.")
     words: list[Word] = Field(description="Of the sure segments.")
     mouths: list[Mouth] | None = None

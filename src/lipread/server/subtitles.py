@@ -16,7 +16,7 @@ from lipread.pipeline.captioned_video import write_captioned_video
 from lipread.server.capacity import json_body, receive_json
 from lipread.server.service import Served
 from lipread.server.upload import FormFields, form_body, receive_upload, video_response
-from lipread.text.cueing import Caption
+from lipread.text.cueing import Caption, Layout
 from lipread.text.formats import OutputFormat, render
 from lipread.text.segments import Segment, Word
 from lipread.text.transcript import Transcript
@@ -57,6 +57,7 @@ class CorrectedTranscript(BaseModel):
 
     segments: list[CorrectedSegment] = Field(description="As in verbose_json.")
     face_count: Number = Field(0, description="As in verbose_json.")
+    frame_rate: float | None = Field(None, ge=1, description="As in verbose_json.")
     speakers: list[Annotated[str, Field(max_length=60)]] = Field(
         [], max_length=_MAX_SPEAKERS, description="Names for speaker 0, 1 and so on."
     )
@@ -69,7 +70,8 @@ class CorrectedTranscript(BaseModel):
             )
             for each in self.segments
         )
-        return Transcript(segments, speakers=tuple(self.speakers), face_count=self.face_count)
+        layout = Layout(frame_rate=self.frame_rate)
+        return Transcript(segments, speakers=tuple(self.speakers), face_count=self.face_count, layout=layout)
 
 
 class SubtitlesRequest(CorrectedTranscript):

@@ -15,9 +15,12 @@ from lipread.text.cueing import Caption
 WORD_JOINER = "\u2060"
 _SRT_MARKUP = re.compile(r"(?<=[<{&\\])(?=\S)|(?<=--)(?=>)")
 _RIGHT_TO_LEFT_MARK = "\u200f"
-# Broadcasters give the first four speakers white, yellow, cyan and green.
-_COLOURS = ((255, 255, 255), (255, 255, 0), (0, 255, 255), (0, 255, 0))
-_GOLDEN_TURN = 0.381966
+# Those of the page, in its overlay.js. The first six are distinct to most kinds of colour blindness.
+_COLOURS = (
+    *("#6ff5ee", "#ffc857", "#ff9ecb", "#a5b8ff", "#b6f27c", "#ff9b73", "#3ec98a", "#d98bf5"),
+    *("#fff36b", "#4db2ff", "#ff7079", "#cfd6d8", "#c9a26b", "#a8b545", "#ffdcc4", "#35b5b0"),
+)
+_GOLDEN_ANGLE = 137.5
 
 
 def write_srt(captions: Iterable[Caption]) -> str:
@@ -47,7 +50,7 @@ def join_vtt(cues: Iterable[tuple[float, float, str]]) -> str:
 
 
 def write_ass(captions: Sequence[Caption]) -> str:
-    """SubStation Alpha subtitles, with a colour for each speaker."""
+    """SubStation Alpha subtitles, with a colour for each speaker. A lone speaker is white."""
     return styled(captions).to_string("ass")
 
 
@@ -57,12 +60,12 @@ def styled(captions: Sequence[Caption], aspect: float = 16 / 9) -> pysubs2.SSAFi
     width, height = round(1080 * aspect), 1080
     file.info.update(PlayResX=str(width), PlayResY=str(height), WrapStyle="0")
     size = round(min(height / 17, width / 21))  # a line of 42 characters fits an upright picture too
-    speakers = dict.fromkeys(caption.speaker for caption in captions)
-    styles = {speaker: f"Speaker{number}" if number else "Default" for number, speaker in enumerate(speakers)}
-    for number, name in enumerate(styles.values()):
+    colours = {caption.speaker: caption.colour for caption in captions}
+    styles = {speaker: f"Speaker{number}" if number else "Default" for number, speaker in enumerate(colours)}
+    for speaker, name in styles.items():
         file.styles[name] = pysubs2.SSAStyle(
             fontsize=size,
-            primarycolor=pysubs2.Color(*_colour(number)),
+            primarycolor=pysubs2.Color(*bytes.fromhex(colours[speaker][1:] if len(styles) > 1 else "ffffff")),
             outline=round(size / 14, 1),
             shadow=0,
             marginl=width // 40,
@@ -77,6 +80,14 @@ def styled(captions: Sequence[Caption], aspect: float = 16 / 9) -> pysubs2.SSAFi
         event.style, event.name = styles[caption.speaker], caption.speaker.replace(",", ";")
         file.append(event)
     return file
+
+
+def speaker_colour(number: int) -> str:
+    """A speaker's colour, as `#rrggbb`. Each past the listed ones is far round the wheel from the last."""
+    if number < len(_COLOURS):
+        return _COLOURS[number]
+    parts = colorsys.hls_to_rgb(number * _GOLDEN_ANGLE / 360 % 1, 0.78, 0.7)
+    return "#" + bytes(round(255 * part) for part in parts).hex()
 
 
 def clock(seconds: float) -> str:
@@ -96,12 +107,3 @@ def _ass_text(line: str) -> str:
 def _runs_right_to_left(text: str) -> bool:
     kinds = list(map(unicodedata.bidirectional, text))
     return kinds.count("R") + kinds.count("AL") > kinds.count("L")
-
-
-def _colour(number: int) -> tuple[int, ...]:
-    """Later speakers get pale colours, each far round the wheel from the one before."""
-    if number < len(_COLOURS):
-        return _COLOURS[number]
-    return tuple(
-        round(255 * part) for part in colorsys.hsv_to_rgb((0.35 + number * _GOLDEN_TURN) % 1, 0.45, 1)
-    )

@@ -13,7 +13,8 @@ from lipread.text.sentences import join_sentences
 # Times are kept to hundredths of a second, which every format can hold.
 MIN_CUE_S = 0.84  # five sixths of a second
 MAX_CUE_S = 7.0
-GAP_S = 0.09  # two frames of film
+# The gap between cues is two frames, but at least two of film, and at most two at 5 frames a second.
+_MIN_GAP_S, _MAX_GAP_S = 0.09, 0.4
 CHARACTERS_PER_S = 20
 # Where there is room, even the briefest cue stays this long.
 _EASY_CUE_S = 1.0
@@ -37,14 +38,21 @@ Naming = Callable[[Segment], str]
 
 @dataclass(frozen=True)
 class Layout:
-    """How much text one caption may hold. A Chinese, Japanese or Korean character counts as two."""
+    """How much text one caption may hold, and on what video. Chinese, Japanese and Korean count double."""
 
     max_line_width: int = 42
     max_line_count: int = 2
+    frame_rate: float | None = None
 
     def __post_init__(self) -> None:
         if not (1 <= self.max_line_width <= 200 and 1 <= self.max_line_count <= 10):
             raise LipreadError("a caption takes from 1 to 10 lines, of from 1 to 200 characters")
+
+    @property
+    def gap_s(self) -> float:
+        """The least time between one caption and the next."""
+        two_frames = ceil(200 / self.frame_rate) / 100 if self.frame_rate else 0
+        return min(max(two_frames, _MIN_GAP_S), _MAX_GAP_S)
 
 
 @dataclass(frozen=True)
@@ -56,6 +64,7 @@ class Caption:
     speaker: str
     lines: tuple[str, ...]  # with the speaker's name, if the speaker has changed
     speech: tuple[str, ...]  # with no name, for a format that has its own place for one
+    colour: str = "#ffffff"  # the speaker's
 
 
 @dataclass
@@ -76,7 +85,8 @@ def make_captions(segments: Iterable[Segment], speaker: Naming, layout: Layout) 
         for passage, next_start in zip(passages, following, strict=False)
         for caption in _cut(passage, next_start, layout)
     ]
-    return tuple(sorted((each for row in _rows(spoken) for each in _timed(row)), key=lambda each: each.start))
+    timed = (each for row in _rows(spoken) for each in _timed(row, layout.gap_s))
+    return tuple(sorted(timed, key=lambda each: each.start))
 
 
 def _passages(segments: Iterable[Segment], speaker: Naming, layout: Layout) -> list[_Passage]:
@@ -99,7 +109,7 @@ def _passages(segments: Iterable[Segment], speaker: Naming, layout: Layout) -> l
 
 def _cut(passage: _Passage, next_start: float, layout: Layout) -> Iterator[Caption]:
     """The cheapest way to divide a passage, with the times at which each part is said."""
-    units, line_width = passage.units, layout.max_line_width
+    units, line_width, gap_s = passage.units, layout.max_line_width, layout.gap_s
     name = _name_units(passage.speaker, line_width)
     shapes, costs = _Shapes(units, layout), [unit.break_cost for unit in units]
     starts = [*(unit.start for unit in units), max(next_start, units[-1].end - _MAX_OVERLAP_S)]
@@ -108,7 +118,7 @@ def _cut(passage: _Passage, next_start: float, layout: Layout) -> Iterator[Capti
         for stop, characters, cost in shapes.starting_at(
             first, name if passage.overlapped or not first else []
         ):
-            room = min(starts[stop] - GAP_S - starts[first], MAX_CUE_S)
+            room = min(starts[stop] - gap_s - starts[first], MAX_CUE_S)
             cost += best[first][0] + _ANY_CUE + costs[first]
             cost += _PER_UNREAD_CHARACTER * max(characters - CHARACTERS_PER_S * room, 0)
             cost += _PER_MISSING_S * max(MIN_CUE_S - room, 0)
@@ -179,18 +189,18 @@ def _rows(captions: Iterable[Caption]) -> list[list[Caption]]:
     return rows
 
 
-def _timed(row: Sequence[Caption]) -> Iterator[Caption]:
+def _timed(row: Sequence[Caption], gap_s: float) -> Iterator[Caption]:
     """From when captions are said to when they are shown: long enough to read, with a gap between them."""
-    step, starts = MIN_CUE_S + GAP_S, [*(round(max(each.start, 0), 2) for each in row), inf]
+    step, starts = MIN_CUE_S + gap_s, [*(round(max(each.start, 0), 2) for each in row), inf]
     # A brief cue takes what it lacks from the silence before it, then from the next cue, then from the last.
     for at in reversed(range(len(row) - 1)):
-        in_silence = max(starts[at + 1] - step, row[at - 1].end + GAP_S if at else 0)
+        in_silence = max(starts[at + 1] - step, row[at - 1].end + gap_s if at else 0)
         wanted = min(starts[at], in_silence, row[at + 1].start + _MAX_SHIFT_S - step)
         starts[at] = round(max(wanted, row[at].start - _MAX_SHIFT_S, 0), 2)
     for at in range(1, len(row)):
         held = min(starts[at - 1] + step, row[at].start + _MAX_SHIFT_S)
-        starts[at] = round(max(starts[at], held, starts[at - 1] + 2 * GAP_S), 2)
+        starts[at] = round(max(starts[at], held, starts[at - 1] + gap_s + _MIN_GAP_S), 2)
     for caption, (start, following) in zip(row, pairwise(starts), strict=True):
         reading_s = ceil(100 * width(" ".join(caption.lines)) / CHARACTERS_PER_S) / 100
-        end = min(max(caption.end, start + max(reading_s, _EASY_CUE_S)), start + MAX_CUE_S, following - GAP_S)
+        end = min(max(caption.end, start + max(reading_s, _EASY_CUE_S)), start + MAX_CUE_S, following - gap_s)
         yield replace(caption, start=start, end=round(end, 2))

@@ -7,8 +7,10 @@ from functools import cached_property
 from pathlib import Path
 
 from lipread.files import write_text
+from lipread.text.captions import speaker_colour
 from lipread.text.cueing import Caption, Layout, make_captions
 from lipread.text.formats import render
+from lipread.text.line_breaks import one_line
 from lipread.text.segments import Segment
 from lipread.text.sentences import join_sentences
 
@@ -46,12 +48,18 @@ class Transcript:
         self, *, max_line_width: int = Layout.max_line_width, max_line_count: int = Layout.max_line_count
     ) -> "Transcript":
         """With captions of at most so many characters a line, and so many lines."""
-        return replace(self, layout=Layout(max_line_width, max_line_count))
+        return replace(self, layout=Layout(max_line_width, max_line_count, self.layout.frame_rate))
 
     @cached_property
     def captions(self) -> tuple[Caption, ...]:
         """The cues of every subtitle format."""
-        return make_captions((each for each in self.segments if each.sure), self.label, self.layout)
+        sure = [each for each in self.segments if each.sure]
+        numbers = {one_line(self.label(each)): self.number(each) for each in reversed(sure)}
+        colours = {
+            label: speaker_colour(self._first_voice if at is None else at) for label, at in numbers.items()
+        }
+        captions = make_captions(sure, self.label, self.layout)
+        return tuple(replace(each, colour=colours[each.speaker]) for each in captions)
 
     def number(self, segment: Segment) -> int | None:
         """Its speaker's number: that of the face, or for a voice with no face, one after all the faces."""

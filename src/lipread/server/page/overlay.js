@@ -1,7 +1,7 @@
 // Boxes round the mouths, each in its face's colour.
 
 const WIDTH = 720;
-// Light enough to carry dark text. The first six are distinct to most kinds of colour blindness.
+// Light enough to carry dark text. The subtitles have the same, from text/captions.py.
 const COLOURS = [
   ...["#6ff5ee", "#ffc857", "#ff9ecb", "#a5b8ff", "#b6f27c", "#ff9b73", "#3ec98a", "#d98bf5"],
   ...["#fff36b", "#4db2ff", "#ff7079", "#cfd6d8", "#c9a26b", "#a8b545", "#ffdcc4", "#35b5b0"],

@@ -119,14 +119,14 @@ export class Player {
   }
 
   /** One of the server's cues, with the word that is being said marked. */
-  #caption({ start, end, speaker, speech }, now) {
+  #caption({ start, end, speaker, speech, colour }, now) {
     const [transcript, text] = [this.#transcript, speech.join("\n")];
     const said = transcript.segments.filter((each) =>
       each.sure && each.start < end && start < each.end &&
       (!speaker || transcript.labelOf(speakerOf(each)) === speaker)
     );
     const line = element("p", {}, speaker && element("bdi", { className: "name" }, speaker), speaker && " ");
-    line.style.setProperty("--face", colourOf(said.length ? transcript.numberOf(speakerOf(said[0])) : 0));
+    line.style.setProperty("--face", colour);
     const shown = line.appendChild(element("bdi"));
     let at = 0;
     for (

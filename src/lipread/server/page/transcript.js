@@ -212,7 +212,8 @@ export class Transcript extends EventTarget {
       const { start, end, text, sure, language, words } = segment;
       return { start, end, text, sure, language, words, ...fieldsOf(speakerOf(segment)) };
     });
-    return { segments, speakers: Array.from(names, (name) => name ?? ""), "face_count": this.faceCount };
+    const speakers = Array.from(names, (name) => name ?? "");
+    return { segments, speakers, "face_count": this.faceCount, "frame_rate": this.outcome?.frame_rate };
   }
 
   #name(speaker, name) {
