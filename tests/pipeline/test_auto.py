@@ -80,7 +80,11 @@ def test_offline_with_nothing_cached_says_what_to_do(nothing_cached, cli, tmp_pa
 
 def test_a_language_is_the_reader_s_or_the_call_s():
     reader, media = lipread.load(language="French"), Media(lipread.SAMPLE)
-    assert [reader.select(media, "auto", None, given).language for given in (None, "en")] == ["fr", "en"]
+    chosen = [
+        reader.select(media, "auto", None, given) for given in ([], "en", ["en", "English"], ["en", "de"])
+    ]
+    assert [each.language for each in chosen] == ["fr", "en", "en", None]
+    assert [each.languages for each in chosen] == [(), (), (), ("en", "de")]
     assert reader.transcribe(lipread.SAMPLE, modality="audio", language="en").language == "en"
     with pytest.raises(lipread.LipreadError, match="Klingon"):
         lipread.load(language="Klingon")

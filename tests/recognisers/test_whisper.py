@@ -264,6 +264,18 @@ def test_a_language_that_is_given_is_kept_or_refused(whisper):
         hear(whisper, sample_sound(), language="yue")
 
 
+def test_no_trial_reading_is_spent_on_the_only_language(whisper, monkeypatch):
+    search, limits = decoding.WindowDecoder.search, []
+
+    def counted(*arguments, limit=None, **options):
+        limits.append(limit)
+        return search(*arguments, limit=limit, **options)
+
+    monkeypatch.setattr(decoding.WindowDecoder, "search", counted)
+    hear(whisper, sample_sound(), languages=("de",))
+    assert set(limits) == {None}
+
+
 def chords(seconds):
     time = np.arange(8000) / 16000
     pitches = 220 * 2 ** ((np.resize([0, 5, 7, 2], 2 * seconds)[:, None] + [0, 4, 7, -12]) / 12)

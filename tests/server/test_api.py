@@ -241,12 +241,12 @@ def test_ordinary_speech_is_read_with_the_names_that_are_expected(whisper, share
     assert "Tod " in whisper.audio.transcriptions.create(model="gpt-transcribe", **options, **hint).text
 
 
-@pytest.mark.parametrize(("languages", "heard"), [(["fr"], ["fr"]), (["en", "pt"], ["en", "pt"])])
+@pytest.mark.parametrize(("languages", "heard"), [(["fr"], {"fr"}), (["de", "en", "es"], {"en", "es"})])
 def test_only_the_languages_that_are_given_are_heard(whisper, shared, languages, heard):
     file = shared / "data/faults/captions/two-languages.flac"
     options = {"response_format": "verbose_json", "languages": languages, "extra_body": {"min_confidence": 0}}
     answer = whisper.audio.transcriptions.create(model="gpt-transcribe", file=file, **options)
-    assert {each["code"] for each in answer.languages} <= set(heard)
+    assert {each["code"] for each in answer.languages} == heard
     assert answer.segments[-1].end > answer.duration - 1.5
 
 

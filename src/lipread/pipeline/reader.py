@@ -48,6 +48,8 @@ class FileOptions(TypedDict, total=False):
     cropped: bool
     # A code or a name. The default is the reader's, or else that the model finds it.
     language: str | None
+    # With no language, those among which the model is to find it.
+    languages: Sequence[str]
     # For Whisper: names and jargon to expect, and "translate" for English text.
     prompt: str | None
     task: Task
@@ -119,9 +121,8 @@ class Reader:
         prompt, task = options.get("prompt", self._prompt), options.get("task", self._task)
         check_whisper_choices(self.recogniser.spec, prompt, task)
         media = _open(path, options)
-        selection = self.select(
-            media, options.get("modality", "auto"), options.get("face"), options.get("language")
-        )
+        languages = options.get("language") or options.get("languages") or ()
+        selection = self.select(media, options.get("modality", "auto"), options.get("face"), languages)
         return Transcription(
             media,
             replace(selection, prompt=prompt, task=task),
@@ -182,7 +183,7 @@ class Reader:
         wanted_streams(self._choose(modality, lambda: False).spec, modality, face)
 
     def select(
-        self, media: MediaSource, modality: Modality, face: Face, language: str | None = None
+        self, media: MediaSource, modality: Modality, face: Face, languages: str | Sequence[str] = ()
     ) -> Selection:
         """The recogniser and the streams with which a file is read."""
         recogniser, name = self._choose(modality, partial(self._holds_speech, media)), media.name
@@ -192,7 +193,7 @@ class Reader:
         if modality == "auto" and not media.has_video and "video" in recogniser.spec.streams:
             logger.info("%s: there is no picture, so the sound is read", name)
         speech_found = modality == "auto" and recogniser.spec.parts is not None
-        return replace(self._as_chosen(selection, language), speech_found=speech_found)
+        return replace(self._as_chosen(selection, languages), speech_found=speech_found)
 
     def select_live(self, modality: Modality, face: Face, name: str, *, sound: bool) -> Selection:
         """The same for a live source. It cannot be heard ahead, so its sound is taken to hold speech."""
@@ -201,11 +202,14 @@ class Reader:
         )
         return self._as_chosen(selection)
 
-    def _as_chosen(self, selection: Selection, language: str | None = None) -> Selection:
+    def _as_chosen(self, selection: Selection, languages: str | Sequence[str] = ()) -> Selection:
+        given = [languages] if isinstance(languages, str) else languages
+        tags = tuple(dict.fromkeys(map(language_tag, given)))
         return replace(
             selection,
             endpointing=self._options.endpointing,
-            language=language_tag(language) if language else self._language,
+            language=None if len(tags) > 1 else next(iter(tags), self._language),
+            languages=tags if len(tags) > 1 else (),
             prompt=self._prompt,
             task=self._task,
         )

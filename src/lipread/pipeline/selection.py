@@ -30,6 +30,8 @@ class Selection:
     face: int | None
     # An ISO 639 code, which for Chinese may have its script, as in "zh-Hant".
     language: str | None = None
+    # With no `language`, all that it may be.
+    languages: tuple[str, ...] = ()
     prompt: str | None = None
     task: Task = "transcribe"
     # Whether the sound was heard ahead and holds speech, so that the recogniser will be needed.

@@ -226,6 +226,7 @@ class Transcriber:
                 selection.prompt,
                 selection.task,
                 LipsInView(self._unvoiced_lips(frames), self._read_lips) if spec.parts else None,
+                selection.languages,
             )
             return [
                 replace(

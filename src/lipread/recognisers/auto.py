@@ -43,7 +43,7 @@ class AutoRecogniser:
         self.spec = replace(speech.spec, name=name, parts=Parts(lips, speech), prepare=prepare)
 
     def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
-        in_english = utterance.language in (None, "en")
+        in_english = "en" in (utterance.allowed_languages or ["en"])
         sure = self._sure_sentences(utterance) if utterance.ended and in_english else []
         segments = [replace(each, language="en") for each in _distinct(sure)]
         segments += self._hear_the_rest(utterance, sure, state)

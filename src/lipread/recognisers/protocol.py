@@ -87,6 +87,13 @@ class Utterance:
     task: Task = "transcribe"
     # For a recogniser that follows the sound and has `parts`.
     lips: LipsInView | None = None
+    # With no `language`, all that it may be. If there are none, it may be any.
+    languages: tuple[str, ...] = ()
+
+    @property
+    def allowed_languages(self) -> tuple[str, ...]:
+        """The one language that the user gave, or the several."""
+        return (self.language,) if self.language else self.languages
 
 
 class Recogniser(Protocol):

@@ -28,7 +28,7 @@ class TranscriptionFields(FormFields):
     response_format: Literal["json", "text", "verbose_json", "diarized_json", "srt", "vtt"] = "json"
     stream: bool = Field(False, description="Answer with server-sent events, as the file is read.")
     language: str | None = Field(None, description="Such as fr or zh-TW. The default is to detect it.")
-    languages: list[str] = Field([], max_length=8, description="Instead of language: all that may be spoken.")
+    languages: list[str] = Field([], description="Instead of language: all that may be spoken.")
     modality: Modality = Field("auto", description="auto reads every stream that the file and model have.")
     face: int | None = Field(None, ge=0, description="Read only this face, counted from 0.")
     cropped: bool = Field(False, description="The picture shows only a mouth.")

@@ -14,7 +14,6 @@ from lipread.pipeline.transcription import Transcription
 from lipread.recognisers.protocol import Task
 from lipread.server import responses
 from lipread.server.fields import TranscriptionFields
-from lipread.server.languages import AmongLanguages
 from lipread.server.refusals import Refusal
 from lipread.server.upload import Upload, blaming, reworded
 from lipread.text.formats import as_json, render, segment_json
@@ -46,8 +45,6 @@ class Responder:
     ) -> None:
         with blaming("modality"):
             reader.check(fields.modality, fields.face)
-        if len(fields.tags) > 1 and task == "transcribe":
-            reader = reader.with_recogniser(AmongLanguages(reader.recogniser, fields.tags))
         self._upload, self._reader, self._fields, self._task, self._emit = upload, reader, fields, task, emit
         self._segments_sent = self._mouths_sent = self._megabytes = 0
         self._last_text = ""
@@ -77,7 +74,7 @@ class Responder:
             modality=fields.modality,
             face=fields.face,
             cropped=fields.cropped,
-            language=fields.tags[0] if len(fields.tags) == 1 else None,
+            languages=fields.tags,
             # OpenAI's clients send a prompt to any model, so one that takes none is not refused.
             prompt=fields.expected_words if self._reader.recogniser.spec.languages else None,
             task=self._task,

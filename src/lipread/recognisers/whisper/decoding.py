@@ -1,6 +1,6 @@
 """Choosing a window's language and its tokens."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean
@@ -66,12 +66,14 @@ class WindowDecoder:
         self._opening = network.decode(window, [[vocabulary.start]])
         self._first_steps: dict[Prompt, Step] = {}
 
-    def choose_language(self, so_far: str | None) -> str:
+    def choose_language(self, so_far: str | None, allowed: Collection[str]) -> str:
         """The language. Whisper takes British English for Welsh, so rivals are judged by their readings."""
         options, scores = self._options, self._language_scores(self._opening)
-        likeliest = sorted(scores, key=scores.__getitem__, reverse=True)
-        likely = [code for code in likeliest[1:3] if np.exp(scores[code]) >= options.min_language_probability]
-        rivals = list(dict.fromkeys([so_far or "en", likeliest[0], *likely]))
+        likeliest = sorted(allowed or scores, key=scores.__getitem__, reverse=True)
+        least = options.min_language_probability * sum(np.exp(scores[code]) for code in likeliest)
+        likely = [code for code in likeliest[1:3] if np.exp(scores[code]) >= least]
+        nominated = dict.fromkeys([so_far or "en", likeliest[0], *likely])
+        rivals = [code for code in nominated if code in likeliest]
 
         def merit(code: str) -> float:
             reading = self.search(Prompt(code), limit=_TRIAL_TOKENS)

@@ -53,9 +53,8 @@ class SoundReader:
     options: WhisperOptions
     sound: Floats
     voice: Flags
-    # What the user asked for. `script` is Hans or Hant, for Chinese.
-    language: str | None = None
-    script: str = ""
+    # The languages that the user allows, if not all, each with its script: Hans or Hant for Chinese, or "".
+    languages: dict[str, str]
     prompt: str = ""
     task: Task = "transcribe"
 
@@ -80,7 +79,8 @@ class SoundReader:
             same = 4 * self._voiced_s(part) > 3 * self._voiced_s(frames)
             # A few repeated words say too little about their language.
             repeats = old and all(each.repetitive for each in old)
-            reader = replace(self, language=so_far) if repeats else self
+            languages = {so_far: self.languages.get(so_far, "")} if repeats and so_far else self.languages
+            reader = replace(self, languages=languages)
             new = reader._read_halves(part, so_far) if same else reader.read(part, so_far)
             if self._is_better(new, old):
                 segments = [each for each in segments if each not in [one.segment for one in old]] + new
@@ -105,7 +105,7 @@ class SoundReader:
         gain = max(_MIN_LEVEL / max(float(sound.std()), 1e-5), 1)
         window = self.network.encode((sound - sound.mean()) * gain, _DENSE_PADDING_S, options.padding_stride)
         decoder = WindowDecoder(self.network, self.vocabulary, window, options)
-        prompt = self._prompt(self.language or decoder.choose_language(so_far))
+        prompt = self._prompt(decoder.choose_language(so_far, self.languages))
         best = decoder.search(prompt, options.beam_size)
         spellings = self.vocabulary.spell(best.tokens[:-1])
         words = time_words(best, spellings, self.voice[frames.start : frames.stop])
@@ -122,7 +122,7 @@ class SoundReader:
         ]
         if found and best.tokens[-1] != self.vocabulary.end:
             found[-1] = _Sentence(replace(found[-1].segment, sure=False), repetitive=True)
-        if len(found) > 1 and not self.language:
+        if len(found) > 1 and len(self.languages) != 1:
             found = [replace(each, may_be_foreign=self._may_be_foreign(each, decoder)) for each in found]
         timed = (replace(each, segment=each.segment.shifted(frames.start / FRAME_RATE)) for each in found)
         return [each for each in timed if self._was_said(each.segment)]
@@ -182,7 +182,7 @@ class SoundReader:
         return [self._voiced_s(_frames(each)) * each.sure for each in segments]
 
     def _prompt(self, language: str) -> Prompt:
-        script = self.script if self.task == "transcribe" else ""
+        script = self.languages.get(language, "") if self.task == "transcribe" else ""
         text = f"{_SCRIPT_SAMPLES.get(script, '')} {self.prompt}".strip()
         context = tuple(self.vocabulary.encode(f" {text}")) if text else ()
         return Prompt(language, self.task, context, self.vocabulary.outside(script) if script else ())

@@ -79,8 +79,8 @@ class WhisperRecogniser:
     def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
         """The sentences of an utterance, each in its own language, or in English if it is translated."""
         (network, vocabulary), name, task = self.open(), self.spec.name, utterance.task
-        language, _, script = (utterance.language or "").partition("-")
-        if language and language not in vocabulary.prompts:
+        scripts = dict(tag.partition("-")[::2] for tag in utterance.allowed_languages)
+        if language := min(scripts.keys() - vocabulary.prompts.keys(), default=None):
             raise ModelError(f"{name} does not know {NAMES.get(language, language)}")
         if task == "translate" and (network.is_pruned or len(vocabulary.prompts) == 1):
             raise ModelError(f"{name} was not trained to translate; use whisper-small or whisper-medium")
@@ -89,7 +89,7 @@ class WhisperRecogniser:
         count = len(sound) // FRAME_SAMPLES
         voice = utterance.active[np.arange(count) * len(utterance.active) // max(count, 1)]
         prompt = (utterance.prompt or "")[-_MAX_PROMPT_CHARS:]
-        reader = SoundReader(network, vocabulary, self._tuning, sound, voice, language, script, prompt, task)
+        reader = SoundReader(network, vocabulary, self._tuning, sound, voice, scripts, prompt, task)
         segments = reader.read(range(count), state.get("language"))
         if segments and not utterance.ended:
             segments[-1] = replace(segments[-1], sure=False)
