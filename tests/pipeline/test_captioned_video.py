@@ -10,11 +10,13 @@ import numpy as np
 import pytest
 from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
+from support.sample import SENTENCE, sample_frames
 
 import lipread
 from lipread import LipreadError, Segment, Transcript
 from lipread.media import fonts
 from lipread.media.decode import Media
+from lipread.media.encode import write_video
 from lipread.pipeline.captioned_video import write_captioned_video
 
 TALK = Transcript((Segment(0.4, 1.4, "one", 0), Segment(1.8, 2.5, "two", 1))).with_speakers("Ann", "Bo")
@@ -195,6 +197,16 @@ def test_a_picture_that_mp4_cannot_hold_is_refused_unless_it_is_burnt(tmp_path, 
         write_captioned_video(TALK, source, tmp_path / "out.mp4")
     write_captioned_video(TALK, source, tmp_path / "out.mp4", burn=True)
     assert len(pictures(tmp_path / "out.mp4")) == 30
+
+
+def test_cues_are_spaced_by_the_frames_of_the_video_that_was_read(tmp_path):
+    frames, reader = sample_frames()[::2], lipread.load("grid")
+    write_video(tmp_path / "slow.mp4", frames, 12)
+    transcripts = [
+        reader.transcribe(tmp_path / "slow.mp4"),
+        reader.align(frames, SENTENCE, frame_rate=12),
+    ]
+    assert [each.layout.gap_s for each in transcripts] == [0.17, 0.17]
 
 
 def test_the_command_writes_a_captioned_video_or_styled_subtitles(cli, tmp_path, font_folder):

@@ -45,8 +45,10 @@ class Media:
             video, audio = main_stream(container, "video"), main_stream(container, "audio")
             if video is None and audio is None:
                 raise MediaError("there is no picture or sound in this file")
+            self.frame_rate: float | None = None
             if isinstance(video, av.VideoStream) and video.codec_context:
                 check_size(video.codec_context.width, video.codec_context.height)
+                self.frame_rate = round(1 / streams.frame_interval(video), 3)
             self.has_video, self.has_audio = video is not None, audio is not None
             # In seconds, where the header says. It is good for a progress bar, and no more.
             self.duration = container.duration / av.time_base if container.duration else None

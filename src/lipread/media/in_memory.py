@@ -41,6 +41,7 @@ class ArrayMedia:
                 raise MediaError("there is no picture or sound")
             if self.has_video and ArrayPicture(np.asarray(frames[0])).width <= 4:
                 raise MediaError("this is one picture, not a row of frames")
+        self.frame_rate = float(frame_rate) if self.has_video else None
         self.duration: float | None = max(len(frames) / frame_rate, len(self._sound) / SAMPLE_RATE)
 
     def frames(

@@ -20,6 +20,8 @@ class MediaSource(Protocol):
     has_audio: bool
     # In seconds, where it is known.
     duration: float | None
+    # That of its own pictures, if it has any.
+    frame_rate: float | None
     # Whether reading from a later start avoids going through all that comes before it.
     seeks: bool
     # What has been found wrong with it so far, such as damage. Each is also logged, once.

@@ -105,10 +105,7 @@ class Reader:
 
     def transcribe(self, path: Source, **options: Unpack[FileOptions]) -> Transcript:
         """All that is said in a file."""
-        transcription = self.read(path, **options)
-        for _ in transcription:
-            pass
-        return transcription.transcript
+        return self.read(path, **options).to_end()
 
     def segments(self, path: Source, **options: Unpack[FileOptions]) -> Generator[Segment]:
         """The segments of `transcribe`, in order of their start, as the file is read."""
@@ -242,7 +239,7 @@ class Reader:
 
         source = open_emissions(selection, read, transcription.media)
         found = ask(TextSearch(source, self._options.text_search, self._min_confidence))
-        return replace(found, warnings=transcription.warnings)
+        return replace(found, warnings=transcription.warnings, layout=transcription.transcript.layout)
 
 
 def _open(given: Source, options: FileOptions) -> MediaSource:

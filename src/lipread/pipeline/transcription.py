@@ -16,6 +16,7 @@ from lipread.pipeline.prefetch import prefetch
 from lipread.pipeline.selection import Selection
 from lipread.pipeline.transcriber import Transcriber
 from lipread.recognisers.protocol import Recogniser
+from lipread.text.cueing import Layout
 from lipread.text.segments import Segment
 from lipread.text.transcript import Transcript
 
@@ -80,6 +81,7 @@ class Transcription:
             self.warnings,
             face_count=self._face_count,
             unread=tuple((each.start, each.end) for each in heard if not each.sure),
+            layout=Layout(frame_rate=self.media.frame_rate),
         )
 
     @property
