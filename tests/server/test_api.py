@@ -259,10 +259,11 @@ def test_the_manuals_first_example_reads_ordinary_speech(whisper, shared, capsys
     assert "we can't wait" in capsys.readouterr().out
 
 
-def test_a_language_that_the_model_lacks_is_not_blamed_on_the_file(whisper):
+@pytest.mark.parametrize(("field", "value"), [("language", "yue"), ("languages", ["en", "yue"])])
+def test_a_language_that_the_model_lacks_is_not_blamed_on_the_file(whisper, field, value):
     with pytest.raises(openai.BadRequestError, match="does not know Cantonese") as refusal:
-        transcribe(whisper, "whisper-base", language="yue")
-    assert (refusal.value.code, refusal.value.param) == ("unsupported_value", "language")
+        transcribe(whisper, "whisper-base", **{field: value})
+    assert (refusal.value.code, refusal.value.param) == ("unsupported_value", field)
 
 
 def test_the_speakers_are_those_of_the_command_even_for_a_face_that_comes_late(whisper, shared, tmp_path):

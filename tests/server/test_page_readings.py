@@ -68,6 +68,18 @@ def test_a_change_during_a_reading_starts_it_again_and_keeps_the_names(page, aut
     expect(page.locator("#files button")).to_have_count(0)
 
 
+def test_going_back_to_a_finished_reading_keeps_the_names_that_were_typed_since(page, auto):
+    start_scripted(page, auto)
+    answer(page, STARTED, done(HELLO))
+    page.get_by_label("Language").select_option("fr")
+    uploads(page, 2)
+    answer(page, STARTED, HELLO)
+    page.get_by_label("Name of face 0").fill("Ann")
+    page.get_by_label("Language").select_option("")
+    expect(page.locator("#files button")).to_have_count(0)
+    expect(labels(page)).to_have_text(["Ann"])
+
+
 def test_stepping_through_the_languages_leaves_one_reading_whose_settings_show(page, auto):
     start_scripted(page, auto)
     answer(page, STARTED, done(HELLO))

@@ -87,7 +87,7 @@ def _listing(store: PhraseStore) -> Book:
 
 
 def _changed(store: PhraseStore, undo: Undo, **remarks: str | None) -> ChangedBook:
-    return ChangedBook(**dict(_listing(store)) | remarks, undo=undo)
+    return ChangedBook.model_validate({**dict(_listing(store)), **remarks, "undo": undo})
 
 
 @router.get("")

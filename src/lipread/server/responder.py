@@ -61,7 +61,7 @@ class Responder:
             raise
         except ModelError as error:
             about_language = any(NAMES[language_code(tag)] in str(error) for tag in self._fields.tags)
-            field = "language" if about_language else "model"
+            field = ("languages" if self._fields.languages else "language") if about_language else "model"
             raise Refusal(400, reworded(str(error)), "unsupported_value", field) from error
         transcript = transcription.transcript.with_speakers(*self._fields.speakers)
         return transcript, self._answer(transcript, transcription.selection)

@@ -74,7 +74,8 @@ export class Library {
     if (!known) this.#enqueue(next, before);
     this.show(next);
     if (next === before || !before.busy) return;
-    if (!known) next.replaces = before.replaces;
+    if (known) known.adoptNames(before);
+    else next.replaces = before.replaces;
     if (before.corrected) this.cancel(before);
     else this.close(before);
   }

@@ -116,6 +116,12 @@ export class Transcript extends EventTarget {
     return new Transcript({ ...same, options, names, heardAt: { ...heardAt } });
   }
 
+  /** Take another reading's names for the faces that have none. Its voices may be numbered otherwise. */
+  adoptNames({ names }) {
+    const faces = Object.entries(names).filter(([speaker]) => fieldsOf(speaker).face !== null);
+    for (const [face, name] of faces) if (name && !this.names[face]) this.rename(face, name);
+  }
+
   /** Take the server's last word on who said what, and keep what was typed during the reading. */
   finish({ segments, face_count: faceCount, ...outcome }) {
     this.segments = withCorrections(segments, this.segments);
