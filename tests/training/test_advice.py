@@ -77,10 +77,11 @@ def commands(outcome):
 
 def test_the_advised_commands_run_as_they_are_printed(cli, tiny, toy, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    first = cli("train", tiny, "--data", toy.path, "-o", "my run", "schedule.epochs=3", "optimiser.rate=3e-3")
+    changes = ["schedule.epochs=3", "optimiser.rate=3e-3", "--threads=1"]
+    first = cli("train", tiny, "--data", toy.path, "-o", "my run", *changes)
     assert "still learning: from epoch 2 to 3" in first.err
     longer, with_grammar = commands(first)
-    assert cli(*longer).status == 0
+    assert "machine.threads=1" in longer and cli(*longer).status == 0
     assert RunFolder("my run").load("last")[0].history[-1]["epoch"] == 6
     assert cli(*with_grammar, "--no-calibrate").status == 0
     assert read_info("MODEL").grammar == "ab | cd | ef\n" * 3
@@ -98,5 +99,7 @@ def test_a_run_that_overfits_is_pointed_to_the_bundled_encoder_only_if_that_fits
         (Clip(split, split, "", "ab", 8), np.zeros((8, 96, 96), np.uint8), None) for split in ("train", "val")
     ]
     run = fit(tmp_path / "run", "schedule.epochs=1", data=[write_prepared(tmp_path / "data", clips)])
-    line = advise(run, overfit, ["tiny.toml", "--data=d", "seed=1"])[1]
-    assert line.endswith(f"lipread train swinlip-conformer-small --data=d --init grid -o {run.path}-grid")
+    line = advise(run, overfit, ["tiny.toml", "--data=d", "seed=1", "data.validation=dev"])[1]
+    assert line.endswith(
+        f"swinlip-conformer-small --data=d data.validation=dev --init grid -o {run.path}-grid"
+    )

@@ -172,7 +172,7 @@ def _errors(results: Sequence[Result]) -> list[str]:
 
 def _by_condition(evaluation: Evaluation) -> list[list[str]]:
     ways = list(evaluation.conditions[CLEAN])
-    rows = [["condition", *ways, *(["both less the better alone"] if len(ways) == 3 else [])]]
+    rows = [["condition", *ways, *(["both minus the better stream"] if len(ways) == 3 else [])]]
     for name, trials in evaluation.conditions.items():
         cells = [
             "{error:.1%} ({error_low:.1%} to {error_high:.1%})".format(**trials[way].scores) for way in ways

@@ -25,6 +25,8 @@ FEWEST_STEPS = 100
 GOOD_ERROR = 0.02
 # Speech is closed if the training text's grammar allows this share of the validation sentences.
 CLOSED_SHARE = 0.8
+# The arguments that say what to learn from and on which machine, whatever the network.
+FOR_ANY_RECIPE = ("--data=", "data.train=", "data.validation=", "data.shares", "machine.")
 
 
 class Diagnosis(NamedTuple):
@@ -146,7 +148,7 @@ def _from_bundled(info: ModelInfo, command: Sequence[str], folder: RunFolder) ->
     """The same command if its recipe has a SwinLip, and otherwise one with a recipe that has."""
     if info.architecture["video"]["kind"] != "swinlip":
         recipe = "swinlip-dctcn-small" if info.head == "classes" else "swinlip-conformer-small"
-        command = [recipe, *(each for each in command if each.startswith("--data="))]
+        command = [recipe, *(each for each in command if each.startswith(FOR_ANY_RECIPE))]
     return _typed("train", *command, "--init", LIPS_MODEL, "-o", f"{folder.path}-{LIPS_MODEL}")
 
 

@@ -33,7 +33,8 @@ def train(
     threads: options.Threads = None,
 ) -> None:
     """Train a model from a recipe. The same command again resumes, and a higher schedule.epochs trains on."""
-    table = read_recipe(recipe, [*(overrides or ()), *([f"machine.threads={threads}"] if threads else [])])
+    overrides = [*(overrides or ()), *([f"machine.threads={threads}"] if threads else [])]
+    table = read_recipe(recipe, overrides)
     with needs_extra("train", "lipread train"):
         from lightning.fabric.utilities.rank_zero import rank_zero_only
 
@@ -57,7 +58,7 @@ def train(
         raise
     say(f"{done.steps} steps in {done.seconds / 60:.1f} minutes; next: lipread export {output} -o MODEL")
     command = [recipe, *(f"--data={each}" for each in data), *(f"--init={each}" for each in init or ())]
-    for line in rank_zero_only(advise)(RunFolder(output), done.history, [*command, *(overrides or ())]) or ():
+    for line in rank_zero_only(advise)(RunFolder(output), done.history, [*command, *overrides]) or ():
         say(line)
 
 
