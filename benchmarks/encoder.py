@@ -1,4 +1,4 @@
-"""The paper-size SwinLip encoder on the CPU, reading and training, against plain eager PyTorch.
+"""The SwinLip encoder on the CPU, reading and training, against plain eager PyTorch.
 
 Weights and pixels are random, since neither changes the time.
 """
@@ -28,15 +28,15 @@ def rows(bench: Bench) -> Iterator[Row]:
                     ],
                     repeats=10 if frames == WORD_FRAMES else 3,
                 )
-    clips = 2 if bench.quick else 16
-    plain = Call("plain SwinLip", train, {"plain": True, "clips": clips})
-    for how, as_trained in (("in float32", False), ("as `lipread train` runs it", True)):
-        yield Row(
-            f"SwinLip encoder, a training step on {clips} clips of {WORD_FRAMES} frames, {how}",
-            Call("lipread", train, {"plain": False, "clips": clips, "as_trained": as_trained}),
-            [plain],
-            repeats=2,
-        )
+    # The bundled recipe's batches hold about 900 frames.
+    for recipe, clips, frames in (("swinlip-dctcn", 16, WORD_FRAMES), ("grid", 12, 75)):
+        batch = {"recipe": recipe, "clips": 2 if bench.quick else clips, "frames": frames}
+        for precision in ("float32", "auto"):
+            yield Row(
+                f"A training step of `{recipe}`'s SwinLip on {batch['clips']} clips, in {precision} precision",
+                Call("lipread", train, {**batch, "precision": precision}),
+                [Call("plain SwinLip", train, batch)],
+            )
 
 
 def random_crops(frames: int) -> np.ndarray:
@@ -79,21 +79,25 @@ def read_plainly(name: str, frames: int) -> Callable[[], object]:
     return torch.inference_mode()(lambda: model(clip))
 
 
-def train(plain: bool, clips: int, as_trained: bool = False) -> Callable[[], object]:
-    """Forward and backward. The optimiser is the same for both, and is left out."""
+def train(recipe: str, clips: int, frames: int, precision: str | None = None) -> Callable[[], object]:
+    """Forward and backward, as `lipread train` runs them, or with no `precision`, plainly.
+
+    The optimiser is the same for both, and is left out. So is any reader of landmarks.
+    """
     import torch
 
     from benchmarks.plain_networks import PlainSwinLip
-    from lipread.models.systems import SwinLip
+    from lipread.training.machine import keep_freed_memory, working_precision
+    from lipread.training.recipe import Machine, Recipe
+    from lipread.training.recipe_files import check_recipe, read_recipe
 
-    model, batch = PlainSwinLip() if plain else SwinLip(), torch.randn(clips, WORD_FRAMES, 88, 88)
-    dtype = torch.float32
-    if as_trained:
-        from lipread.training.machine import keep_freed_memory, working_precision
-        from lipread.training.recipe import Machine
-
+    video = check_recipe(Recipe, read_recipe(recipe)).model.video
+    settings = video.model_copy(update={"landmarks": None, "subtract_mean": "none"})
+    batch, dtype = torch.randn(clips, frames, settings.view.height, settings.view.width), torch.float32
+    model = settings.build() if precision else PlainSwinLip(settings)
+    if precision:
         keep_freed_memory()
-        dtype = working_precision(Machine(), batch.device)
+        dtype = working_precision(Machine(precision=precision), batch.device)
 
     def step() -> str:
         model.zero_grad()

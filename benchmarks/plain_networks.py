@@ -9,6 +9,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from lipread.models.video.swinlip import SwinLipSettings
+
 
 def copy_weights(source: nn.Module, target: nn.Module) -> None:
     pairs = zip(source.state_dict().values(), target.state_dict().values(), strict=True)
@@ -141,22 +143,30 @@ class ConformerBlock(nn.Module):
 
 
 class PlainSwinLip(nn.Module):
-    """Normalised [B, T, 88, 88] gives [B, T, 512]."""
+    """Normalised [B, T, 88, 88] gives [B, T, 512], or as other settings say.
 
-    def __init__(self, dropout: float = 0.1) -> None:
+    An `encoder` in place of the temporal module is lipread's own.
+    """
+
+    def __init__(self, settings: SwinLipSettings = SwinLipSettings()) -> None:
         super().__init__()
-        self.stem = nn.Sequential(
-            nn.Conv3d(1, 24, (3, 5, 5), padding=(1, 2, 2), bias=False), nn.BatchNorm3d(24), nn.PReLU(24)
-        )
-        self.patches = nn.Conv2d(24, 64, 11, 11)
-        self.swin = nn.Sequential(nn.LayerNorm(64))
-        for width, heads, side, window, depth in ((64, 2, 8, 4, 2), (128, 4, 4, 4, 2), (256, 8, 2, 2, 6)):
+        maps, kernel, patch = settings.stem_width, settings.stem_kernel, settings.patch_size
+        width, side = settings.base_dim, settings.view.width // patch
+        conv = nn.Conv3d(1, maps, kernel, padding=tuple(size // 2 for size in kernel), bias=False)
+        self.stem = nn.Sequential(conv, nn.BatchNorm3d(maps), nn.PReLU(maps))
+        self.patches = nn.Conv2d(maps, width, patch, patch)
+        self.swin = nn.Sequential(nn.LayerNorm(width))
+        for heads, window, depth in zip(settings.heads, settings.window_sizes, settings.depths, strict=True):
             for index in range(depth):
                 shift = window // 2 if index % 2 and window < side else 0
                 self.swin.append(SwinBlock(width, heads, side, window, shift))
             self.swin.append(Merge(width))
-        self.swin.append(nn.LayerNorm(512))
-        self.temporal = nn.Sequential(ConformerBlock(512, 16, dropout), ConformerBlock(512, 16, dropout))
+            width, side = 2 * width, side // 2
+        self.swin.append(nn.LayerNorm(width))
+        blocks = [
+            ConformerBlock(width, 16, settings.temporal_dropout) for _ in range(settings.temporal_depth)
+        ]
+        self.temporal = nn.Sequential(*blocks) if blocks else settings.encoder.build(width)
 
     def forward(self, frames: Tensor) -> Tensor:
         maps = self.stem(frames[:, None]).transpose(1, 2).flatten(0, 1)

@@ -9,12 +9,13 @@ from torch.nn import functional
 from benchmarks.plain_networks import PlainSwinLip, copy_weights
 from lipread.models.systems import SwinLip
 from lipread.models.video.patch_stem import PatchStem, output_moments
+from lipread.models.video.swinlip import SwinLipSettings
 
 
 @pytest.fixture
 def pair():
     torch.manual_seed(0)
-    ours, plain = SwinLip(temporal_dropout=0), PlainSwinLip(dropout=0)
+    ours, plain = SwinLip(temporal_dropout=0), PlainSwinLip(SwinLipSettings(temporal_dropout=0))
     for tensor in ours.state_dict().values():
         if tensor.is_floating_point() and tensor.numel() < 1000:
             tensor += 0.1 * torch.randn_like(tensor)
