@@ -33,7 +33,7 @@ def rows(bench: Bench) -> Iterator[Row]:
         batch = {"recipe": recipe, "clips": 2 if bench.quick else clips, "frames": frames}
         for precision in ("float32", "auto"):
             yield Row(
-                f"A training step of `{recipe}`'s SwinLip on {batch['clips']} clips, in {precision} precision",
+                f"A training step of `{recipe}`'s SwinLip on {batch['clips']} clips, precision {precision}",
                 Call("lipread", train, {**batch, "precision": precision}),
                 [Call("plain SwinLip", train, batch)],
             )
