@@ -68,7 +68,7 @@ def test_a_convolutions_moments_and_their_gradients_follow_from_its_input(
 
 
 def test_training_keeps_none_of_the_stems_maps():
-    stem, stacks, kept = PatchStem(1, 24, (3, 5, 5), 11, 64), torch.randn(40, 3, 88, 88), {}
+    stem, stacks, kept = PatchStem(1, 24, (3, 5, 5), 11, 64), torch.randn(100, 3, 88, 88), {}
 
     def keep(tensor):
         kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
@@ -76,4 +76,4 @@ def test_training_keeps_none_of_the_stems_maps():
 
     with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
         stem(stacks)
-    assert 0 < sum(kept.values()) < 40 * 24 * 88 * 88 * 4 / 3
+    assert 0 < sum(kept.values()) < 100 * 24 * 88 * 88 * 4 / 3

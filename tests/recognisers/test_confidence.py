@@ -69,3 +69,15 @@ def test_a_flicker_is_silence_unless_someone_surely_speaks(kind):
     emissions = outputs_for(path, len(tokenizer))
     assert search.search(emissions).sentences == []
     assert len(search.search(emissions, insist=True).sentences) == 1
+
+
+def test_other_speech_that_is_suspected_but_never_likeliest_is_evidence():
+    spoken = say(WORDS, "open red door", hold=6, gap=0)
+
+    def unknown(probability):
+        rest = np.log([[*np.exp(row) * (1 - probability), probability] for row in spoken])
+        reading = GrammarSearch(Grammar.parse(COMMANDS), WORDS, hold=2, sentence_cost=20).search(rest[:, :-1])
+        return weigh_reading(reading, rest, 25, [len(WORDS)])[0].sentence["unknown"]
+
+    assert unknown(1e-4) < 0.05
+    assert unknown(0.1) > 2

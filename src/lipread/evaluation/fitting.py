@@ -21,6 +21,8 @@ THRESHOLDS = (0.2, 0.5)
 # Under a grammar it is then raised, whatever that costs, until real other speech would pass only this
 # seldom. A free reading tells the two apart too poorly for that.
 FALSE_ALARM_EVERY_S = 3600
+# As such speech sets the threshold, each of its sentences counts this many times in the fit.
+OTHER_SPEECH_WEIGHT = 16
 FEWEST_TIMED_WORDS = 20
 # The cost of skipping a word is the highest of these at which only so many missing words are made up, unless
 # that would lose more than this share of the words that are read rightly in clean clips.
@@ -65,6 +67,8 @@ def fit_scale(clips: Sequence[Sequence[Example]], prior: Scale, other_s: float =
     examples = [each for clip in clips for each in clip]
     # Refusing a sentence for one word that was made up would refuse many right ones too.
     judged = [each for each in examples if each.readable or each.kind not in ONE_WORD_FAULTS]
+    if other_s:
+        judged += [each for each in judged if each.kind == "other speech"] * (OTHER_SPEECH_WEIGHT - 1)
     sentence = fit_logistic([e.evidence.sentence for e in judged], [e.right for e in judged], prior.sentence)
     words = [
         ({**word, "sentence": sentence.log_odds(each.evidence.sentence)}, correct)

@@ -76,6 +76,7 @@ UNCALIBRATED: dict[SearchKind, Scale] = {
                 "clarity": 0.5,
                 "pause": -1.5,
                 "surroundings": -1.0,
+                "unknown": 0.0,
                 "gaps": _GAPS_WEIGHT,
                 "slowness": 0.0,
                 "margin": 0.0,

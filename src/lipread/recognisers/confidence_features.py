@@ -19,6 +19,8 @@ CONTEXT_S, USUAL_UNREAD_S = 3.0, 0.3
 LONGEST_WORD_S = 0.6
 # Few people's words last this long on average.
 SLOW_WORD_S = 0.36
+# The probability of other speech in a frame of a sentence that a model reads well.
+USUAL_UNKNOWN = 0.01
 _TINY = 1e-4
 
 
@@ -30,8 +32,10 @@ class ConfidenceFeatures:
     words: list[dict[str, float]]
 
 
-def weigh_reading(reading: Reading, log_probs: Floats, frame_rate: int) -> list[ConfidenceFeatures]:
-    """The evidence for each sentence."""
+def weigh_reading(
+    reading: Reading, log_probs: Floats, frame_rate: int, unknown: Sequence[int] = ()
+) -> list[ConfidenceFeatures]:
+    """The evidence for each sentence. `unknown` holds any tokens by which the model marks other speech."""
     # A grammar makes a sentence of anything. What gives that away is how much better the free reading fits.
     shortfall = np.maximum(log_probs.max(axis=1) - reading.path_log_probs, 0)
     passed_over = np.zeros(len(shortfall), bool)
@@ -43,14 +47,15 @@ def weigh_reading(reading: Reading, log_probs: Floats, frame_rate: int) -> list[
     joins = [(left[-1].stop + right[0].start) // 2 for left, right in pairwise(reading.sentences)]
     reach, context = round(REACH_S * frame_rate), round(CONTEXT_S * frame_rate)
     unread = disagreement > np.log(2)
+    foreign = np.exp(log_probs[:, list(unknown)]).sum(axis=1)
     evidence = []
     for place, (low, high) in enumerate(pairwise([0, *joins, len(shortfall)])):
         sentence, gaps = reading.sentences[place], len(reading.gaps[place]) if reading.gaps else 0
         near = slice(max(low, sentence[0].start - reach), min(high, sentence[-1].stop + reach))
         pauses = (~passed_over[left.stop : right.start] for left, right in pairwise(sentence))
         pause = max(map(np.sum, pauses), default=0) / frame_rate
-        before = unread[max(sentence[0].start - context, 0) : sentence[0].start]
-        unread_s = (before.sum() + unread[sentence[-1].stop :][:context].sum()) / frame_rate
+        around = slice(max(sentence[0].start - context, 0), sentence[-1].stop + context)
+        unread_s = (unread[around].sum() - unread[sentence[0].start : sentence[-1].stop].sum()) / frame_rate
         spoken_s = sum(span.stop - span.start for span in sentence) / frame_rate
         found = weigh_words(sentence)
         found.sentence.update(
@@ -58,6 +63,8 @@ def weigh_reading(reading: Reading, log_probs: Floats, frame_rate: int) -> list[
             disagreement=float(np.log1p(disagreement[near].sum() / len(sentence))),
             # Now and then other speech resembles a sentence, but what is said round it does not.
             surroundings=float(np.log(max(unread_s / USUAL_UNREAD_S, 1))),
+            # The model may suspect other speech in every frame, though in none is that likeliest.
+            unknown=float(np.log1p(foreign[around].mean() / USUAL_UNKNOWN)),
             # Other speech yields stray words, which a grammar strings together across the gaps.
             pause=float(np.log(max(pause / USUAL_PAUSE_S, 1))),
             # Other speech needs only to resemble the words that are left.

@@ -133,7 +133,8 @@ class CtcRecogniser(ModelRecogniser):
         if not reading.sentences:
             return []
         padding = max(0, len(log_probs) - frames) // 2
-        features = weigh_reading(reading, log_probs, self.info.frame_rate)
+        unknown = [index for index, token in enumerate(self.info.tokens) if token == "<unk>"]
+        features = weigh_reading(reading, log_probs, self.info.frame_rate, unknown)
         return [
             Sentence([replace(w, start=w.start - padding, stop=w.stop - padding) for w in words], found)
             for words, found in zip(reading.sentences, features, strict=True)
