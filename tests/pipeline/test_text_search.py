@@ -161,7 +161,7 @@ def test_a_model_of_the_sound_alone_gives_each_line_to_the_face_that_says_it():
     left, right = script(10, "go red now", 4 + 24, 20), script(10 + 24, 4, "stop blue soon", 20)
 
     def read(recogniser):
-        played = play(recogniser, [lips(left), lips(right)], voice(left + right))
+        played = play(recogniser, [lips(left), lips(right)], voice(left + right, right > 0))
         return [caption.segment for _, caption in played.captions]
 
     source = ModelEmissions(scripted_reader(streams=("audio",)), read, by_face=False)

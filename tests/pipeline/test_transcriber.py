@@ -170,7 +170,7 @@ def test_sound_that_makes_no_sense_gives_way_to_the_lips():
 @either_way
 def test_the_lips_do_not_supply_a_word_where_the_voice_says_one_that_the_grammar_lacks(live):
     seen, heard = script(20, "go blue now", 70), script(20, "go red now", 70)
-    played = play(scripted_reader(GRAMMAR.replace("red | ", "")), [lips(seen)], voice(heard), live=live)
+    played = play(scripted_reader(GRAMMAR.replace("red", "stop")), [lips(seen)], voice(heard), live=live)
     assert played.said == [(0, "go now")]
 
 
