@@ -19,6 +19,7 @@ from lipread.face.mouths import MouthFrame, MouthTracker
 from lipread.pipeline.options import PipelineOptions
 from lipread.pipeline.selection import Selection
 from lipread.recognisers.protocol import LipsInView, Recogniser, State, Utterance
+from lipread.recognisers.repeats import distinct
 from lipread.text.segments import Segment, Streams
 from lipread.text.sentences import join_sentences
 
@@ -121,7 +122,7 @@ class Transcriber:
         """All final segments of the record, with their speakers as they are known now."""
         record = self._record or []
         heard = self._diariser.second_look((each, speech) for each, speech in record if speech)
-        seen = [segment for each, speech in record if not speech for segment in each]
+        seen = distinct(segment for each, speech in record if not speech for segment in each)
         chosen = (each for each in heard + seen if self._selection.face in (None, each.face))
         return sorted(chosen, key=lambda each: each.start)
 

@@ -8,6 +8,7 @@ import numpy as np
 from lipread.activity.frames import Flags, find_runs, widen
 from lipread.arrays import SAMPLE_RATE, Floats, Pixels
 from lipread.recognisers.protocol import Parts, Recogniser, State, Utterance
+from lipread.recognisers.repeats import distinct
 from lipread.text.segments import Segment
 
 
@@ -45,7 +46,7 @@ class AutoRecogniser:
     def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
         in_english = "en" in (utterance.allowed_languages or ["en"])
         sure = self._sure_sentences(utterance) if utterance.ended and in_english else []
-        segments = [replace(each, language="en") for each in _distinct(sure)]
+        segments = [replace(each, language="en") for each in distinct(sure)]
         segments += self._hear_the_rest(utterance, sure, state)
         origin_s = utterance.frames.start / self.spec.frame_rate
         return sorted((each.shifted(-origin_s) for each in segments), key=lambda each: each.start)
@@ -99,25 +100,6 @@ class AutoRecogniser:
 
     def _frames(self, seconds: float) -> int:
         return round(seconds * self.spec.frame_rate)
-
-
-def _distinct(readings: list[Segment]) -> list[Segment]:
-    """One reading of each sentence: that of both streams, or else the longer, or else the sound's."""
-    kept: list[Segment] = []
-    for each in sorted(
-        readings, key=lambda it: (it.streams != "both", -len(it.words), it.streams == "video")
-    ):
-        if not any(_repeats(each, other) for other in kept):
-            kept.append(each)
-    return kept
-
-
-def _repeats(one: Segment, other: Segment) -> bool:
-    """Whether the sound's reading and a face's are of one sentence. Lips that are out of step say another."""
-    if (one.face is None) == (other.face is None) or min(one.end, other.end) <= max(one.start, other.start):
-        return False
-    shared = {word.word for word in one.words} & {word.word for word in other.words}
-    return other.streams == "both" or 2 * len(shared) > len(one.words)
 
 
 def _muted(utterance: Utterance, taken: Flags, frame_rate: int) -> Utterance:
