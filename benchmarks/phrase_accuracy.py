@@ -1,8 +1,9 @@
 """How often own phrases are read rightly: `python -m benchmarks.phrase_accuracy [words] [phrases]`.
 
 Each trial enrols some takes of every text, chosen at random, and reads all the other takes. It then
-enrols only half of the texts, and reads everything again. Takes are always enrolled as they were filmed.
-The even-numbered ones are also read under each condition, from a video that is changed and encoded again.
+enrols only half of the texts, and reads the other half as other speech. Takes are always enrolled as they
+were filmed. The even-numbered ones are also read under each condition, from a video that is changed and
+encoded again.
 """
 
 import sys
@@ -19,25 +20,19 @@ import numpy as np
 
 import lipread
 from benchmarks.harness import Bench
-from lipread.arrays import Floats, Pixels
+from lipread.arrays import Pixels
 from lipread.errors import MediaError, NoFaceError
 from lipread.media.encode import write_video
 from lipread.phrases.book import PhraseBook, Take
-from lipread.phrases.enrolment import read_take
-from lipread.phrases.features import hog_features
+from lipread.phrases.enrolment import add_takes, find_doubts, read_take
+from lipread.phrases.features import Features
 from lipread.phrases.recogniser import PhraseRecogniser, spec_of
 from lipread.recognisers.protocol import State, Utterance
 from lipread.text.segments import Segment
 
 TRIALS = 20
 FILMED_RATE = 15
-COLUMNS = (
-    "Right",
-    "Right and accepted",
-    "Wrong and accepted",
-    "Half enrolled: right and accepted",
-    "Half enrolled: others accepted",
-)
+COLUMNS = ("Right", "Right and accepted", "Wrong and accepted", "Other speech accepted")
 
 
 @dataclass(frozen=True)
@@ -47,6 +42,7 @@ class Condition:
     frame_rate: int = FILMED_RATE
     speed: float = 1.0
     tilt_degrees: float = 0.0
+    side_light: bool = False
 
     def film(self, frames: list[Pixels], path: Path) -> None:
         step = self.speed * FILMED_RATE / self.frame_rate
@@ -60,6 +56,9 @@ class Condition:
             height, width = pixels.shape[:2]
             turn = cv2.getRotationMatrix2D((width / 2, height / 2), self.tilt_degrees, 1)
             pixels = cv2.warpAffine(pixels, turn, (width, height))
+        if self.side_light:
+            gain = np.interp(np.linspace(0, 1, pixels.shape[1]), (0.35, 0.65), (0.4, 1.2))
+            pixels = (pixels * gain[:, None]).clip(0, 255).astype(np.uint8)
         if self.darker:
             # Mid grey falls from 128 to 45, and shadows fall further.
             pixels = cv2.LUT(pixels, (110 * np.linspace(0, 1, 256) ** 1.3).round().astype(np.uint8))
@@ -68,13 +67,10 @@ class Condition:
 
 PLAIN = "as filmed"
 CONDITIONS = {
-    "mirrored": Condition(mirrored=True),
     "darker": Condition(darker=True),
     "10 fps": Condition(frame_rate=10),
     "1.4 times as fast": Condition(speed=1.4),
-    "tilted by 12 degrees": Condition(tilt_degrees=12),
-    "mirrored, darker, tilted": Condition(mirrored=True, darker=True, tilt_degrees=12),
-    "all five": Condition(mirrored=True, darker=True, frame_rate=10, speed=1.4, tilt_degrees=12),
+    "mirrored, tilted, lit from one side": Condition(mirrored=True, tilt_degrees=12, side_light=True),
 }
 
 
@@ -86,8 +82,8 @@ class Recording:
     utterances: dict[str, list[Pixels]]
 
     @cached_property
-    def _features(self) -> dict[str, Floats]:
-        return {name: hog_features(found[0]) for name, found in self.utterances.items() if len(found) == 1}
+    def _features(self) -> dict[str, Features]:
+        return {name: Features.of(found[0]) for name, found in self.utterances.items() if len(found) == 1}
 
     def read(self, matcher: PhraseRecogniser, condition: str) -> Segment:
         """Anything but one utterance is a miss."""
@@ -139,6 +135,8 @@ def trial(
         book = PhraseBook({group[0].text: [each.take for each in group] for group in enrolled})
         matcher, used = PhraseRecogniser(book), {each for group in enrolled for each in group}
         for each in (each for group in texts for each in group if each not in used):
+            if enrolled is not chosen and each.text in book.phrases:
+                continue
             for condition in each.utterances if takes > 1 else [PLAIN]:
                 found = each.read(matcher, condition)
                 right = found.text == each.text
@@ -146,10 +144,22 @@ def trial(
                     yield condition, "Right", right
                     yield condition, "Right and accepted", right and found.sure
                     yield condition, "Wrong and accepted", not right and found.sure
-                elif each.text in book.phrases:
-                    yield condition, "Half enrolled: right and accepted", right and found.sure
                 else:
-                    yield condition, "Half enrolled: others accepted", found.sure
+                    yield condition, "Other speech accepted", found.sure
+
+
+def print_refusals(speaker: str, texts: list[list[Recording]]) -> None:
+    """How many good takes are refused when all are enrolled at once, or doubted when added one by one."""
+    recordings = [each for group in texts for each in group]
+    takes = [(each.text, each.take) for each in recordings if each.take]
+    book, doubted = PhraseBook(), 0
+    for phrase, take in takes:
+        book.add(phrase, take)
+        doubted += len(find_doubts(book, [(phrase, take)]))
+    print(
+        f"{speaker}: of {len(recordings)} videos, {len(recordings) - len(takes)} give no take, "
+        f"{len(add_takes(PhraseBook(), takes))} are refused at once, and {doubted} are doubted one by one"
+    )
 
 
 def print_table(speakers: dict[str, list[list[Recording]]], trials: int = TRIALS) -> None:
@@ -173,14 +183,15 @@ def print_table(speakers: dict[str, list[list[Recording]]], trials: int = TRIALS
 def main(kinds: list[str]) -> None:
     for kind in kinds:
         print(f"\nPer cent of the {kind}\n")
-        print_table(
-            {
-                folder.parent.name: [
-                    [record(path) for path in sorted(text.glob("*.mp4"))] for text in sorted(folder.iterdir())
-                ]
-                for folder in sorted((Bench().shared / "data/phrases").glob(f"*/{kind}"))
-            }
-        )
+        speakers = {
+            folder.parent.name: [
+                [record(path) for path in sorted(text.glob("*.mp4"))] for text in sorted(folder.iterdir())
+            ]
+            for folder in sorted((Bench().shared / "data/phrases").glob(f"*/{kind}"))
+        }
+        print_table(speakers)
+        for speaker, texts in speakers.items():
+            print_refusals(speaker, texts)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ TAKES = 5
 def match(paths: list[str], phrases: int) -> Callable[[], str]:
     from lipread.phrases.book import PhraseBook, Take
     from lipread.phrases.enrolment import read_take
-    from lipread.phrases.features import hog_features
+    from lipread.phrases.features import Features
     from lipread.phrases.recogniser import PhraseRecogniser
 
     book = PhraseBook()
@@ -21,7 +21,7 @@ def match(paths: list[str], phrases: int) -> Callable[[], str]:
     for number in range(phrases * TAKES):
         book.add(str(number // TAKES), Take(takes[number % len(takes)].jpeg + bytes(number)))
     matcher, crops = PhraseRecogniser(book), query.crops()
-    return lambda: f"{len(matcher.match(hog_features(crops)).candidates)} candidates for {len(crops)} frames"
+    return lambda: f"{len(matcher.match(Features.of(crops)).candidates)} candidates for {len(crops)} frames"
 
 
 def track(path: str) -> Callable[[], object]:

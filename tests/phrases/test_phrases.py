@@ -3,6 +3,8 @@ import shutil
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,7 +18,7 @@ from lipread.media.encode import write_video
 from lipread.phrases import enrolment
 from lipread.phrases.book import MAX_TAKES, PhraseBook, Take, editing
 from lipread.phrases.enrolment import add_takes, make_take, read_take
-from lipread.phrases.features import hog_features
+from lipread.phrases.features import Features, hog_features
 from lipread.phrases.recogniser import PhraseRecogniser
 from lipread.phrases.templates import dtw
 
@@ -90,7 +92,7 @@ def test_light_and_stillness_round_a_take_change_little(enrolled):
     matcher = PhraseRecogniser(enrolled)
     for phrase, (take,) in enrolled.phrases.items():
         crops = np.pad(take.crops(), ((25, 10), (0, 0), (0, 0)), "edge")
-        found = matcher.match(hog_features((crops * np.linspace(0.3, 0.8, 96)).astype(np.uint8)))
+        found = matcher.match(Features.of((crops * np.linspace(0.3, 0.8, 96)).astype(np.uint8)))
         assert (found.text, found.sure) == (phrase, True)
 
 
@@ -98,7 +100,7 @@ def test_light_and_stillness_round_a_take_change_little(enrolled):
 def test_a_still_or_blank_picture_is_no_phrase(enrolled, frames):
     still = enrolled.phrases["Un café"][0].crops()[[0] * frames]
     for book in (enrolled, PhraseBook({"only": enrolled.phrases["Un café"]})):
-        assert not any(PhraseRecogniser(book).match(hog_features(crops)).sure for crops in (still, still * 0))
+        assert not any(PhraseRecogniser(book).match(Features.of(crops)).sure for crops in (still, still * 0))
 
 
 def test_phrases_that_look_alike_get_a_warning(cli, book, video):
@@ -326,6 +328,53 @@ def test_edits_at_once_lose_nothing_and_a_failed_one_changes_nothing(tmp_path):
     with pytest.raises(LipreadError, match="limit"):
         add(0)
     assert len(PhraseBook.read(tmp_path / "book").phrases["one"]) == MAX_TAKES
+
+
+def test_a_book_of_the_first_release_works_with_todays_model_and_gains_a_bin(cli, video, tmp_path):
+    book = shutil.copy(Path(__file__).parents[1] / "release_0_1/book.phrases", tmp_path)
+    before = PhraseBook.read(Path(book))
+    assert cli("phrases", "remove", book, "Gó left").status == 0
+    assert cli("phrases", "restore", book, "Gó left").status == 0
+    assert PhraseBook.read(Path(book)) == before
+    assert cli("transcribe", video("go left"), "--phrases", book).out == "Gó left\n"
+
+
+def test_a_file_is_cut_only_at_pauses_longer_than_the_books_own(cli, enrolled, tmp_path):
+    def write(name, *parts):
+        write_video(tmp_path / name, np.concatenate(parts)[..., None].repeat(3, axis=3), 15)
+        return tmp_path / name
+
+    cold, cafe, water = (take.crops() for (take,) in enrolled.phrases.values())
+    both = np.concatenate([cold, cold[[-1] * 6], cafe])
+    PhraseBook({"both": [Take.from_crops(both)], **enrolled.phrases}).write(tmp_path / "book")
+    talk = write("talk.mp4", both, cafe[[-1] * 30], water)
+    outcome = cli("transcribe", talk, "--cropped", "--phrases", tmp_path / "book", "-f", "json")
+    assert [each["text"] for each in json.loads(outcome.out)["segments"]] == ["both", "水をください"]
+
+
+def test_a_short_file_is_read_if_it_could_be_a_take_and_a_still_one_is_not(cli, shared, tmp_path):
+    book, folder = PhraseBook(), shared / "data/phrases/F02/words"
+    for word in ("Begin", "Stop"):
+        book.add(word, read_take(folder / word / "03.mp4", book))
+    book.write(tmp_path / "book")
+    # Its lips move too little to count as speech.
+    faint = folder / "Begin/01.mp4"
+    outcome = cli("transcribe", faint, "--phrases", tmp_path / "book", "--min-confidence", 0)
+    assert outcome.out == "Begin\n"
+    write_video(tmp_path / "still.mp4", book.take("Begin", 1).crops()[[0] * 15, ..., None].repeat(3, 3), 15)
+    outcome = cli(
+        "transcribe", tmp_path / "still.mp4", "--cropped", "--phrases", tmp_path / "book", "-f", "json"
+    )
+    assert json.loads(outcome.out)["segments"] == []
+
+
+def test_a_long_take_of_other_words_is_not_called_a_repeat(shared):
+    book, folder = PhraseBook(), shared / "data/phrases/F01/words"
+    for take in ("02", "05"):
+        book.add("begin", read_take(folder / f"Begin/{take}.mp4", book))
+    said = [read_take(folder / f"{word}/02.mp4", book).crops() for word in ("Choose", "Hello", "Web", "Stop")]
+    takes = [("begin", Take.from_crops(np.concatenate(pair))) for pair in pairwise(said)]
+    assert [enrolment.find_doubts(book, [each]) for each in takes] == [{}] * 3
 
 
 @pytest.mark.parametrize("speaker", ["F01", "F02"])

@@ -21,7 +21,7 @@ from lipread.errors import LipreadError
 from lipread.face.motion import lip_motion
 from lipread.face.settings import CropSettings
 from lipread.files import whole_file
-from lipread.phrases.features import hog_features, nuisance
+from lipread.phrases.features import FRAME_RATE, Features, nuisance
 from lipread.settings import Settings, parse_versioned
 
 FORMAT_VERSION = 1
@@ -38,7 +38,6 @@ _MAX_ENTRY_BYTES = 4 << 20
 _JPEG_QUALITY = 95
 # Matching compares small details, so the crop follows the face in every frame, with no smoothing.
 _CROP = CropSettings(smoothing=0)
-_FRAME_RATE = 15
 # A book from elsewhere decides how every frame is cropped, so its crops' side is bounded.
 _CROP_SIDES = range(32, 257)
 
@@ -68,8 +67,9 @@ class Take:
         return np.asarray(strip, np.uint8).reshape(-1, strip.shape[1], strip.shape[1])
 
     @cached_property
-    def features(self) -> Floats:
-        return hog_features(self.crops())
+    def features(self) -> Features:
+        """Never stored, so that a book does not depend on a model."""
+        return Features.of(self.crops())
 
     @cached_property
     def motion(self) -> Floats:
@@ -78,6 +78,7 @@ class Take:
 
     @cached_property
     def nuisance(self) -> Floats:
+        """How its histograms would differ if it were filmed again."""
         return nuisance(self.crops())
 
 
@@ -123,7 +124,7 @@ class PhraseBook:
 
     phrases: dict[str, list[Take]] = field(default_factory=dict)
     crop: CropSettings = _CROP
-    frame_rate: int = _FRAME_RATE
+    frame_rate: int = FRAME_RATE
     # What was removed, oldest first. It stays until it is restored or the bin is emptied.
     bin: list[Removal] = field(default_factory=list)
 

@@ -2,10 +2,11 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -16,11 +17,10 @@ from lipread.activity.lip_motion import is_moving
 from lipread.arrays import Pixels
 from lipread.errors import LipreadError, MediaError
 from lipread.face.clip import read_clip
-from lipread.face.motion import lip_motion
 from lipread.phrases.book import MAX_TAKE_SECONDS, PhraseBook, Take
-from lipread.phrases.features import changes
+from lipread.phrases.features import MIN_SPREAD, Features, changes, hog_features, is_still
 from lipread.phrases.recogniser import PhraseRecogniser
-from lipread.phrases.templates import Templates, repetition
+from lipread.phrases.templates import repetition
 
 logger = logging.getLogger(__name__)
 
@@ -33,8 +33,8 @@ class EnrolmentOptions:
 
     # The share of a file's frames that must show the face.
     min_seen: float = 0.6
-    # The standard deviation of a take's features. A still face has a quarter of this, and speech twice.
-    min_spread: float = 0.3
+    # Lips whose histograms vary less than this are still.
+    min_spread: float = MIN_SPREAD
     # A shorter movement is a twitch. It is timed between changes of at least `motion_share` of its largest.
     min_motion_s: float = 0.25
     motion_share: float = 0.2
@@ -44,12 +44,13 @@ class EnrolmentOptions:
     max_repetition: float = 0.2
     min_period_s: float = 0.4
     max_repeats: int = 6
-    # or if it is this many times as long as its phrase's shortest take, and more like that one said again,
-    min_repeat_ratio: float = 1.4
+    # or if the rest of the book reads each half or third of it as its phrase, better than the whole and
+    # with this confidence,
+    repeat_confidence: float = 0.25
     # or if the rest of the book reads it as another phrase with this confidence.
     misfiled_confidence: float = 0.75
     # A phrase's first take has no fellow to be nearer to, so it is doubted only at this confidence.
-    first_misfiled_confidence: float = 0.97
+    first_misfiled_confidence: float = 0.95
 
 
 class Doubt(NamedTuple):
@@ -57,6 +58,9 @@ class Doubt(NamedTuple):
 
     reason: str
     resembles: str | None = None
+
+
+_REPEATED = Doubt("it seems to say the same thing more than once, and a take is one phrase, said once")
 
 
 def read_take(
@@ -82,9 +86,10 @@ def make_take(crops: Pixels, frame_rate: int, options: EnrolmentOptions = Enrolm
     if len(crops) > MAX_TAKE_SECONDS * frame_rate:
         raise MediaError(f"the lips move for more than {MAX_TAKE_SECONDS} seconds, which is a phrase's limit")
     take = Take.from_crops(crops)
-    if np.sqrt(take.features.var(axis=0).sum()) < options.min_spread:
+    hog = hog_features(take.crops())
+    if is_still(hog, options.min_spread):
         raise MediaError("the lips do not move")
-    change = changes(take.features)
+    change = changes(hog)
     moving = np.flatnonzero(change >= options.motion_share * change.max())
     span, least = moving[-1] - moving[0] + 1, options.min_motion_s * frame_rate
     # A short word that is cut tightly can move as briefly, but it fills its clip.
@@ -125,17 +130,18 @@ def find_doubts(
     book: PhraseBook, takes: Sequence[tuple[str, Take]], options: EnrolmentOptions = EnrolmentOptions()
 ) -> dict[Take, Doubt]:
     """Which of these takes in the book do not seem to be their phrase, said once, and why."""
-    doubts = {
-        take: Doubt(why) for phrase, take in takes if (why := _not_said_once(take, phrase, book, options))
-    }
+    doubts = {take: doubt for _, take in takes if (doubt := _doubt_alone(take, book.frame_rate, options))}
     by_phrase = defaultdict(list)
     for phrase, take in takes:
-        if take not in doubts:
-            by_phrase[phrase].append((phrase, take))
+        by_phrase[phrase].append((phrase, take))
     # One take of every phrase is held out at a time, so that new takes are checked by each other too.
     for fold in zip_longest(*by_phrase.values()):
         held_out = {take: phrase for phrase, take in filter(None, fold)}
-        doubts |= _misfiled(held_out, book.without({*held_out, *doubts}), options)
+        if (rest := book.without({*held_out, *doubts})).phrases:
+            recogniser = PhraseRecogniser(rest)
+            for take, phrase in held_out.items():
+                if doubt := _doubt_by_book(take, phrase, recogniser, options):
+                    doubts[take] = doubt
     return doubts
 
 
@@ -147,35 +153,29 @@ def warn_of_lookalikes(book: PhraseBook, phrases: Iterable[str]) -> None:
         logger.warning("%r and %r look alike on the lips; reword one, or add takes of both", one, other)
 
 
-def _not_said_once(take: Take, phrase: str, book: PhraseBook, options: EnrolmentOptions) -> str | None:
-    crops, frame_rate = take.crops(), book.frame_rate
-    shortest = min(book.phrases.get(phrase, [take]), key=lambda each: len(each.features))
-    most = min(int(len(crops) / frame_rate / options.min_period_s), options.max_repeats)
-    if repetition(take, most) > options.max_repetition or _repeats(take, shortest, options):
-        return "it seems to say the same thing more than once, and a take is one phrase, said once"
-    moving = is_moving(lip_motion(crops), frame_rate)
+def _doubt_alone(take: Take, frame_rate: int, options: EnrolmentOptions) -> Doubt | None:
+    most = min(int(len(take.motion) / frame_rate / options.min_period_s), options.max_repeats)
+    if repetition(take, most) > options.max_repetition:
+        return _REPEATED
+    moving = is_moving(take.motion, frame_rate)
     parts = len(find_runs(moving, round(ISOLATED_PHRASES.min_silence_s * frame_rate)))
     if parts - 1 > options.max_pauses:
-        return f"it has {parts} parts with pauses between them, and a take is one phrase, said once"
+        return Doubt(f"it has {parts} parts with pauses between them, and a take is one phrase, said once")
     return None
 
 
-def _repeats(take: Take, once: Take, options: EnrolmentOptions) -> bool:
-    """Whether a take is more like another said two or three times over than like it said once."""
-    if len(take.features) < options.min_repeat_ratio * len(once.features):
-        return False
-    repeated = [Take.from_crops(np.concatenate([once.crops()] * times)) for times in (2, 3)]
-    return bool(Templates([once, *repeated]).compare(take.features).ordered.argmax())
-
-
-def _misfiled(
-    takes: dict[Take, str], rest: PhraseBook, options: EnrolmentOptions
-) -> Iterator[tuple[Take, Doubt]]:
-    if not rest.phrases:
-        return
-    recogniser = PhraseRecogniser(rest)
-    for take, phrase in takes.items():
-        found = recogniser.match(take.features)
-        limit = options.misfiled_confidence if phrase in rest.phrases else options.first_misfiled_confidence
-        if found.text != phrase and found.confidence >= limit:
-            yield take, Doubt(f"it looks like {found.text!r}, not a take of {phrase!r}", found.text)
+def _doubt_by_book(
+    take: Take, phrase: str, rest: PhraseRecogniser, options: EnrolmentOptions
+) -> Doubt | None:
+    found = rest.match(take.features)
+    limit = options.misfiled_confidence if phrase in rest.phrases else options.first_misfiled_confidence
+    if found.text != phrase and found.confidence >= limit:
+        return Doubt(f"it looks like {found.text!r}, not a take of {phrase!r}", found.text)
+    most = min(int(len(take.motion) / rest.spec.frame_rate / options.min_period_s), 3)
+    for times in range(2, most + 1):
+        pieces = map(Features, *(np.array_split(each, times) for each in take.features))
+        parts = [rest.match(each) for each in pieces]
+        alike = all(each.text == phrase and each.confidence > options.repeat_confidence for each in parts)
+        if alike and fmean(each.candidates[0].score for each in parts) > found.candidates[0].score:
+            return _REPEATED
+    return None

@@ -1,12 +1,36 @@
-"""Mouth crops as histograms of oriented gradients, the same in a mirror and nearly so in any light."""
+"""The features by which takes are compared: the mouth's edges, and the bundled model's embedding."""
 
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from lipread.arrays import Floats, Pixels
+from lipread.runtime.onnx_network import OnnxNetwork
+
+# The frame rate of a book's takes.
+FRAME_RATE = 15
+_MODEL = Path(__file__).parents[1] / "bundled" / "grid"
+# The standard deviation of a take's histograms. A still face has a quarter of this, and speech twice.
+MIN_SPREAD = 0.3
+
+
+class Features(NamedTuple):
+    """Two descriptions of a take, each as [frames, width]."""
+
+    # Keeps the small details that tell one person's phrases apart.
+    hog: Floats
+    # Coarser, but it changes less with the light and the pose.
+    embedding: Floats
+
+    @classmethod
+    def of(cls, crops: Pixels) -> "Features":
+        """The features of square grey mouth crops."""
+        return cls(hog_features(crops), embedding(crops))
 
 
 @dataclass(frozen=True)
@@ -43,8 +67,24 @@ class JitterOptions:
     samples: int = 48
 
 
+def embedding(crops: Pixels) -> Floats:
+    """What the bundled model's front end for the lips makes of each crop, as [frames, width]."""
+    network, frames = _network(), np.arange(len(crops))
+    stretch, shape = network.info.frame_rate / FRAME_RATE, network.info.crop.shape
+    times = np.linspace(0, frames[-1], round(frames[-1] * stretch) + 1)
+    pixels = np.stack([cv2.resize(crop, shape[::-1]).ravel() for crop in crops])
+    video = (interpolation(times, len(crops)) @ pixels).round().astype(np.uint8).reshape(-1, *shape)
+    embedded = network.embed(video, None)
+    return np.asarray(interpolation(np.linspace(0, len(times) - 1, len(crops)), len(times)) @ embedded)
+
+
+def interpolation(positions: NDArray[np.floating], frames: int) -> Floats:
+    """The [positions, frames] weights that read a sequence between its frames, linearly."""
+    return np.asarray(np.maximum(1 - np.abs(positions[:, None] - np.arange(frames)), 0), np.float32)
+
+
 def hog_features(crops: Pixels, options: FeatureOptions = FeatureOptions()) -> Floats:
-    """Histograms of oriented gradients, as [frames, features], of square grey crops."""
+    """Histograms of oriented gradients, as [frames, features]. They are the same in a mirror."""
     size, sheet = options.size, crops.reshape(-1, crops.shape[2])
     small = cv2.resize(sheet, (size, size * len(crops)), interpolation=cv2.INTER_AREA).reshape(-1, size, size)
     window = np.s_[:, options.top : options.bottom, options.side_margin : size - options.side_margin]
@@ -68,7 +108,7 @@ def hog_features(crops: Pixels, options: FeatureOptions = FeatureOptions()) -> F
 
 
 def nuisance(crops: Pixels, options: JitterOptions = JitterOptions()) -> Floats:
-    """How features move when the same mouth is filmed a little differently, as [samples, features]."""
+    """How the histograms move when the same mouth is filmed a little differently, as [samples, features]."""
     random, size = np.random.default_rng(crops[0].sum()), crops.shape[1]
     chosen = crops[random.integers(len(crops), size=options.samples)]
     centre, grains = np.full(2, size / 2), (size // options.noise_grain,) * 2
@@ -83,6 +123,11 @@ def nuisance(crops: Pixels, options: JitterOptions = JitterOptions()) -> Floats:
     return hog_features(jittered) - hog_features(chosen)
 
 
+def is_still(hog: Floats, min_spread: float = MIN_SPREAD) -> bool:
+    """Whether the mouth keeps one shape throughout."""
+    return bool(np.sqrt(hog.var(axis=0).sum()) < min_spread)
+
+
 def changes(features: Floats) -> Floats:
     """How far the mouth moves from each frame to the next."""
     return np.asarray(np.linalg.norm(np.diff(features, axis=0), axis=1), np.float32)
@@ -91,6 +136,11 @@ def changes(features: Floats) -> Floats:
 def unit(vectors: Floats, least: float = 1e-6) -> Floats:
     """Vectors at unit length. Those much shorter than `least` stay short."""
     return np.asarray(vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + least), np.float32)
+
+
+@cache
+def _network() -> OnnxNetwork:
+    return OnnxNetwork(_MODEL, threads=1)
 
 
 @cache

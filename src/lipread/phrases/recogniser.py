@@ -6,16 +6,17 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 
-from lipread.activity.endpointing import EARLY_SILENCE_S, ISOLATED_PHRASES, PhraseEndpointer
+from lipread.activity.endpointing import EARLY_SILENCE_S, ISOLATED_PHRASES, Activity, PhraseEndpointer
 from lipread.activity.frames import find_runs
 from lipread.activity.lip_motion import is_moving
 from lipread.arrays import Floats
 from lipread.errors import LipreadError
 from lipread.phrases.book import PhraseBook, Take
-from lipread.phrases.features import hog_features
+from lipread.phrases.features import Features, is_still
 from lipread.phrases.templates import TemplateOptions, Templates
 from lipread.recognisers.protocol import RecogniserSpec, State, Utterance
 from lipread.search.grammar import Grammar
@@ -29,29 +30,40 @@ _PAUSE_MARGIN_S = 0.5
 
 @dataclass(frozen=True)
 class MatchOptions:
-    """When a phrase is accepted. Its evidence is its similarity, less what other speech would have."""
+    """When a phrase is accepted. Its similarity must pass a threshold that is fitted to the book."""
 
     templates: TemplateOptions = TemplateOptions()
     candidates: int = 3
     min_confidence: float = 0.5
-    # Cohort normalisation: these shares of the next best phrases' similarities are subtracted.
-    cohort_weights: tuple[float, ...] = (0.2, 0.1, 0.05, 0.05)
-    # The similarity of the cohort's members that a small book lacks.
-    missing_similarity: float = 0.05
-    # This share of the likeness among the phrase's own takes is subtracted, so a steady phrase asks for more.
-    consistency_weight: float = 0.2
+    # The threshold starts from the mean similarity of this many next best phrases,
+    cohort_size: int = 8
+    # goes this share of the way to the likeness among the phrase's own takes,
+    consistency_weight: float = 0.3
+    # and is then raised by this.
+    evidence_threshold: float = 0.135
     # That likeness where there is one take. Each further take outweighs it more.
-    prior_consistency: float = 0.5
-    # What is left is divided by this power of the unordered similarity, which falls with a poor picture.
-    unordered_power: float = 0.5
-    # The evidence at which the confidence is one half, and how much more makes it about three quarters.
-    evidence_threshold: float = 0.265
-    evidence_scale: float = 0.035
+    prior_consistency: float = 0.45
+    # What stands for the next best phrases in a book of one.
+    missing_similarity: float = 0.05
+    # The confidence is one half at the threshold, and about three quarters this far above it.
+    evidence_scale: float = 0.03
     # A lead of this much over the second phrase keeps three quarters of the confidence, and a tie keeps none.
     margin_scale: float = 0.03
+    # A reading waits for more if it is within this of being most like the part of a take before a pause.
+    opening_margin: float = 0.1
     # Lookalikes are sought among this many phrases, at this confidence: a needless warning costs little.
     lookalike_neighbours: int = 8
     lookalike_confidence: float = 0.4
+
+
+class TakeEndpointer(PhraseEndpointer):
+    """Reads a short file whole if no speech is found in it, just as enrolment keeps it whole."""
+
+    def utterances(self, activity: Activity) -> list[range]:
+        found, total = super().utterances(activity), activity.total_frames
+        if found or self.live or total is None or total > self.single_utterance_s * self.rate:
+            return found
+        return [range(activity.first, activity.first + len(activity.active))] if len(activity.active) else []
 
 
 def pauses(take: Take, frame_rate: int) -> list[range]:
@@ -75,7 +87,7 @@ def spec_of(book: PhraseBook) -> RecogniserSpec:
         book.crop,
         book.frame_rate,
         "the phrases that you have recorded",
-        endpointer=PhraseEndpointer,
+        endpointer=TakeEndpointer,
         sentences=Grammar.one_of(book.phrases) if book.phrases else None,
     )
 
@@ -94,8 +106,9 @@ class PhraseRecogniser:
             (take, each) for takes in self._takes.values() for take in takes for each in pauses(take, rate)
         ]
         # What is seen of each take when it has reached a pause.
+        seen = round(EARLY_SILENCE_S * rate)
         self._openings = [
-            take.features[: pause.start + round(EARLY_SILENCE_S * rate)] for take, pause in rests
+            Features(*(each[: pause.start + seen] for each in take.features)) for take, pause in rests
         ]
         self._counts = counts = np.array([len(takes) for takes in self._takes.values()])
         self._firsts = firsts = counts.cumsum() - counts
@@ -111,27 +124,32 @@ class PhraseRecogniser:
         self._consistency = (likeness * (counts - 1) + options.prior_consistency) / counts
 
     def recognise(self, utterance: Utterance, state: State) -> list[Segment]:
+        """The nearest phrase. There is none yet if the utterance may have come only to a pause."""
         video, _ = utterance.inputs(utterance.frames)
         if video is None:
             return []
-        features = hog_features(video)
+        features = Features.of(video)
+        if not utterance.active.any() and is_still(features.hog):
+            return []
         return [self.match(features)] if utterance.ended or not self._may_go_on(features) else []
 
-    def _may_go_on(self, features: Floats) -> bool:
+    def _may_go_on(self, features: Features) -> bool:
         """Whether this is about as like the part of some take before its pause as it is like a whole take."""
         if not self._openings:
             return False
-        whole = self._templates.compare(features).ordered.max()
-        return bool(self._templates.compare_with(features, self._openings).max() > whole - 0.1)
+        whole = self._templates.compare(features).max()
+        opening = self._templates.compare_with(features, self._openings).max()
+        return bool(opening > whole - self._options.opening_margin)
 
-    def match(self, features: Floats) -> Segment:
-        scores, unordered = map(self._by_phrase, self._templates.compare(features))
+    def match(self, features: Features) -> Segment:
+        """The phrase that a take is most like, and how sure that is."""
+        scores = self._by_phrase(self._templates.compare(features))
         ranked = np.argsort(-scores, kind="stable")
-        confidence = self._confidence(scores[ranked], self._consistency[ranked[0]], unordered.max())
+        confidence = self._confidence(scores[ranked], self._consistency[ranked[0]])
         nearest = ranked[: self._options.candidates]
         return Segment(
             0.0,
-            len(features) / self.spec.frame_rate,
+            len(features.hog) / self.spec.frame_rate,
             self.phrases[ranked[0]],
             confidence=confidence,
             sure=confidence >= self._options.min_confidence,
@@ -144,7 +162,7 @@ class PhraseRecogniser:
         It has to be left out, because a space that is fitted to two phrases always tells them apart.
         """
         takes, options = self._takes[phrase], self._options
-        scores = self._by_phrase(self._templates.compare(takes[-1].features).ordered)
+        scores = self._by_phrase(self._templates.compare(takes[-1].features))
         others = [self.phrases[at] for at in np.argsort(-scores) if self.phrases[at] != phrase]
         if not others:
             return None
@@ -155,13 +173,13 @@ class PhraseRecogniser:
         votes = Counter(found.text for take in takes if (found := rest.match(take.features)).sure)
         return next((other for other, count in votes.items() if 2 * count > len(takes)), None)
 
-    def _confidence(self, ranked: Floats, consistency: float, unordered: float) -> float:
-        options, weights = self._options, self._options.cohort_weights
-        best, *cohort = np.r_[ranked, [options.missing_similarity] * len(weights)][: 1 + len(weights)]
-        excess = best - np.dot(weights, cohort) - options.consistency_weight * consistency
-        evidence = excess / max(unordered, options.missing_similarity) ** options.unordered_power
-        enrolled = (1 + math.tanh((evidence - options.evidence_threshold) / options.evidence_scale / 2)) / 2
-        return enrolled * math.tanh(max(best - cohort[0], 0) / options.margin_scale)
+    def _confidence(self, ranked: Floats, consistency: float) -> float:
+        options, best = self._options, ranked[0]
+        others = ranked[1 : 1 + options.cohort_size].tolist() or [options.missing_similarity]
+        cohort = fmean(others)
+        threshold = cohort + options.consistency_weight * (consistency - cohort) + options.evidence_threshold
+        enrolled = (1 + math.tanh((best - threshold) / options.evidence_scale / 2)) / 2
+        return enrolled * math.tanh(max(best - others[0], 0) / options.margin_scale)
 
     def _by_phrase(self, by_take: Floats) -> Floats:
         """Midway between a phrase's best take and its average one."""

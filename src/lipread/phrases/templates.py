@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from lipread.arrays import Floats
 from lipread.phrases.book import Take
-from lipread.phrases.features import changes, unit
+from lipread.phrases.features import Features, changes, interpolation, unit
 
 
 @dataclass(frozen=True)
@@ -16,7 +15,7 @@ class TemplateOptions:
     """How takes are resampled, projected and compared."""
 
     # Every take is resampled to the length of the book's longest, within these limits.
-    min_steps: int = 24
+    min_steps: int = 16
     max_steps: int = 48
     # Resampling runs at full speed while a frame changes by this share of a lively frame's change,
     # and slows to `still_speed` as the lips come to rest.
@@ -27,99 +26,114 @@ class TemplateOptions:
     # Directions with more than this share of the variance that filming differently causes are damped to it.
     nuisance_share: float = 0.002
     # Likewise for the variance of the book's own frames, of which the strongest `components` are kept.
-    whitening_share: float = 0.008
+    whitening_share: float = 0.004
     components: int = 48
     # The most takes from which each of those two is estimated.
     max_nuisance_takes: int = 16
     max_whitening_takes: int = 100
-    # The weight of the change between steps, beside 1 for the shape. Much less than `min_delta` is stillness.
-    delta_weight: float = 0.5
-    min_delta: float = 0.01
+    # The embedding's part in a cosine. The histograms have the rest.
+    embedding_share: float = 0.2
     # The cost of holding one take still while the other goes on, in cosine distance.
     warp_penalty: float = 0.25
 
 
 # One take has few frames to fit a space to, so it is damped less.
 _SELF_COMPARISON = TemplateOptions(
-    max_steps=60, nuisance_share=0.01, whitening_share=0.05, components=8, warp_penalty=0.1
+    min_steps=60,
+    max_steps=60,
+    mean_normalisation=1,
+    nuisance_share=0.01,
+    whitening_share=0.05,
+    components=8,
+    warp_penalty=0.1,
 )
 
 
-class Similarity(NamedTuple):
-    """How like a take is to each enrolled take, as mean cosines."""
+class _Space:
+    """A projection of one kind of features, in which the mouth's opening does not drown the rest."""
 
-    ordered: Floats  # along the best warping of time
-    unordered: Floats  # of each frame with its best match anywhere in the take
+    def __init__(self, takes: Floats, nuisance: Floats | None, options: TemplateOptions) -> None:
+        self._mean = takes.mean(axis=(0, 1))
+        frames = np.concatenate(takes) - self._mean
+        steady = np.eye(len(self._mean), dtype=np.float32)
+        if nuisance is not None:
+            steady = _damping(nuisance, options.nuisance_share)
+        self._projection = steady @ _damping(frames @ steady, options.whitening_share, options.components)
+
+    def project(self, steps: Floats) -> Floats:
+        """A take's [steps, features] as unit vectors."""
+        return unit((steps - self._mean) @ self._projection, 1e-3)
 
 
 class Templates:
-    """Compares a take with enrolled ones, in a space where the mouth's opening does not drown the rest."""
+    """Compares a take with enrolled ones, in spaces that are fitted to those."""
 
     def __init__(self, takes: Sequence[Take], options: TemplateOptions = TemplateOptions()) -> None:
         self._options = options
-        longest = max(len(take.features) for take in takes)
+        longest = max(len(take.features.hog) for take in takes)
         self._steps = min(max(longest, options.min_steps), options.max_steps)
-        resampled = np.stack([self._normalise(take.features) for take in takes])
-        self._mean = resampled.mean(axis=(0, 1))
-        jitter = [takes[at].nuisance for at in _spaced(len(takes), options.max_nuisance_takes)]
-        steady = _damping(np.concatenate(jitter), options.nuisance_share)
-        frames = np.concatenate(resampled[_spaced(len(takes), options.max_whitening_takes)]) - self._mean
-        self._projection = steady @ _damping(frames @ steady, options.whitening_share, options.components)
+        fitted = (takes[at].features for at in _spaced(len(takes), options.max_whitening_takes))
+        hog, embedding = map(np.stack, zip(*map(self._resample, fitted), strict=True))
+        jitter = np.concatenate(
+            [takes[at].nuisance for at in _spaced(len(takes), options.max_nuisance_takes)]
+        )
+        self._spaces = _Space(hog, jitter, options), _Space(embedding, None, options)
         # [steps, takes, width], so that one product gives every cosine in the layout that warping wants.
-        self._embedded = np.ascontiguousarray(self._embed(resampled).swapaxes(0, 1))
+        self._enrolled = np.stack([self._project(take.features) for take in takes], axis=1)
 
-    def compare(self, features: Floats) -> Similarity:
-        enrolled = self._embedded.reshape(-1, self._embedded.shape[-1])
-        cosines = (self._embed(self._normalise(features)) @ enrolled.T).reshape(self._steps, self._steps, -1)
-        return Similarity(self._ordered(cosines), cosines.max(axis=1).mean(axis=0))
+    def compare(self, features: Features) -> Floats:
+        """A take's similarity to each enrolled one: their mean cosine along the best warping of time."""
+        enrolled = self._enrolled.reshape(-1, self._enrolled.shape[-1])
+        cosines = (self._project(features) @ enrolled.T).reshape(self._steps, self._steps, -1)
+        return self._similarity(cosines)
 
-    def compare_with(self, features: Floats, others: Sequence[Floats]) -> Floats:
-        """The ordered similarity of a take to others that are not enrolled."""
-        query, *rest = self._embed(np.stack([self._normalise(each) for each in (features, *others)]))
-        return self._ordered((query @ np.stack(rest).mT).transpose(1, 2, 0))
+    def compare_with(self, features: Features, others: Sequence[Features]) -> Floats:
+        """The similarity of a take to others that are not enrolled."""
+        projected = np.stack([self._project(each) for each in others])
+        return self._similarity((self._project(features) @ projected.mT).transpose(1, 2, 0))
 
     def compare_enrolled(self, partners: Sequence[int]) -> Floats:
-        """The ordered similarity of each enrolled take to one other."""
-        takes = self._embedded.swapaxes(0, 1)
-        return self._ordered((takes @ takes[list(partners)].mT).transpose(1, 2, 0))
+        """The similarity of each enrolled take to one other."""
+        takes = self._enrolled.swapaxes(0, 1)
+        return self._similarity((takes @ takes[list(partners)].mT).transpose(1, 2, 0))
 
-    def _ordered(self, cosines: Floats) -> Floats:
+    def repetition(self, times: int) -> float:
+        """How like the first take is to itself one period later, if it is one movement made `times` times."""
+        take, period = self._enrolled[:, 0], self._steps // times
+        # The path may not drift to where each step meets itself.
+        cosines = np.where(np.tri(self._steps, k=period // 2, dtype=bool), -1, take @ take.T)
+        return float(self._similarity(cosines[:-period, period:, None])[0])
+
+    def _similarity(self, cosines: Floats) -> Floats:
         return 1 - dtw(1 - cosines, self._options.warp_penalty)
 
-    def _normalise(self, features: Floats) -> Floats:
-        steps = resample(features, self._steps, self._options)
-        return np.asarray(steps - self._options.mean_normalisation * steps.mean(axis=0), np.float32)
+    def _resample(self, features: Features) -> Features:
+        """A take at the common length, on a clock that all but stops while the lips are still."""
+        change, options, frames = changes(features.hog), self._options, len(features.hog)
+        lively = np.percentile(change, 80) if len(change) else 0
+        ticks = np.minimum(change / (options.full_speed_change * lively + 1e-9), 1) ** 2 + options.still_speed
+        clock = np.r_[0, ticks.cumsum()]
+        weights = interpolation(
+            np.interp(np.linspace(0, clock[-1], self._steps), clock, range(frames)), frames
+        )
+        weights -= options.mean_normalisation * weights.mean(axis=0)
+        return Features(*(weights @ each for each in features))
 
-    def _embed(self, takes: Floats) -> Floats:
-        return _with_deltas((takes - self._mean) @ self._projection, self._options)
+    def _project(self, features: Features) -> Floats:
+        share = self._options.embedding_share
+        parts = zip((1 - share, share), self._spaces, self._resample(features), strict=True)
+        return np.hstack([weight**0.5 * space.project(steps) for weight, space, steps in parts])
 
 
 def repetition(take: Take, most: int) -> float:
-    """How far a take is one movement made up to `most` times: its similarity to itself, one period later.
+    """How far a take is one movement made up to `most` times.
 
-    The similarity is weighed by the share of the take that is compared, as a short match is often chance.
+    Its similarity to itself is weighed by the share that is compared, as a short match is often chance.
     """
-    options = _SELF_COMPARISON
-    steps = options.max_steps
-    frames = resample(take.features, steps, options)
-    frames = (frames - frames.mean(axis=0)) @ _damping(take.nuisance, options.nuisance_share)
-    embedded = _with_deltas(frames @ _damping(frames, options.whitening_share, options.components), options)
-    distances, best = 1 - embedded @ embedded.T, 0.0
-    for period in (steps // times for times in range(2, most + 1)):
-        # The path may not drift to where each step meets itself.
-        apart = np.where(np.tri(steps, k=period // 2, dtype=bool), 2, distances)[:-period, period:, None]
-        best = max(best, (1 - float(dtw(apart, options.warp_penalty)[0])) * (1 - period / steps))
-    return best
-
-
-def resample(features: Floats, steps: int, options: TemplateOptions = TemplateOptions()) -> Floats:
-    """A take as [steps, features], on a clock that all but stops while the lips are still."""
-    change = changes(features)
-    lively = np.percentile(change, 80) if len(change) else 0
-    ticks = np.minimum(change / (options.full_speed_change * lively + 1e-9), 1) ** 2 + options.still_speed
-    clock, frames = np.r_[0, ticks.cumsum()], np.arange(len(features))
-    positions = np.interp(np.linspace(0, clock[-1], steps), clock, frames)
-    return np.asarray(np.maximum(1 - np.abs(positions[:, None] - frames), 0).astype(np.float32) @ features)
+    if most < 2:
+        return 0.0
+    alone = Templates([take], _SELF_COMPARISON)
+    return max(alone.repetition(times) * (1 - 1 / times) for times in range(2, most + 1))
 
 
 def dtw(costs: Floats, penalty: float) -> Floats:
@@ -137,13 +151,6 @@ def dtw(costs: Floats, penalty: float) -> Floats:
         running = straight.cumsum(axis=0)
         totals[0], totals[1:] = np.inf, running + np.minimum.accumulate(from_above - running, axis=0)
     return np.asarray(totals[-1] / (rows + columns), np.float32)
-
-
-def _with_deltas(shapes: Floats, options: TemplateOptions) -> Floats:
-    """Each step beside its rate of change, at unit length."""
-    weight = options.delta_weight
-    deltas = weight**0.5 * unit(np.gradient(shapes, axis=-2), options.min_delta)
-    return np.asarray(np.concatenate([unit(shapes), deltas], axis=-1) / (1 + weight) ** 0.5, np.float32)
 
 
 def _damping(rows: Floats, share: float, keep: int | None = None) -> Floats:

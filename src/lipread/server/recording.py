@@ -4,12 +4,12 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from lipread.activity.endpointing import ISOLATED_PHRASES, Endpointer, EndpointingOptions, PhraseEndpointer
+from lipread.activity.endpointing import ISOLATED_PHRASES, Endpointer, EndpointingOptions
 from lipread.arrays import Pixels
 from lipread.errors import MediaError
 from lipread.phrases.book import MAX_TAKE_SECONDS, PhraseBook, Take
 from lipread.phrases.enrolment import make_take
-from lipread.phrases.recogniser import LONGEST_PAUSE_S, spec_of
+from lipread.phrases.recogniser import LONGEST_PAUSE_S, TakeEndpointer, spec_of
 from lipread.pipeline.framing import MouthPosition
 from lipread.recognisers.protocol import State, Utterance
 from lipread.server.phrase_store import PhraseStore
@@ -20,7 +20,7 @@ from lipread.text.segments import Segment
 _TAKES = replace(ISOLATED_PHRASES, min_silence_s=LONGEST_PAUSE_S, max_duration_s=2 * MAX_TAKE_SECONDS)
 
 
-class _Listening(PhraseEndpointer):
+class _Listening(TakeEndpointer):
     """Cuts a live stream as a recording does, since what it hears may be kept as a take."""
 
     def __init__(self, options: EndpointingOptions, frame_rate: int, *, live: bool) -> None:
