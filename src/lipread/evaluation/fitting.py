@@ -27,7 +27,7 @@ FEWEST_TIMED_WORDS = 20
 # The cost of skipping a word is the highest of these at which only so many missing words are made up, unless
 # that would lose more than this share of the words that are read rightly in clean clips.
 SKIP_COSTS = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.5, 7.0)
-MADE_UP_WORDS, LOST_WORDS = 0.12, 0.008
+MADE_UP_WORDS, LOST_WORDS = 0.12, 0.015
 _RIDGE = 3.0
 
 
