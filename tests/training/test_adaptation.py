@@ -51,11 +51,7 @@ def test_the_adapted_model_reads_new_sentences_of_that_mouth_better(cli, takes, 
 
 def test_a_model_that_is_no_better_is_not_kept(cli, takes, tmp_path, monkeypatch):
     monkeypatch.setattr("lipread.training.adaptation.UNSPOKEN_BONUS", 0)
-    idle = [
-        "optimiser.rate=1e-9",
-        'frozen=["video.members.pixels.convolutions", "video.members.shapes"]',
-        "data.epoch_steps=1",
-    ]
+    idle = ["optimiser.rate=1e-9", 'frozen=["video.trunk.stem"]', "data.epoch_steps=1"]
     result = cli("adapt", takes[0], "--cropped", "-o", tmp_path / "mine", *QUICK, *idle)
     assert result.status == 1
     assert "nothing was written" in result.err

@@ -107,12 +107,12 @@ def test_a_painted_mouth_moves_where_the_crop_puts_it_and_only_with_its_landmark
 
 
 def test_the_bundled_finder_follows_the_lips_of_painted_faces():
-    finder = load_trained("grid").model.eval().video.members["shapes"].trunk
-    view, rng = finder.settings.view, np.random.default_rng(0)
+    front = load_trained("grid").model.eval().video
+    view, rng = front.trunk.settings.view, np.random.default_rng(0)
     shapes = lip_shapes(*mouths(5 + 5 * np.sin(np.arange(40) * 0.7)))
     for _ in range(12):
         face = paint_face(shapes, CropSettings(), view, rng)[None, :, 3:-3, 3:-3]
-        gaps = finder(torch.from_numpy(face))[0, :, 0].detach()
+        gaps = front.landmarks.trunk(front.trunk(torch.from_numpy(face)))[0, :, 0].detach()
         assert np.corrcoef(gaps, shapes[:, 0])[0, 1] > 0.9
 
 
