@@ -101,6 +101,13 @@ def test_a_gap_never_takes_a_word_out_of_a_fixed_wording(grammar):
     assert read and "do open" not in read
 
 
+def test_one_misread_letter_does_not_cost_a_spelt_word():
+    tokenizer = tokenizer_for("characters")
+    right, wrong = (say(tokenizer, f"open {colour} door") for colour in ("green", "grien"))
+    doubtful = np.logaddexp(right + np.log(0.1), wrong + np.log(0.9))
+    assert sentences(tokenizer, doubtful, gaps=GapCosts(frame=0.1)) == ["open green door"]
+
+
 def test_a_dear_gap_is_filled_with_a_word():
     tokenizer = tokenizer_for("words")
     [filled] = sentences(tokenizer, say(tokenizer, "open door"), gaps=GapCosts(skip=50), insist=True)

@@ -75,7 +75,7 @@ class GrammarSearch:
             # An unfinished sentence may stop after any word, or inside one. It has not yet earned its cost.
             finals, tolls = np.arange(len(tolls)), np.zeros_like(tolls)
         if gaps:
-            costs = np.where(self._skips, gaps.skip, gaps.insertion) - gaps.frame
+            costs = np.where(self._skips, gaps.skip * self._skips, gaps.insertion) - gaps.frame
             tolls = tolls + (costs * (trellis.columns == GAP)).astype(np.float32)
         return replace(trellis, finals=finals, tolls=tolls)
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ class State:
     sources: frozenset[int]  # the nodes that it can be entered from
     word: str | None = None  # set on the first token of a word
     held: bool = False  # it goes on with the token of the state before
-    skips: bool = False  # it is a gap in the place of a slot
+    skips: float = 0  # for a gap in the place of a slot, the mean number of tokens in its choices
 
     @property
     def waits(self) -> bool:
@@ -75,7 +76,8 @@ class Graph:
         for slot in slots:
             end = self._add_place(gap=True)
             if len(slots) > 1 and len(slot.alternatives) > 1:
-                self._add(State(GAP, min(end.gapped), here.whole, skips=True))
+                tokens = fmean(len(self._tokenizer.encode(" ".join(each))) for each in slot.alternatives)
+                self._add(State(GAP, min(end.gapped), here.whole, skips=tokens))
             shared: dict[tuple[_Place, str], _Place] = {}
             for phrase in slot.alternatives:
                 place = here

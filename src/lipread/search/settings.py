@@ -34,7 +34,8 @@ class GapCosts(Settings):
     """What a grammar's path pays, in nats, to leave a word out or to pass over speech that it lacks."""
 
     # Beyond the likeliest token's cost: for the first frame of a gap in a word's place, for that of one
-    # between two words, and for each further frame.
+    # between two words, and for each further frame. `skip` is paid for each token of the word, since each
+    # is another chance for a word that was said to fit badly.
     skip: NonNegativeFloat = 1.0
     insertion: NonNegativeFloat = 3.0
     frame: PositiveFloat = 1.0
