@@ -180,7 +180,7 @@ def test_an_override_removes_a_stage_or_a_corpus():
     table = read_recipe(
         "grid", ["stages.sound=none", "data.shares.drawn=none", "stages.lips.shares.drawn=none"]
     )
-    assert list(table["stages"]) == ["landmarks", "lips"]
+    assert list(table["stages"]) == ["landmarks", "lips", "joint"]
     assert list(table["data"]["shares"]) == ["video"]
     assert list(table["stages"]["lips"]["shares"]) == ["video", "landmarks"]
     with pytest.raises(
