@@ -22,7 +22,18 @@ from support.page import (
     wait_for_transcript,
     words,
 )
-from support.serving import FROM_LIPS, MARKUP, SENTENCE, clip, film, mouthing, resting, serving, wait_until
+from support.serving import (
+    FROM_CAMERA,
+    FROM_LIPS,
+    MARKUP,
+    SENTENCE,
+    clip,
+    film,
+    mouthing,
+    resting,
+    serving,
+    wait_until,
+)
 
 import lipread
 from lipread.media.encode import write_video
@@ -188,7 +199,7 @@ def test_live_lists_what_can_be_said_and_captions_it(page, server):
         page.keyboard.press(key)
     expect(page.locator("#vocabulary li").first.locator("bdi")).to_have_text(["bin", "lay", "place", "set"])
     film(page, resting(0.7), mouthing(), resting(1.5))
-    expect(page.get_by_role("log")).to_contain_text(FROM_LIPS)
+    expect(page.get_by_role("log")).to_contain_text(FROM_CAMERA)
     assert page.eval_on_selector("#live canvas", INK)
     page.get_by_role("tab", name="Video").click()
     server.wait_for(streams=0)

@@ -22,6 +22,8 @@ from lipread import drawing
 SENTENCE = "set green with m four please"
 # Lips alone show little of the letter.
 FROM_LIPS = re.compile("set green with [a-z] four please")
+# In a small camera's few frames, the two rounded digits look alike too.
+FROM_CAMERA = re.compile("set green with [a-z] (two|four) please")
 MARKUP = "<img src=x onerror=alert(1)>"
 BOOK = {"Thank you": "thank you very much", "水をください": "mizu o kudasai", MARKUP: SENTENCE}
 # Seconds. Only a failing test waits this long.
