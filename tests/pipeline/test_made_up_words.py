@@ -11,8 +11,10 @@ def reader():
     return lipread.load("grid", threads=1)
 
 
-@pytest.mark.parametrize("modality", ["auto", "video"])
-@pytest.mark.parametrize("name", ["missing-digit", "missing-preposition"])
+@pytest.mark.parametrize(
+    ("name", "modality"),
+    [*(("missing-digit", each) for each in ("auto", "video", "audio")), ("missing-preposition", "video")],
+)
 def test_a_missing_word_is_not_made_up(reader, shared, name, modality):
     transcript = reader.transcribe(shared / f"data/faults/{name}.mp4", modality=modality)
     assert transcript.segments

@@ -1,6 +1,7 @@
 """Video as people bring it. Each file holds one or two known sentences of the GRID corpus."""
 
 import json
+import re
 
 import pytest
 
@@ -20,12 +21,10 @@ def read(cli, shared):
 
 
 def assert_says(segment, sentence, face=0):
-    """The preposition and the letter are close calls, so one of them may differ."""
-    words = segment["text"].split()
-    wrong = [
-        place for place, (got, want) in enumerate(zip(words, sentence.split(), strict=True)) if got != want
-    ]
-    assert wrong in ([], [2], [3]), segment["text"]
+    """The preposition and the letter are close calls, so one of them may differ or be left out."""
+    said = sentence.split()
+    allowed = [" ".join(said[:place]) + "( [a-z]+)? " + " ".join(said[place + 1 :]) for place in (2, 3)]
+    assert re.fullmatch("|".join(allowed), segment["text"]), segment["text"]
     assert (segment["sure"], segment["face"]) == (True, face)
     if sentence == A:
         assert (segment["start"], segment["end"]) == pytest.approx(A_TIMES, abs=0.16)

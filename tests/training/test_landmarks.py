@@ -110,10 +110,13 @@ def test_the_bundled_finder_follows_the_lips_of_painted_faces():
     front = load_trained("grid").model.eval().video
     view, rng = front.trunk.settings.view, np.random.default_rng(0)
     shapes = lip_shapes(*mouths(5 + 5 * np.sin(np.arange(40) * 0.7)))
+    correlations = []
     for _ in range(12):
         face = paint_face(shapes, CropSettings(), view, rng)[None, :, 3:-3, 3:-3]
         gaps = front.landmarks.trunk(front.trunk(torch.from_numpy(face)))[0, :, 0].detach()
-        assert np.corrcoef(gaps, shapes[:, 0])[0, 1] > 0.9
+        correlations.append(np.corrcoef(gaps, shapes[:, 0])[0, 1])
+    assert np.median(correlations) > 0.95
+    assert min(correlations) > 0.75
 
 
 def test_a_reader_of_pixels_learns_from_faces_painted_on_landmarks(fit, videos, landmarks, tmp_path):

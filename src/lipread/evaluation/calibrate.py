@@ -188,12 +188,17 @@ class _Readings:
 
     def misread_share(self, modality: Streams, reader: ModelRecogniser, gaps: GapCosts) -> float:
         """Of the clean clips, those in which under half of the words said, or of those read, are right."""
-        clips = self._words(modality, reader, gaps)
+        clips = self._words(modality, reader, "clean", gaps)
         return fmean([2 * len(matches(*clip)) < max(map(len, clip)) for clip in clips] or [0])
 
     def gap_costs(self, modality: Streams) -> GapCosts:
         read = partial(self._words, modality, self.readers[-1])
-        return fit_gap_costs(lambda gaps: sum(len(matches(*each)) for each in read(gaps)))
+
+        def made_up(gaps: GapCosts) -> float | None:
+            filled = [len(words) > len(said) for said, words in read("word missing", gaps)]
+            return fmean(filled) if filled else None
+
+        return fit_gap_costs(made_up, lambda gaps: sum(len(matches(*each)) for each in read("clean", gaps)))
 
     def examples(self, modality: Streams, reader: ModelRecogniser, gaps: GapCosts) -> Iterator[list[Example]]:
         for run in self.outputs[modality]:
@@ -202,10 +207,10 @@ class _Readings:
                 yield from [list(_examples(own, stands_for, sentences))] * run.weight
 
     def _words(
-        self, modality: Streams, reader: ModelRecogniser, gaps: GapCosts
+        self, modality: Streams, reader: ModelRecogniser, kind: Kind, gaps: GapCosts
     ) -> Iterator[tuple[list[str], list[str]]]:
-        """What was said and what is read, in each clean clip. A class is one word."""
-        for run in (each for each in self.outputs[modality] if each.kind == "clean"):
+        """What was said and what is read, in each copy of one kind. A class is one word."""
+        for run in (each for each in self.outputs[modality] if each.kind == kind):
             sentences = reader.search(run.outputs, run.frames, True, gaps)
             said = [run.text] if self.info.head == "classes" else run.text.split()
             yield said, [span.word for spans, _ in sentences for span in spans]

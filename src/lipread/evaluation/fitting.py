@@ -24,10 +24,10 @@ FALSE_ALARM_EVERY_S = 3600
 # As such speech sets the threshold, each of its sentences counts this many times in the fit.
 OTHER_SPEECH_WEIGHT = 16
 FEWEST_TIMED_WORDS = 20
-# The cheaper a gap, the fewer missing words are made up. So skipping a word costs the least of these that
-# loses no more than this share of the words that are read rightly in clean clips.
+# The cost of skipping a word is the highest of these at which only so many missing words are made up, unless
+# that would lose more than this share of the words that are read rightly in clean clips.
 SKIP_COSTS = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.5, 7.0)
-LOST_WORDS = 0.015
+MADE_UP_WORDS, LOST_WORDS = 0.1, 0.015
 _RIDGE = 3.0
 
 
@@ -46,11 +46,17 @@ class Example:
         return self.readable and 2 * sum(self.correct) >= len(self.correct)
 
 
-def fit_gap_costs(right: Callable[[GapCosts], int]) -> GapCosts:
-    """Choose what a grammar's gap costs. `right` counts the words that are read rightly in clean clips."""
+def fit_gap_costs(made_up: Callable[[GapCosts], float | None], right: Callable[[GapCosts], int]) -> GapCosts:
+    """Choose what a grammar's gap costs.
+
+    `made_up` gives the share of missing words that are filled in, and `right` counts the clean clips'.
+    """
     costs = [GapCosts(skip=cost) for cost in SKIP_COSTS]
+    if made_up(costs[0]) is None:
+        return GapCosts()
+    highest = bisect_left(costs, True, key=lambda each: (made_up(each) or 0) > MADE_UP_WORDS) - 1
     enough = (1 - LOST_WORDS) * right(costs[-1])
-    return costs[bisect_left(costs, True, key=lambda each: right(each) >= enough)]
+    return costs[bisect_left(costs, True, max(highest, 0), key=lambda each: right(each) >= enough)]
 
 
 def fit_scale(clips: Sequence[Sequence[Example]], prior: Scale, other_s: float = 0) -> Scale:
